@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::graph::{Assignment, Graph, INPUT, NodeId, Source, Start};
+use super::hls;
 use super::tape::{Action, Halt, Instruction, Matrix, Operand, Run, Slot, Span, Tape, Variable};
 use crate::error::{Error, Place, Result, bail};
 use crate::number::double::Grid;
@@ -78,9 +79,19 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
         runs: Vec::new(),
     };
     let mut runs = Vec::new();
-    for precision in precisions {
+    for (position, precision) in precisions.iter().enumerate() {
         graph.admit(precision)?;
-        let mut run = Lowering { graph, constants, precision, run: Run::default(), values: Vec::new(), operations: 0 };
+        let last_places = if precision.fused { hls::last_places(graph, precision) } else { Vec::new() };
+        let mut run = Lowering {
+            graph,
+            constants,
+            precision,
+            position,
+            last_places,
+            run: Run::default(),
+            values: Vec::new(),
+            operations: 0,
+        };
         run.states(&mut tape)?;
         runs.push(run);
     }
@@ -156,6 +167,7 @@ impl From<Operand> for Lowered {
 
 /// What an instruction belongs to.
 struct Site<'a> {
+    run: usize,
     variable: &'a str,
     feeds_state: bool,
     place: &'a Place,
@@ -167,6 +179,10 @@ struct Lowering<'a> {
     graph: &'a Graph,
     constants: &'a Constants,
     precision: &'a Precision,
+    /// Among the runs of the tape.
+    position: usize,
+    /// Under `+fused`, the last place of each node's type in HLS.
+    last_places: Vec<Option<i64>>,
     run: Run,
     values: Vec<Lowered>,
     /// How many operations have been numbered.
@@ -182,9 +198,7 @@ impl Lowering<'_> {
             let (start, overflowed) = round_all(&start, format, &state.place)?;
             match &state.start {
                 Start::Weight(name) if overflowed => self.run.overflowed_weights.push(name.clone()),
-                Start::Formula(formula) if overflowed => {
-                    _ = self.run.overflowed_literal.get_or_insert(formula.place().clone())
-                }
+                Start::Formula(formula) if overflowed => self.run.overflowed_literals.push(formula.place().clone()),
                 _ => {}
             }
             let start = start.into_iter().cycle().take(state.len.unwrap_or(1)).collect();
@@ -215,8 +229,14 @@ impl Lowering<'_> {
             let (state, stream) = (&self.graph.states[index], self.next_stream());
             let Variable { span, format, .. } = self.run.states[index];
             if let Some(node) = node {
-                let site =
-                    Site { variable: &state.name, feeds_state: true, place: &state.place, len: span.len, stream };
+                let site = Site {
+                    run: self.position,
+                    variable: &state.name,
+                    feeds_state: true,
+                    place: &state.place,
+                    len: span.len,
+                    stream,
+                };
                 let stored = round(tape, &site, self.values[node], format);
                 tape.stores.push((stored.operand.span, span));
             }
@@ -237,6 +257,7 @@ impl Lowering<'_> {
                 matches!(node.source, Source::Map(..) | Source::MatVec(..) | Source::Fold(..) | Source::Assign(_));
             let stream = if is_operation { self.next_stream() } else { 0 };
             let site = Site {
+                run: self.position,
                 variable: &equation.variable,
                 feeds_state,
                 place: &node.place,
@@ -279,8 +300,8 @@ impl Lowering<'_> {
             Source::Literal { value, exact: true } => return Ok(constant(tape, vec![value.clone()])),
             Source::Literal { value, .. } => {
                 let (values, overflowed) = round_all(std::slice::from_ref(value), format, site.place)?;
-                if overflowed && site.feeds_state {
-                    self.run.overflowed_literal.get_or_insert(site.place.clone());
+                if overflowed {
+                    self.run.overflowed_literals.push(site.place.clone());
                 }
                 return Ok(constant(tape, values));
             }
@@ -290,13 +311,15 @@ impl Lowering<'_> {
                 return Ok(part);
             }
             Source::Map(op, operands) => {
-                let action = Action::Map(*op, operands.map(|operand| self.values[operand].operand));
-                return Ok(emit(
-                    tape,
-                    &site,
-                    action,
-                    if *op == Op::Div || op.is_irrational() { format } else { inner },
-                ));
+                let [a, b] = operands.map(|operand| self.values[operand].operand);
+                let format = match op {
+                    Op::Div if precision.fused && precision.is_hls(site.variable) => {
+                        hls::quotient(format, self.last_places[operands[0]], a.envelope, b.envelope)
+                    }
+                    _ if *op == Op::Div || op.is_irrational() => format,
+                    _ => inner,
+                };
+                return Ok(emit(tape, &site, Action::Map(*op, [a, b]), format));
             }
             Source::Assign(value) => return Ok(round(tape, &site, self.values[*value], format)),
             Source::MatVec(name, vector) => {
@@ -353,6 +376,7 @@ fn emit(tape: &mut Tape, site: &Site<'_>, action: Action, format: Format) -> Low
         result,
         stream: site.stream,
         can_be_invalid: operands.can_be_invalid(op, &format),
+        run: site.run,
         variable: site.variable.to_owned(),
         feeds_state: site.feeds_state,
         place: site.place.clone(),

@@ -3,6 +3,7 @@
 mod check;
 mod formula;
 mod graph;
+mod hls;
 mod infer;
 mod lower;
 mod parse;

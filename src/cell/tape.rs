@@ -53,6 +53,8 @@ pub struct Instruction {
     pub stream: u64,
     /// Whether a result can be one that the format can neither hold nor saturate.
     pub can_be_invalid: bool,
+    /// The position of its run among those of the tape.
+    pub run: usize,
     /// The variable that the equation assigns, and whether that is a state.
     pub variable: String,
     pub feeds_state: bool,
@@ -119,8 +121,8 @@ pub struct Run {
     pub weights: Vec<(String, Slot)>,
     /// The weights and params that overflowed their format.
     pub overflowed_weights: Vec<String>,
-    /// The first start value, or literal in a state's equation, that overflowed its format.
-    pub overflowed_literal: Option<Place>,
+    /// The literals and start values that overflowed their format.
+    pub overflowed_literals: Vec<Place>,
 }
 
 impl Run {

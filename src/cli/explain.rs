@@ -5,11 +5,12 @@ use std::sync::Arc;
 use clap::{ArgMatches, Args};
 
 use super::flags::Precisions;
+use super::model::overflow_warning;
 use super::output::Outputs;
-use super::print;
 use super::progress::Progress;
 use super::question::{Question, files_of, singular};
 use super::rows::{Channel, run_more_rows};
+use super::{print, warn};
 use crate::error::Result;
 use crate::report::{Table, explanation, plot, rows};
 use crate::search::Search;
@@ -44,6 +45,7 @@ impl Explain {
         let row: Arc<[Search]> = [self.question.search("explain", matches, &precisions)?].into();
         let [csv, svg] = self.outputs.claim(files_of(&*row).into_iter())?;
         self.question.threads.start()?;
+        overflow_warning(&row[0].tape()?, &row[0].model, &row[0].precision).inspect(|warning| warn(warning));
 
         let limits = self.question.limits();
         let work = move |_, search: &Search, channel: Channel<'_, Explanation>| {

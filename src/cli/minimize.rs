@@ -15,7 +15,7 @@ use crate::error::{Result, bail};
 use crate::exec::Engine;
 use crate::report::{Destination, Table, rows};
 use crate::search::minimize::{Family, Minimizer, Minimum};
-use crate::search::{Finding, Limits, Search, Size};
+use crate::search::{Finding, Limits, Outcome, Search, Size};
 use crate::text::{count, shorten};
 
 /// Find the formats of fewest bits that hold up to a size
@@ -83,13 +83,22 @@ impl Minimize {
         };
         drop(minimizer);
 
-        let work = move |_, search: &Search, channel: Channel<'_, Finding>| {
-            search.find(&search.tape()?, &limits.start(channel.reached)).map(channel.send)
+        let work = move |_, search: &Search, channel: Channel<'_, (Finding, Vec<String>)>| {
+            let finding = search.find(&search.tape()?, &limits.start(channel.reached))?;
+            let holds = matches!(finding.outcome, Outcome::Holds(_));
+            let caveats = if holds { search.caveats(&limits.start(channel.reached))? } else { Vec::new() };
+            (channel.send)((finding, caveats));
+            Ok(())
         };
+        let mut warnings = Vec::new();
         let (found, mut table): (Arc<[Search]>, _) = (found.into(), Table::new(&rows::SWEEP, csv));
-        run_rows(&found, threads, work, |index, finding| table.push(rows::sweep(&found[index], &finding)))
-            .and_then(|()| table.finish())
-            .or_else(excuse_closed_pipe)?;
+        run_rows(&found, threads, work, |index, (finding, caveats)| {
+            warnings.extend(caveats.iter().map(|caveat| format!("`{}` {caveat}", found[index].precision)));
+            table.push(rows::sweep(&found[index], &finding))
+        })
+        .and_then(|()| table.finish())
+        .or_else(excuse_closed_pipe)?;
+        warnings.iter().for_each(|warning| warn(warning));
         note.inspect(|note| say(note));
         Ok(met)
     }
@@ -130,9 +139,9 @@ impl Trials {
         self.done += rows.len() as u64;
 
         let stopped = rows.iter().zip(&findings).filter(|row| row.1.is_stopped()).collect_vec();
-        if let Some((_, first)) = stopped.first() {
+        if let Some(Outcome::Stopped { reason, .. }) = stopped.first().map(|first| &first.1.outcome) {
             let names = shorten(&stopped.iter().map(|row| &row.0.precision).join(", "), 60);
-            let (formats, reason) = (count(stopped.len(), "format"), first.detail.replace(", or set `--max`", ""));
+            let (formats, reason) = (count(stopped.len(), "format"), reason.reason());
             let warning = format!("the result may not be minimal: {formats} got no verdict ({names}): {reason}");
             self.progress.suspend(|| warn(&warning));
         }

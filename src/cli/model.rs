@@ -50,11 +50,15 @@ pub fn combinations(model: &Model, settings: &[Vec<Param>]) -> Result<Vec<Params
     settings_of(model, settings).multi_cartesian_product().map(combine).collect()
 }
 
-/// What to tell the user if rounding the weights overflowed.
+/// What to tell the user if rounding the weights or the literals overflowed.
 pub fn overflow_warning(tape: &Tape, model: &Model, precision: &Precision) -> Option<String> {
-    let names = Some(&tape.runs[0].overflowed_weights).filter(|names| !names.is_empty())?;
-    let (model, names) = (shorten(&model.0.name, 60), shorten(&names.join(", "), 60));
-    Some(format!(
-        "`{model}` in `{precision}`: weights overflow their format ({names}); `+weights=F` gives them their own"
-    ))
+    let run = &tape.runs[0];
+    let weights = run
+        .overflowed_weight_names()
+        .map(|names| format!("weights overflow their format ({names}); `+weights=F` gives them their own"));
+    let literals = run
+        .overflowed_literal_names()
+        .map(|names| format!("literals overflow the format of their equation ({names}); give it more integer bits"));
+    let faults = weights.into_iter().chain(literals).join("; and ");
+    (!faults.is_empty()).then(|| format!("`{}` in `{precision}`: {faults}", shorten(&model.0.name, 60)))
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use super::aligned::Aligned;
+use super::screen::Screen;
 use super::{Arithmetic, Engine, Frame, Number, Program};
 use crate::cell::{Action, Instruction, Span};
 use crate::number::random::Stream;
@@ -15,6 +16,20 @@ pub struct Event {
     pub step: u64,
     pub site: usize,
     pub element: usize,
+}
+
+/// One element that overflowed its format.
+#[derive(Clone, Copy, Debug)]
+pub struct Overflow {
+    /// The instruction, or `None` for a sample of the signal.
+    pub site: Option<usize>,
+    pub element: usize,
+}
+
+/// What a machine keeps in order to tell of every overflow in the first run of its tape.
+struct OverflowWatch {
+    screens: Vec<Screen>,
+    found: Vec<Overflow>,
 }
 
 /// Registers for some words that run side by side, one in each lane, all reading the same symbol.
@@ -37,10 +52,8 @@ pub struct Machine<'p, A: Arithmetic> {
     has_faults: bool,
     /// The step before which a cruise is not tried, since the last one got nowhere.
     cruise_from: u64,
-    watches_overflow: bool,
+    watch: Option<OverflowWatch>,
     deadline: Option<Instant>,
-    /// The first overflow in a state's equation or store, if watched for, and the first invalid result.
-    pub first_overflow: Option<Event>,
     pub first_invalid: Option<Event>,
 }
 
@@ -63,16 +76,22 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
             faults: vec![Flags::empty(); lanes],
             has_faults: false,
             cruise_from: 0,
-            watches_overflow: false,
+            watch: None,
             deadline: None,
-            first_overflow: None,
             first_invalid: None,
         }
     }
 
-    /// A machine of one lane that fills in `first_overflow`.
+    /// A machine of one lane that keeps each overflow for [`Self::take_overflows`].
     pub fn watching_overflow(program: &'p Program<'p, A>) -> Self {
-        Self { watches_overflow: true, ..Self::new(program, 1) }
+        let screens = program.tape.instructions.iter().map(|instruction| Screen::new(program.tape, instruction));
+        let watch = OverflowWatch { screens: screens.collect(), found: Vec::new() };
+        Self { watch: Some(watch), ..Self::new(program, 1) }
+    }
+
+    /// The overflows in the first run of the tape since the last call, in the order in which they happened.
+    pub fn take_overflows(&mut self) -> impl Iterator<Item = Overflow> {
+        self.watch.iter_mut().flat_map(|watch| watch.found.drain(..))
     }
 
     /// In a slow arithmetic, a step that passes the deadline is cut short, with the fault of a value too large to compute.
@@ -151,12 +170,15 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
     /// Reads the exact samples of one step of a signal, in a machine of one lane.
     pub fn feed(&mut self, samples: &[Value]) {
         let mut changed = false;
-        for (span, grid) in &self.program.samples {
-            for (register, sample) in self.registers[span.range()].iter_mut().zip(samples) {
-                let (rounded, _) = match self.program.engine {
+        for (run, (span, grid)) in self.program.samples.iter().enumerate() {
+            for (element, (register, sample)) in self.registers[span.range()].iter_mut().zip(samples).enumerate() {
+                let (rounded, flags) = match self.program.engine {
                     Engine::Reference => grid.format.round(sample, 0),
                     _ => grid.round_constant(sample),
                 };
+                if let Some(watch) = self.watch.as_mut().filter(|_| run == 0 && flags.contains(Flags::OVERFLOW)) {
+                    watch.found.push(Overflow { site: None, element });
+                }
                 changed |= replace(register, A::Number::from_value(&rounded));
             }
         }
@@ -232,11 +254,22 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
         }
     }
 
-    /// Whether one element of an instruction overflows on the registers as they are, in a machine of one lane.
-    pub fn overflows(&self, site: usize, element: usize) -> bool {
-        let Instruction { action, format, stream, .. } = &self.program.tape.instructions[site];
-        let stream = format.is_stochastic().then(|| Stream::new(self.program.seed, self.steps(0), *stream));
-        self.element(site, action, element, 0, stream).1.contains(Flags::OVERFLOW)
+    /// After a kernel, computes again each element that may have overflowed.
+    fn find_overflows(&mut self, site: usize, instruction: &Instruction) {
+        let Some(watch) = &self.watch else { return };
+        let terms = self.read(instruction.operands()[0].span, 0);
+        let largest = terms.map(|term| term.approximate().abs()).fold(0.0, f64::max);
+        let results = self.read(instruction.result.span, 0).map(Number::approximate).enumerate();
+        let suspects = results.filter(|&(element, result)| !watch.screens[site].clears(element, result, largest));
+        let overflows = |&element: &usize| {
+            // No kernel draws random bits.
+            let (_, flags) = self.element(site, &instruction.action, element, 0, None);
+            flags.contains(Flags::OVERFLOW)
+        };
+        let found: Vec<usize> = suspects.map(|suspect| suspect.0).filter(overflows).collect();
+        for element in found {
+            self.raise(site, element, 0, Flags::OVERFLOW);
+        }
     }
 
     fn set_symbol(&mut self, symbol: usize) {
@@ -291,12 +324,14 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
         if result.len > 1 && self.is_late(site) {
             return true;
         }
-        let needs_flags = instruction.can_be_invalid || (self.watches_overflow && instruction.feeds_state);
-        if !needs_flags && lanes * result.len.max(instruction.operands()[0].span.len) >= A::KERNEL_FROM {
+        if !instruction.can_be_invalid && lanes * result.len.max(instruction.operands()[0].span.len) >= A::KERNEL_FROM {
             let (operands, rest) = self.registers.split_at_mut(result.start * lanes);
             if let Some(changed) =
                 self.program.arithmetic.kernel(site, operands, &mut rest[..result.len * lanes], lanes)
             {
+                if self.watch.is_some() && instruction.run == 0 {
+                    self.find_overflows(site, instruction);
+                }
                 return changed;
             }
         }
@@ -370,8 +405,13 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
     #[cold]
     fn raise(&mut self, site: usize, element: usize, lane: usize, flags: Flags) {
         let event = Event { step: self.steps(lane), site, element };
-        if flags.contains(Flags::OVERFLOW) && self.program.tape.instructions[site].feeds_state {
-            self.first_overflow.get_or_insert(event);
+        if let Some(watch) = &mut self.watch
+            && flags.contains(Flags::OVERFLOW)
+            && self.program.tape.instructions[site].run == 0
+        {
+            watch.found.push(Overflow { site: Some(site), element });
+            // The next step overflows too, even if its operands are the same.
+            self.stale[site] = true;
         }
         if flags.contains(Flags::INVALID) {
             self.first_invalid.get_or_insert(event);

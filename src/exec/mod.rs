@@ -9,6 +9,7 @@ mod machine;
 mod mpfr;
 mod number;
 mod program;
+mod screen;
 mod symbolic;
 mod trace;
 
@@ -20,7 +21,7 @@ mod tests;
 pub use arithmetic::Arithmetic;
 pub use cruise::Frame;
 pub use engine::{Engine, Job, run};
-pub use machine::{Event, Machine};
+pub use machine::{Event, Machine, Overflow};
 pub use number::Number;
 pub use program::Program;
 pub use symbolic::{Form, Guard, Guards, Line, Symbolic, fraction};

@@ -214,6 +214,28 @@ impl Format {
         }
     }
 
+    /// The lowest and the highest finite value, as doubles.
+    pub fn ends(&self) -> [f64; 2] {
+        let low = self.end(true).map_or(f64::NEG_INFINITY, |end| end.approximate());
+        let high = self.end(false).map_or(f64::INFINITY, |end| end.approximate());
+        [low, high]
+    }
+
+    /// The same last places and rounding, with a range that only a value that grows without bound will leave.
+    ///
+    /// A narrow format stays within a double, so that kernels can run it.
+    pub fn without_overflow(self) -> Self {
+        let family = match self.family {
+            Family::Float(float) => {
+                let max_exp = (4 * float.max_exp).clamp(512, Float::mpfr(2).max_exp);
+                Family::Float(Float { max_exp, ..float })
+            }
+            Family::Fixed(fixed) => Family::Fixed(Fixed { width: (fixed.width + 32).max(48), signed: true, ..fixed }),
+            Family::Exact | Family::Unrounded { .. } => self.family,
+        };
+        Self { family, ..self }
+    }
+
     /// The lowest (`negative`) or highest finite value.
     pub fn end(&self, negative: bool) -> Option<Value> {
         let bits = self.significand()?;

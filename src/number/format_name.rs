@@ -101,6 +101,18 @@ impl Format {
     }
 }
 
+/// The name of a fixed-point format with `bits` of its fraction bits made integer bits, if it has so many.
+pub(super) fn move_point(name: &str, bits: i64) -> Option<String> {
+    let Family::Fixed(Fixed { width, signed, unit }) = name.parse::<Format>().ok()?.family else { return None };
+    let fraction = Some(-unit - bits).filter(|&fraction| fraction >= 0)?;
+    let whole = i64::from(width) - fraction;
+    if let Some((head, rest)) = name.split_once(',') {
+        return Some(format!("{head},{whole}{}", &rest[rest.find([',', '>'])?..]));
+    }
+    let modifiers = name.find(':').map_or("", |colon| &name[colon..]);
+    Some(format!("{}q{}.{fraction}{modifiers}", if signed { "" } else { "u" }, whole - i64::from(signed)))
+}
+
 /// A count of bits. One too long to read is past every limit anyway.
 fn number(input: &mut &str) -> winnow::Result<i64, EmptyError> {
     digit1.map(|digits: &str| digits.parse().unwrap_or(i64::MAX / 4)).parse_next(input)

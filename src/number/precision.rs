@@ -6,6 +6,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
+use super::format_name::move_point;
 use super::{Envelope, Family, Float, Format};
 use crate::error::{Error, Result, bail};
 use crate::text::suggest;
@@ -45,6 +46,39 @@ impl Precision {
     /// The format of the equations that assign `variable`.
     pub(crate) fn format_of(&self, variable: &str) -> Format {
         self.variables.iter().find(|named| named.0 == variable).map_or(self.format, |named| named.1)
+    }
+
+    /// Whether the equations that assign `variable` are in a type of HLS, `ap_fixed` or `ap_ufixed`.
+    pub(crate) fn is_hls(&self, variable: &str) -> bool {
+        let mut options = self.text.split('+');
+        let base = options.next().unwrap_or_default();
+        let is_named = self.variables.iter().any(|named| named.0 == variable);
+        let own = options.filter_map(|option| option.split_once('=')).find(|set| is_named && set.0.trim() == variable);
+        own.map_or(base, |set| set.1).trim().to_lowercase().starts_with("ap_")
+    }
+
+    /// The same roundings, in [ranges without end](Format::without_overflow). It is still written as before.
+    pub(crate) fn without_overflow(&self) -> Self {
+        let variables = self.variables.iter().map(|(name, format)| (name.clone(), format.without_overflow()));
+        Self {
+            text: self.text.clone(),
+            format: self.format.without_overflow(),
+            weights: self.weights.map(Format::without_overflow),
+            store: self.store.map(Format::without_overflow),
+            accumulator: self.accumulator.map(Format::without_overflow),
+            variables: variables.collect(),
+            ..*self
+        }
+    }
+
+    /// This precision with `bits` fraction bits made integer bits, in each fixed-point format that has so many.
+    pub(crate) fn with_point_moved(&self, bits: i64) -> Result<Self> {
+        let moved = |name: &str| move_point(name, bits).unwrap_or_else(|| name.to_owned());
+        let option = |option: &str| match option.split_once('=') {
+            Some((part, name)) => format!("{part}={}", moved(name)),
+            None => moved(option),
+        };
+        self.text.split('+').map(option).join("+").parse()
     }
 
     /// This precision with `+part=format`, in place of any format that the part had.

@@ -37,7 +37,8 @@ impl Softmax {
     /// The verdict from approximate logits, where it is clear.
     #[inline]
     pub fn estimate(&self, logits: impl Iterator<Item = f64> + Clone, index: usize, chosen: f64) -> Option<bool> {
-        if !logits.clone().all(|logit| logit.abs() < ESTIMATED) {
+        let is_modest = |logit: f64| logit.abs() < ESTIMATED;
+        if !is_modest(chosen) || !logits.clone().all(|logit| is_modest(logit) || logit == f64::NEG_INFINITY) {
             return None;
         }
         let leads = logits.enumerate().filter(|other| other.0 != index).map(|other| other.1 - chosen);
@@ -50,14 +51,17 @@ impl Softmax {
 
     /// The exact verdict, or `None` if it takes more bits than an exact value may have.
     pub fn decide(&self, logits: &[Value], index: usize) -> Option<bool> {
-        if !logits.iter().all(Value::is_finite) {
+        // As in PyTorch, -inf has probability 0, and +inf or NaN makes every probability NaN.
+        let is_masked = |logit: &Value| logit.kind() == f64::NEG_INFINITY;
+        if is_masked(&logits[index]) || !logits.iter().all(|logit| logit.is_finite() || is_masked(logit)) {
             return Some(false);
         }
         let Some(room) = &self.room else {
             return Some(true);
         };
-        let others: Vec<&Value> = logits.iter().filter(|&logit| *logit != logits[index]).collect();
-        let room = Rational::from(room - (logits.len() - others.len() - 1));
+        let others: Vec<&Value> = logits.iter().filter(|&logit| *logit != logits[index] && !is_masked(logit)).collect();
+        let ties = logits.iter().filter(|&logit| *logit == logits[index]).count() - 1;
+        let room = Rational::from(room - ties);
         if others.is_empty() || room <= 0 {
             return Some(room > 0);
         }

@@ -109,7 +109,7 @@ pub fn identity(search: &Search) -> [String; 7] {
 pub fn sweep(search: &Search, finding: &Finding) -> Vec<String> {
     let [status, first_failure, holds_to, witness] = verdict(finding);
     let cause = match finding.outcome {
-        Outcome::Stopped { reason: Stop::Timeout | Stop::OutOfReach, .. } => "timeout".to_owned(),
+        Outcome::Stopped { reason: Stop::Timeout | Stop::OutOfReach | Stop::Spent, .. } => "timeout".to_owned(),
         Outcome::Stopped { .. } => "memory".to_owned(),
         _ => text(finding.cause),
     };
@@ -176,11 +176,9 @@ pub fn explain(explanation: &Explanation) -> Vec<Vec<String>> {
     };
     let trials = advice.iter().flat_map(|advice| {
         let alone = advice.alone.iter().map(|trial| ("alone", trial));
-        alone.chain(
-            [("remedy", &advice.remedy), ("rounding", &advice.rounding)]
-                .into_iter()
-                .filter_map(|(role, trial)| Some((role, trial.as_ref()?))),
-        )
+        let remedies = advice.moved_point.iter().chain(&advice.remedy);
+        let remedies = ["remedy", "wider"].into_iter().zip(remedies);
+        alone.chain(remedies).chain(advice.rounding.iter().map(|trial| ("rounding", trial)))
     });
     let trials = trials.map(|(role, trial)| row(role, &trial.widened, &trial.precision, &trial.finding));
     [row("given", &[], &search.precision, finding)].into_iter().chain(trials).collect()

@@ -49,7 +49,14 @@ fn finding(cells: [String; 9]) -> Result<Finding> {
         bail!("unknown cause `{}`; restore it, or remove the row", shorten(&cause, 40));
     }
     let [largest, rms] = [max_error, rms_error].map(|error| error.replace(',', ".").parse().ok());
-    Ok(Finding { outcome, proved: method == "proved", cause: known, errors: largest.zip(rms).map(Into::into), detail })
+    Ok(Finding {
+        outcome,
+        proved: method == "proved",
+        cause: known,
+        errors: largest.zip(rms).map(Into::into),
+        detail,
+        zero_reference: None,
+    })
 }
 
 impl Saved {

@@ -19,15 +19,28 @@ pub enum Stop {
     TooLarge,
     /// The next size has no proof, and is too long to run in any time.
     OutOfReach,
+    /// A search that was given a count of operations has used them.
+    Spent,
 }
 
 impl Stop {
+    /// The reason, and a way out for a search that must reach its size.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Timeout => "out of time; raise `--timeout`",
+            Self::Memory => "out of memory; raise `--memory`",
+            Self::TooLarge | Self::OutOfReach | Self::Spent => self.advice(),
+        }
+    }
+
+    /// The reason, and every way out.
     pub fn advice(self) -> &'static str {
         match self {
             Self::Timeout => "out of time; raise `--timeout`, or set `--max`",
             Self::Memory => "out of memory; raise `--memory`, or set `--max`",
             Self::TooLarge => "an exact value needs more than the limit of 2^24 bits",
             Self::OutOfReach => "no proof covers the next size, which is too long to run",
+            Self::Spent => "a short search ends here",
         }
     }
 }
@@ -53,12 +66,19 @@ pub struct Budget<'a> {
     reached: Option<&'a AtomicU64>,
     /// Once this is set, the time is up.
     interrupt: Option<&'a AtomicBool>,
+    /// The most [work](super::effort::step_work) that it may do, and how much it has done.
+    most_work: Option<u64>,
+    work: AtomicU64,
+}
+
+#[cfg(test)]
+impl Budget<'static> {
+    pub fn endless() -> &'static Self {
+        Box::leak(Box::new(Self::start(None, DEFAULT_MEMORY, None)))
+    }
 }
 
 impl<'a> Budget<'a> {
-    #[cfg(test)]
-    pub const ENDLESS: Self = Self { deadline: None, memory: DEFAULT_MEMORY, reached: None, interrupt: None };
-
     /// Starts the clock. `reached` is kept at about the size being searched.
     pub fn start(timeout: Option<Duration>, memory: u64, reached: Option<&'a AtomicU64>) -> Self {
         Self {
@@ -66,6 +86,8 @@ impl<'a> Budget<'a> {
             memory,
             reached,
             interrupt: None,
+            most_work: None,
+            work: AtomicU64::new(0),
         }
     }
 
@@ -73,9 +95,37 @@ impl<'a> Budget<'a> {
         Self { interrupt: Some(interrupt), ..self }
     }
 
+    /// Ends the search once it has done so much work, which is at the same place on every machine.
+    pub fn with_work(self, most: u64) -> Self {
+        Self { most_work: Some(most), ..self }
+    }
+
+    pub fn counts_work(&self) -> bool {
+        self.most_work.is_some()
+    }
+
+    /// Pays for work before it is done. The order of the calls must not depend on threads.
+    #[inline]
+    pub fn spend(&self, work: u64) -> Result<(), Stop> {
+        let total = self.work().saturating_add(work);
+        self.work.store(total, Relaxed);
+        if self.most_work.is_some_and(|most| total > most) { Err(Stop::Spent) } else { Ok(()) }
+    }
+
+    #[inline]
+    pub fn work(&self) -> u64 {
+        self.work.load(Relaxed)
+    }
+
     /// The same budget with a little more time, in which to seek a cause, and no news of its progress.
     pub fn with_grace(&self) -> Self {
-        Self { deadline: self.deadline.and_then(|deadline| deadline.checked_add(GRACE)), reached: None, ..*self }
+        let deadline = self.deadline.and_then(|deadline| deadline.checked_add(GRACE));
+        Self { deadline, ..self.fork() }
+    }
+
+    /// For another search within the same time, which counts its own work and tells nobody of its progress.
+    pub fn fork(&self) -> Self {
+        Self { reached: None, work: AtomicU64::new(0), ..*self }
     }
 
     pub fn report(&self, size: u64) {

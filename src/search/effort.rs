@@ -1,4 +1,4 @@
-//! How many operations may go into running an input again, once its threshold is known.
+//! How much work may go into what is sought beside a threshold: its cause, its errors, a remedy.
 //!
 //! A proof can reach sizes that no run could. The bounds are counts and not times, so that every machine gives up at
 //! the same place.
@@ -32,4 +32,30 @@ impl Effort {
         let widest = formats.filter_map(|format| format.significand()).max().unwrap_or(0);
         self.wide / (1 + u64::from(widest) / 512).pow(2)
     }
+}
+
+/// The [work](step_work) for a search that an answer can do without. It takes some tenths of a second.
+pub const GLANCE: u64 = 1_500_000_000;
+
+/// What a word pays for running alone, where others fill the lanes of a kernel.
+pub const ALONE: u64 = 8;
+/// What one operation of a proof, or of the reference engine, costs.
+pub const PROVING: u64 = 500;
+
+/// The work of one step of one word among many, in operations of the fastest kernels.
+///
+/// It stands in for time wherever a result must not depend on the clock, so it need only be roughly right.
+pub fn step_work(tape: &Tape) -> u64 {
+    let slowness = if tape.is_stochastic() {
+        50
+    } else if tape.envelope.within(&Envelope::F32) {
+        1
+    } else if tape.envelope.within(&Envelope::F64) {
+        4
+    } else {
+        let widest = tape.instructions.iter().filter_map(|instruction| instruction.format.significand()).max();
+        // An exact value has no width, and keeps growing.
+        100 * (1 + u64::from(widest.unwrap_or(2048)) / 512).pow(2)
+    };
+    tape.cost().saturating_mul(slowness)
 }

@@ -86,7 +86,7 @@ pub enum Cause {
     Weights,
     /// A state became NaN, or a result was one that its format can neither hold nor saturate.
     Nan,
-    /// A state's equation or its store overflowed.
+    /// A literal, or a state's equation or store, overflowed; or another result did, and the witness passes without that.
     Overflow,
     /// The state no longer tells this size, or the next, from a smaller one.
     Collapse,
@@ -109,6 +109,25 @@ impl fmt::Display for Cause {
     }
 }
 
+/// Why a witness fails.
+pub struct Diagnosis {
+    pub cause: Cause,
+    /// A line about it for people.
+    pub detail: String,
+    /// The watched variable that failed for having a reference of 0.
+    pub zero_reference: Option<String>,
+}
+
+impl Diagnosis {
+    pub(super) fn new(cause: Cause, detail: impl Into<String>) -> Self {
+        Self { cause, detail: detail.into(), zero_reference: None }
+    }
+
+    pub(super) fn too_long() -> Self {
+        Self::new(Cause::Unknown, "the input is too long to run again")
+    }
+}
+
 /// The result of a [`Search`](super::Search).
 #[derive(Clone, Debug)]
 pub struct Finding {
@@ -119,9 +138,15 @@ pub struct Finding {
     /// The largest and the root-mean-square distance from the reference.
     pub(crate) errors: Option<[f64; 2]>,
     pub(crate) detail: String,
+    /// Under `drift`, the watched variable that failed for having a reference of 0.
+    pub(crate) zero_reference: Option<String>,
 }
 
 impl Finding {
+    pub(super) fn diagnosed(self, Diagnosis { cause, detail, zero_reference }: Diagnosis) -> Self {
+        Self { cause: Some(cause), detail, zero_reference, ..self }
+    }
+
     /// Notes the errors of the whole run, or that it could not be made.
     pub(super) fn measure(&mut self, errors: Option<[f64; 2]>) {
         self.errors = errors;

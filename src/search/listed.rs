@@ -31,6 +31,7 @@ impl Search {
                 reach.cleared = Integer::from(tally.size) - 1;
                 let judged: Vec<_> =
                     group.iter().filter(|word| word.is_member || self.criterion == Criterion::Decide).collect();
+                crew.spend(tally.size.saturating_mul(judged.len() as u64), 1)?;
                 for (listed, verdict) in judged.iter().zip(judged.par_iter().map(judge).collect::<Vec<_>>()) {
                     let (verdict, is_member) = (verdict?, listed.is_member);
                     let passes = verdict.status.passes(is_member)?;

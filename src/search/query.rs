@@ -247,6 +247,10 @@ impl Search {
         self.model.0.tape(&self.params, &self.precisions().iter().collect_vec())
     }
 
+    pub(super) fn watches_readout(&self) -> bool {
+        self.model.0.graph.readout.is_some() && self.watched().contains(&READOUT)
+    }
+
     /// The variables that `drift` compares.
     pub(super) fn watched(&self) -> Vec<&str> {
         let graph = &self.model.0.graph;

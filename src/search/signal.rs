@@ -2,9 +2,10 @@
 
 use rug::Integer;
 
+use super::effort::{ALONE, step_work};
 use super::finding::{Failure, Reach, Tally};
 use super::walk::{Course, Rule, Spread, Status, Walker, worse};
-use super::{Budget, Cause, Criterion, Finding, Search};
+use super::{Budget, Criterion, Finding, Search};
 use crate::cell::Tape;
 use crate::error::Result;
 use crate::exec::{self, Arithmetic, Job, Program};
@@ -33,18 +34,6 @@ impl Search {
     ) -> Result<Finding> {
         exec::run(tape, self.engine, self.seed, Pass { search: self, signal, budget, wanted })
     }
-
-    fn diagnose_signal(
-        &self,
-        signal: &Signal,
-        tape: &Tape,
-        failure: &Failure,
-        budget: &Budget<'_>,
-    ) -> Result<Option<(Cause, String)>> {
-        let own = self.model.0.tape(&self.params, &[&self.precision])?;
-        let samples = self.samples(signal, failure.size.to_u64_wrapping());
-        Ok(self.signal_mishaps(&own, samples, &budget.with_grace())?.cause(&tape.runs[0], failure))
-    }
 }
 
 struct Pass<'a, 't> {
@@ -66,10 +55,14 @@ impl Job for Pass<'_, '_> {
         let measures =
             matches!(wanted, Wanted::Errors) && search.criterion == Criterion::Drift && search.end().is_some();
         let (first, mut step, mut stop, mut failure) = (search.first_size(), 0, None, None);
-        let (mut cause, mut spread) = (None, Spread::default());
+        let work = step_work(program.tape).saturating_mul(ALONE);
+        let (mut diagnosis, mut spread) = (None, Spread::default());
         walker.start();
         while let Some(row) = samples.step()? {
-            let judged = walker.read_samples(row).and_then(|status| Ok((status, status.passes(true)?)));
+            let judged = budget
+                .spend(work)
+                .and_then(|()| walker.read_samples(row))
+                .and_then(|status| Ok((status, status.passes(true)?)));
             let Ok((status, passes)) = judged.inspect_err(|reason| stop = Some(budget.blame(*reason))) else { break };
             step += 1;
             budget.report(step);
@@ -91,8 +84,7 @@ impl Job for Pass<'_, '_> {
                 });
                 // The cause comes before the rest of the run, which may use up the time.
                 if !matches!(wanted, Wanted::Threshold) {
-                    let rounding = (Cause::Rounding, walker.departure.take().unwrap_or_default());
-                    cause = search.diagnose_signal(signal, program.tape, found, budget)?.or(Some(rounding));
+                    diagnosis = Some(search.diagnose_signal(signal, found, walker.departure.take(), budget)?);
                 }
                 if !measures {
                     break;
@@ -101,8 +93,8 @@ impl Job for Pass<'_, '_> {
         }
         let failure = stop.filter(|_| failure.is_none()).map_or(Ok(failure), Err);
         let mut finding = search.finding(&Reach { failure, cleared: step.max(first - 1).into(), proof: None });
-        if let Some((cause, detail)) = cause {
-            (finding.cause, finding.detail) = (Some(cause), detail);
+        if let Some(diagnosis) = diagnosis {
+            finding = finding.diagnosed(diagnosis);
         }
         if measures && !finding.is_stopped() {
             finding.measure(stop.is_none().then(|| spread.summary()));

@@ -16,7 +16,7 @@ use crate::text::shorten;
 /// assert_eq!(size.to_u64(), Some(16_777_217));
 /// # Ok::<(), tarpit::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Size(pub(crate) Integer);
 
 impl Size {

@@ -21,7 +21,7 @@ pub fn run(search: &Search, engine: Engine) -> Finding {
 fn tallies(search: &Search, engine: Engine) -> Vec<String> {
     let (mut search, mut rows) = (search.clone().checked().unwrap(), Vec::new());
     search.engine = engine;
-    let stop = search.each(&search.tape().unwrap(), &Budget::ENDLESS, &mut |tally| {
+    let stop = search.each(&search.tape().unwrap(), Budget::endless(), &mut |tally| {
         rows.push(format!("{} {} {} {:?}", tally.size, tally.words, tally.correct, tally.error));
     });
     assert_eq!(stop.unwrap(), None);

@@ -26,12 +26,11 @@ impl Search {
             return self.on_signal(signal, tape, budget, Wanted::Cause);
         }
         let reach = self.reach(tape, budget)?;
-        let mut finding = self.finding(&reach);
-        if let Ok(Some(failure)) = &reach.failure {
-            let (cause, detail) = self.diagnose(tape, failure, budget)?;
-            (finding.cause, finding.detail) = (Some(cause), detail);
+        let finding = self.finding(&reach);
+        match &reach.failure {
+            Ok(Some(failure)) => Ok(finding.diagnosed(self.diagnose(tape, failure, budget)?)),
+            _ => Ok(finding),
         }
-        Ok(finding)
     }
 
     /// The threshold with all that is known about it.
@@ -78,7 +77,14 @@ impl Search {
                 (Outcome::Stopped { holds_to: Size(reach.cleared.clone()), reason: *reason }, reason.advice())
             }
         };
-        Finding { outcome, proved: reach.proof.is_some(), cause: None, errors: None, detail: detail.to_owned() }
+        Finding {
+            outcome,
+            proved: reach.proof.is_some(),
+            cause: None,
+            errors: None,
+            detail: detail.to_owned(),
+            zero_reference: None,
+        }
     }
 }
 

@@ -49,3 +49,32 @@ fn operations() {
         }
     }
 }
+
+#[test]
+fn division_is_that_of_the_hls_headers() {
+    let cases = parse_csv(&source("tests/cases/hls-division.csv"));
+    for (precision, cases) in cases.iter().into_group_map_by(|case| &case["precision"]) {
+        let shell = Shell::new();
+        shell.write("in", cases.iter().map(|case| &case["expression"]).join("\n"));
+        for engine in ["auto", "reference"] {
+            let got = shell.cells(&format!("tarpit calc - -p {} --engine {engine} < in", quote(precision)), &["value"]);
+            for (got, case) in got.iter().zip_eq(&cases) {
+                assert_eq!(got.parse::<f64>(), case["value"].parse(), "{case:?} under {engine}");
+            }
+        }
+    }
+}
+
+#[test]
+fn only_fused_hls_types_divide_so() {
+    let value = |expression: &str, precision: &str| {
+        Shell::new().cells(&format!("tarpit calc '{expression}' -p '{precision}'"), &["value"]).remove(0)
+    };
+    assert_eq!(value("-1.0/3.0", "ap_fixed<16,6>+fused"), "-0.3330078125");
+    assert_eq!(value("20.0/0.5*0.25", "ap_fixed<16,6>+fused"), "10");
+    assert_eq!(value("2.0/3.0", "ap_fixed<16,6,AP_RND,AP_SAT>+fused"), "0.666015625");
+    assert_eq!(value("2.0/3.0", "q5.10+fused+y=ap_fixed<16,6,AP_RND_CONV,AP_SAT>"), "0.666015625");
+    assert_eq!(value("2.0/3.0", "ap_fixed<16,6>+fused+y=q5.10"), "0.6669921875");
+    assert_eq!(value("-1.0/3.0", "ap_fixed<16,6>"), "-0.333984375");
+    assert_eq!(value("20.0/0.5*0.25", "q5.10+fused"), "8");
+}

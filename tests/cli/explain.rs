@@ -5,7 +5,7 @@ use crate::shell::{Shell, parse_csv};
 
 /// What `explain` prints, on one line, having checked that it holds each of `phrases`.
 #[track_caller]
-fn says(shell: &Shell, arguments: &str, phrases: &[&str]) -> String {
+pub fn says(shell: &Shell, arguments: &str, phrases: &[&str]) -> String {
     let text = shell.ok(&format!("tarpit explain {arguments}")).split_whitespace().collect::<Vec<_>>().join(" ");
     phrases.iter().for_each(|phrase| assert!(text.contains(phrase), "{arguments}\nno `{phrase}` in: {text}"));
     text

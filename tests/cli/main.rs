@@ -1,6 +1,7 @@
 //! The `tarpit` command, run as a user would run it.
 
 mod cases;
+mod causes;
 mod check;
 mod docs;
 mod errors;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{aligned, ending, list};
-use crate::search::explain::{Advice, Trial};
+use crate::search::explain::{Advice, Trial, Unwatched};
 use crate::search::{Cause, Finding, Outcome, Search};
 
 /// In a longer table, the parts that change nothing share a line.
@@ -53,29 +53,39 @@ fn fares(search: &Search, finding: &Finding) -> String {
 pub fn remedy(
     search: &Search,
     finding: &Finding,
-    Advice { goal, widest, remedy, rounding, .. }: &Advice,
+    Advice { goal, moved_point, widest, remedy, rounding, unwatched, .. }: &Advice,
 ) -> Vec<String> {
+    if let Some((variable, unwatched)) = finding.zero_reference.as_ref().zip(unwatched.as_ref()) {
+        return leave_unwatched(search, variable, unwatched);
+    }
     let is_short = |trial: &Trial| trial.finding.holds_to().is_some_and(|size| size < *goal);
     let limit = widest.as_ref().map(|Trial { format, finding, .. }| match &finding.outcome {
-        Outcome::Stopped { holds_to, .. } => {
-            format!(
-                "with every part in {format} the search stopped at {holds_to} ({})",
-                finding.detail.replace(", or set `--max`", "")
-            )
+        Outcome::Stopped { holds_to, reason } => {
+            format!("with every part in {format} the search stopped at {holds_to} ({})", reason.reason())
         }
         _ => format!("with every part in {format} it {}", fares(search, finding)),
     });
     let limit = limit.unwrap_or_else(|| "no part can be widened".to_owned());
     let mut lines = Vec::new();
+    if let Some(trial) = moved_point {
+        let fares = fares(search, &trial.finding);
+        lines.push(format!("Remedy: move the binary point, at the same width. Searched again, this {fares}:"));
+        lines.push(format!("  -p {}", pasted(trial)));
+    }
     match remedy {
+        _ if moved_point.is_some() && remedy.as_ref().is_none_or(is_short) => {}
         Some(trial) => {
             if is_short(trial) {
                 lines.push(format!("Nothing was shown to hold to {goal}: {limit}."));
             }
             let parts = list(&trial.widened.iter().map(|part| format!("`{part}`")).collect_vec());
-            let opening = if is_short(trial) { "Partial remedy" } else { "Remedy" };
+            let opening = match moved_point {
+                Some(_) => "Or with more bits,",
+                None if is_short(trial) => "Partial remedy:",
+                None => "Remedy:",
+            };
             lines.push(format!(
-                "{opening}: widen {parts} to {}. Searched again, this {}:",
+                "{opening} widen {parts} to {}. Searched again, this {}:",
                 trial.format,
                 fares(search, &trial.finding)
             ));
@@ -94,6 +104,17 @@ pub fn remedy(
         lines.push(format!("  -p {}", pasted(trial)));
     }
     lines
+}
+
+fn leave_unwatched(search: &Search, variable: &str, Unwatched { watch, finding }: &Unwatched) -> Vec<String> {
+    vec![
+        format!(
+            "The reference of `{variable}` is 0 so far, as that of a compensation is. The tolerance is a share of it, so any \
+             rounding fails, and more bits would help only by luck."
+        ),
+        format!("Remedy: do not watch `{variable}`. Searched again, this {}:", fares(search, finding)),
+        format!("  --watch {}", watch.join(",")),
+    ]
 }
 
 /// The precision as a shell must be given it.

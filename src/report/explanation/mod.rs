@@ -50,7 +50,7 @@ pub fn subject(search: &Search) -> String {
     format!("{name}{params} in {}{seed}", search.precision)
 }
 
-fn verdict(Explanation { search, finding, story, .. }: &Explanation) -> Vec<String> {
+fn verdict(Explanation { search, finding, story, advice, .. }: &Explanation) -> Vec<String> {
     let (subject, detail) = (subject(search), &finding.detail);
     let tolerance = search.options.tolerance.as_ref().map(|tolerance| format!(" by more than {tolerance}"));
     let mut lines = vec![
@@ -76,7 +76,7 @@ fn verdict(Explanation { search, finding, story, .. }: &Explanation) -> Vec<Stri
         let meaning = match cause {
             Cause::Weights => "A weight overflows its format",
             Cause::Nan => "A result is not a number",
-            Cause::Overflow => "A state outgrows its format",
+            Cause::Overflow => "A value outgrows its format",
             Cause::Collapse => "The state no longer tells one size from another",
             Cause::Model => "The model itself is wrong",
             Cause::Rounding => "The errors grow too large",
@@ -85,6 +85,9 @@ fn verdict(Explanation { search, finding, story, .. }: &Explanation) -> Vec<Stri
         // There the detail is the departure, which has a sentence of its own.
         let departure = story.as_ref().and_then(|story| story.departure.as_ref());
         let is_repeat = cause == Cause::Rounding && departure.is_some_and(|departure| departure.sign == Sign::Fails);
+        // So has a reference of 0, if the remedy is not to watch it.
+        let is_advised = advice.as_ref().is_some_and(|advice| advice.unwatched.is_some());
+        let is_repeat = is_repeat && (finding.zero_reference.is_none() || is_advised);
         let detail = if detail.is_empty() || is_repeat { String::new() } else { format!(" ({detail})") };
         format!("Cause: {cause}. {meaning}{detail}.")
     }));

@@ -1,57 +1,169 @@
 //! Says why a witness fails, by running it again.
 
+mod caveat;
 mod mishap;
 
-use self::mishap::too_long;
+use self::mishap::Mishaps;
 use super::effort::{Effort, MOST_OPERATIONS};
-use super::finding::Failure;
+use super::finding::{Diagnosis, Failure};
 use super::patterns::{Cycle, Orbits};
 use super::proof::{self, Orbit};
-use super::walk::{Course, Rule, Status, Unit, Walker};
-use super::{Budget, Cause, Criterion, Search, Size, Stop};
+use super::walk::{Course, Departed, Rule, Status, Unit, Walker};
+use super::{Budget, Cause, Criterion, Outcome, Search, Size, Stop};
 use crate::cell::Tape;
 use crate::error::Result;
 use crate::exec::{self, Arithmetic, Engine, Job, Program};
-use crate::task::Pattern;
+use crate::task::{Pattern, Signal, Word};
+
+/// What the mishaps of a witness say of its cause.
+enum Verdict {
+    Cause(Diagnosis),
+    /// Something overflowed, and the witness is too long to tell whether that matters.
+    Doubt,
+    Clear,
+}
 
 impl Search {
-    /// The cause, and a line about it for people.
-    pub(super) fn diagnose(&self, tape: &Tape, failure: &Failure, budget: &Budget<'_>) -> Result<(Cause, String)> {
-        let (budget, own) = (&budget.with_grace(), self.model.0.tape(&self.params, &[&self.precision])?);
-        let mishaps = self.mishaps(&own, &failure.word, MOST_OPERATIONS / own.cost(), budget);
-        if let Some(cause) = mishaps.cause(&tape.runs[0], failure) {
-            return Ok(cause);
-        }
-        match self.collapse(&own, failure, budget) {
-            Ok(Some(collapse)) => return Ok((Cause::Collapse, collapse)),
-            Err(_) if self.criterion == Criterion::Collapse => return Ok((Cause::Collapse, String::new())),
-            Err(Stop::Timeout | Stop::OutOfReach) => return Ok(too_long()),
+    /// `tape` is the search's own.
+    pub(super) fn diagnose(&self, tape: &Tape, failure: &Failure, budget: &Budget<'_>) -> Result<Diagnosis> {
+        let budget = &budget.with_grace();
+        let own = self.model.0.tape(&self.params, &[&self.precision])?;
+        let mishaps = || Ok(self.mishaps(&own, &failure.word, MOST_OPERATIONS / own.cost(), budget));
+        let is_in_doubt = match self.blame_mishaps(&own, mishaps, failure, budget)? {
+            Verdict::Cause(diagnosis) => return Ok(diagnosis),
+            Verdict::Doubt => true,
+            Verdict::Clear => false,
+        };
+        let compares = matches!(self.criterion, Criterion::Drift | Criterion::Exact);
+        let judge = |tape, engine| self.judge(tape, engine, &failure.word, failure.is_member, budget);
+        let departed = if compares { judge(tape, self.engine).1 } else { None };
+        let watched = departed.as_ref().map(|departed| departed.register).filter(|&register| register < own.state.len);
+        match self.collapse(&own, failure, watched, budget) {
+            Ok(Some(collapse)) => return Ok(Diagnosis::new(Cause::Collapse, collapse)),
+            Err(_) if self.criterion == Criterion::Collapse => return Ok(Diagnosis::new(Cause::Collapse, "")),
+            Err(Stop::Timeout | Stop::OutOfReach) => return Ok(Diagnosis::too_long()),
+            _ if is_in_doubt => return Ok(Diagnosis::too_long()),
             _ => {}
         }
-        if matches!(self.criterion, Criterion::Drift | Criterion::Exact) {
+        if compares {
             // The reference is the yardstick here, so it cannot be wrong.
-            let departure = self.judge(tape, self.engine, failure, budget).1;
-            return Ok((Cause::Rounding, departure.unwrap_or_default()));
+            return Ok(self.rounding(departed));
         }
-
         let reference = self.reference();
         let wide = self.model.0.tape(&self.params, &[&reference])?;
-        Ok(match self.judge(&wide, Engine::Auto, failure, budget).0 {
-            Some(true) => (Cause::Rounding, format!("{reference} gets this word right")),
-            Some(false) => (Cause::Model, format!("{reference} gets this word wrong too")),
-            None => (Cause::Unknown, format!("the word is too long to run in {reference}")),
+        Ok(match judge(&wide, Engine::Auto).0 {
+            Some(true) => Diagnosis::new(Cause::Rounding, format!("{reference} gets this word right")),
+            Some(false) => Diagnosis::new(Cause::Model, format!("{reference} gets this word wrong too")),
+            None => Diagnosis::new(Cause::Unknown, format!("the word is too long to run in {reference}")),
         })
     }
 
-    /// How the state collapses, if it does by the size after the failure.
-    fn collapse(&self, tape: &Tape, failure: &Failure, budget: &Budget<'_>) -> Result<Option<String>, Stop> {
+    pub(super) fn diagnose_signal(
+        &self,
+        signal: &Signal,
+        failure: &Failure,
+        departed: Option<Departed>,
+        budget: &Budget<'_>,
+    ) -> Result<Diagnosis> {
+        let budget = &budget.with_grace();
+        let own = self.model.0.tape(&self.params, &[&self.precision])?;
+        let mishaps = || self.signal_mishaps(&own, self.samples(signal, failure.size.to_u64_wrapping()), budget);
+        Ok(match self.blame_mishaps(&own, mishaps, failure, budget)? {
+            Verdict::Cause(diagnosis) => diagnosis,
+            Verdict::Doubt => Diagnosis::too_long(),
+            Verdict::Clear => self.rounding(departed),
+        })
+    }
+
+    /// Looks for the causes `weights`, `nan` and `overflow`. `own` has the model's run alone.
+    fn blame_mishaps(
+        &self,
+        own: &Tape,
+        mishaps: impl FnOnce() -> Result<Mishaps>,
+        failure: &Failure,
+        budget: &Budget<'_>,
+    ) -> Result<Verdict> {
+        let found = |cause, detail| Ok(Verdict::Cause(Diagnosis::new(cause, detail)));
+        let cannot_hold = |what: String| format!("the format cannot hold {what}");
+        if let Some(weights) = own.runs[0].overflowed_weight_names() {
+            return found(Cause::Weights, cannot_hold(weights));
+        }
+        let mishaps = mishaps()?;
+        let elsewhere = "the readout or the reference has a result that its format cannot hold";
+        if let Some(nan) = mishaps.nan.or(failure.is_invalid.then(|| elsewhere.to_owned())) {
+            return found(Cause::Nan, nan);
+        }
+        if !mishaps.is_complete {
+            return Ok(Verdict::Cause(Diagnosis::too_long()));
+        }
+        if let Some(overflow) = own.runs[0].overflowed_literal_names().map(cannot_hold).or(mishaps.state_overflow) {
+            return found(Cause::Overflow, overflow);
+        }
+        // A gate's argument often saturates and does no harm.
+        let Some(overflow) = mishaps.any_overflow else { return Ok(Verdict::Clear) };
+        match self.passes_without_overflow(failure, budget)? {
+            Some(true) => found(Cause::Overflow, overflow),
+            Some(false) => Ok(Verdict::Clear),
+            None => Ok(Verdict::Doubt),
+        }
+    }
+
+    /// Whether the witness passes once ranges are unbounded. `None` if it is too long to tell.
+    fn passes_without_overflow(&self, failure: &Failure, budget: &Budget<'_>) -> Result<Option<bool>> {
+        let mut search = self.at(self.precision.without_overflow());
+        search.options.reference = Some(self.reference());
+        let tape = search.tape()?;
+        if self.the_task().signal().is_none() && self.criterion != Criterion::Collapse {
+            return Ok(search.judge(&tape, Engine::Auto, &failure.word, failure.is_member, budget).0);
+        }
+        // A step of a signal, or a collapse, is judged along with all the sizes before it.
+        search.options.max = Some(Size(failure.size.clone()));
+        search.engine = Engine::Auto;
+        search.cleared = 0;
+        Ok(match search.outcome(&tape, &budget.fork().with_work(20 * MOST_OPERATIONS))?.outcome {
+            Outcome::Holds(_) => Some(true),
+            Outcome::Fails { .. } => Some(false),
+            Outcome::Stopped { .. } => None,
+        })
+    }
+
+    /// The cause `rounding`, under `drift` or `exact`.
+    fn rounding(&self, departed: Option<Departed>) -> Diagnosis {
+        let Some(Departed { variable, text, has_zero_reference, .. }) = departed else {
+            return Diagnosis::new(Cause::Rounding, "");
+        };
+        if !has_zero_reference {
+            return Diagnosis::new(Cause::Rounding, text);
+        }
+        let way_out = match self.watched_without(&variable).as_slice() {
+            [] => "give `--tolerance` as a distance".to_owned(),
+            others => format!("try `--watch {}`", others.join(",")),
+        };
+        let detail =
+            format!("{text}; the reference of {variable} is 0 so far, and a share of 0 allows no error: {way_out}");
+        Diagnosis { cause: Cause::Rounding, detail, zero_reference: Some(variable) }
+    }
+
+    /// The watched variables other than this one.
+    pub(super) fn watched_without(&self, variable: &str) -> Vec<&str> {
+        self.watched().into_iter().filter(|name| *name != variable).collect()
+    }
+
+    /// How the state collapses, if it does by the size after the failure. `watched` is the register to name.
+    fn collapse(
+        &self,
+        tape: &Tape,
+        failure: &Failure,
+        watched: Option<usize>,
+        budget: &Budget<'_>,
+    ) -> Result<Option<String>, Stop> {
         let mut search = self.clone().criterion(Criterion::Collapse).max(Size(failure.size.clone() + 1));
         (search.options.min, search.cleared) = (None, 0);
         let Some(words) = search.words().filter(|_| !self.precision.is_stochastic()) else { return Ok(None) };
         let known = (self.criterion == Criterion::Collapse).then(|| failure.clone());
         let describe = |cycle: Option<Cycle>| {
             cycle.map_or("the state repeats but for the sign of a zero".to_owned(), |cycle| {
-                cycle.describe(&tape.runs[0])
+                cycle.describe(&tape.runs[0], watched)
             })
         };
         if failure.size > proof::SHORT && proof::is_possible(tape) {
@@ -80,15 +192,16 @@ impl Search {
         exec::run(tape, self.engine, self.seed, job).map(describe).map(Some)
     }
 
-    /// Whether the witness passes on a tape, and how it leaves the reference if it does.
+    /// Whether a word passes on a tape, and how it leaves the reference if it does.
     fn judge(
         &self,
         tape: &Tape,
         engine: Engine,
-        failure: &Failure,
+        word: &Word,
+        is_member: bool,
         budget: &Budget<'_>,
-    ) -> (Option<bool>, Option<String>) {
-        let (rule, word) = (Rule::new(self, tape), &failure.word);
+    ) -> (Option<bool>, Option<Departed>) {
+        let rule = Rule::new(self, tape);
         let determined_from = self.words().and_then(|words| words.determined_from).unwrap_or(usize::MAX);
         let blocks = word
             .0
@@ -99,7 +212,7 @@ impl Search {
             && proof::is_possible(tape)
             && let (Ok(status), log) = proof::run_word(tape, &rule, blocks.clone(), budget)
         {
-            return (status.passes(failure.is_member).ok(), log.departure);
+            return (status.passes(is_member).ok(), log.departure);
         }
         let affordable = match tape.runs.len() {
             1 => Effort::REFERENCE.on(tape, tape.instructions.iter().map(|instruction| instruction.format)),
@@ -110,7 +223,7 @@ impl Search {
         }
         let blocks = blocks.map(|(unit, count)| (unit, count.to_u64_wrapping())).collect();
         let (status, departure) = exec::run(tape, engine, self.seed, Judge { rule: &rule, blocks, budget });
-        (status.and_then(|status| status.passes(failure.is_member)).ok(), departure)
+        (status.and_then(|status| status.passes(is_member)).ok(), departure)
     }
 }
 
@@ -136,7 +249,7 @@ struct Judge<'a> {
 }
 
 impl Job for Judge<'_> {
-    type Output = (Result<Status, Stop>, Option<String>);
+    type Output = (Result<Status, Stop>, Option<Departed>);
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let course = Course { program, rule: self.rule, budget: self.budget, measures: false };

@@ -3,12 +3,12 @@
 use itertools::{Itertools, chain};
 
 use super::growth::{Growth, Track};
-use super::overflow::{Overflows, ends};
+
 use super::replay::Replay;
-use crate::cell::{Run, Tape, Variable};
+use crate::cell::{Run, Variable};
 use crate::error::Result;
-use crate::exec::{Arithmetic, Job, Machine, Number, Program};
-use crate::number::{Flags, Value};
+use crate::exec::{Arithmetic, Job, Machine, Number, Overflow, Program};
+use crate::number::Flags;
 use crate::search::Budget;
 use crate::search::budget::{Stop, Ticker};
 use crate::search::walk::{Spread, difference};
@@ -61,15 +61,13 @@ fn variables(run: &Run) -> impl Iterator<Item = &Variable> {
 
 impl Census {
     pub(super) fn take(replay: &Replay, samples: Samples<'_>, budget: &Budget<'_>) -> Result<Self> {
-        let search = &replay.search;
-        let own = search.model.0.tape(&search.params, &[&search.precision])?;
-        replay.run(&replay.tape, Count { replay, own, samples, budget })
+        replay.run(&replay.tape, Count { replay, samples, budget })
     }
 }
 
 struct Count<'a> {
     replay: &'a Replay,
-    own: Tape,
+
     samples: Samples<'a>,
     budget: &'a Budget<'a>,
 }
@@ -78,10 +76,9 @@ impl Job for Count<'_> {
     type Output = Result<Census>;
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Census> {
-        let Self { replay, own, mut samples, budget } = self;
+        let Self { replay, mut samples, budget } = self;
         let (tape, width) = (program.tape, replay.width());
-        let (mut machine, mut ticker) = (Machine::new(program, 1), Ticker::new(program, 1));
-        let mut overflows = Overflows::new(tape, &own);
+        let (mut machine, mut ticker) = (Machine::watching_overflow(program), Ticker::new(program, 1));
         let mut summaries = variables(&tape.runs[0]).map(Summary::new).collect_vec();
         let twins = variables(&tape.runs[1]).map(|twin| twin.span).collect_vec();
         let owner = |site: usize| {
@@ -92,16 +89,8 @@ impl Job for Count<'_> {
         let owners = (0..tape.instructions.len()).map(owner).collect_vec();
         let state = |machine: &Machine<'_, A>, at| [at, width + at].map(|at| machine.get(at, 0).approximate());
         let mut tracks = (0..width).map(|at| Track::new(state(&machine, at))).collect_vec();
-        let input = summaries[0].variable.format;
-        let [low, high] = ends(&input);
-        let is_too_large = |sample: &&Value| {
-            let value = sample.approximate();
-            (value <= low || value >= high) && input.round(sample, 0).1.contains(Flags::OVERFLOW)
-        };
-
-        let (mut steps, mut stop, mut before) = (0, None, program.start().to_vec());
+        let (mut steps, mut stop) = (0, None);
         while let Some(row) = samples.step()? {
-            before.clone_from_slice(machine.state());
             machine.feed(row);
             machine.readout();
             machine.take_faults(|_, faults| stop = faults.contains(Flags::TOO_LARGE).then_some(Stop::TooLarge));
@@ -111,15 +100,18 @@ impl Job for Count<'_> {
             }
             steps += 1;
             budget.report(steps);
-            row.iter().filter(is_too_large).for_each(|_| summaries[0].overflow(steps));
-            overflows.find(&mut machine, &before, |site, element| {
-                let Some(summary) = owners[site].map(|owner| &mut summaries[owner]) else { return };
+            for Overflow { site, element } in machine.take_overflows() {
+                let Some(site) = site else {
+                    summaries[0].overflow(steps);
+                    continue;
+                };
+                let Some(summary) = owners[site].map(|owner| &mut summaries[owner]) else { continue };
                 summary.overflow(steps);
                 let span = summary.variable.span;
                 if span.start < width && span.len == tape.instructions[site].result.span.len {
                     tracks[span.start + element].first_overflow.get_or_insert(steps);
                 }
-            });
+            }
             for (summary, twin) in summaries.iter_mut().zip(&twins) {
                 let pairs = machine.read(summary.variable.span, 0).zip(machine.read(*twin, 0));
                 pairs.for_each(|pair| summary.add(pair.into()));

@@ -82,7 +82,8 @@ impl Watch<'_> {
                 largest((0..width).map(|index| error(index) / self.strides.scales[index].max(f64::MIN_POSITIVE)), 0.5)
             }
             Sign::Fails => {
-                let walk::Departure::At(pair, index) = self.comparison?.judge(machine, 0, peaks)? else {
+                let walk::Departure::At { pair, element: index, .. } = self.comparison?.judge(machine, 0, peaks)?
+                else {
                     return None;
                 };
                 return Some(Element { variable: pair.variable.clone(), index });

@@ -1,6 +1,5 @@
 //! The state elements that grow without bound on a signal, and where their formats stop them.
 
-use super::overflow::ends;
 use super::replay::Element;
 use super::trend::{Pace, Trend};
 use crate::number::{Format, Precision, Rounding};
@@ -78,7 +77,7 @@ impl Track {
         let side = usize::from(if let Pace::Steady(rate) = pace { rate > 0.0 } else { value > 0.0 });
         let (record, sign) = (&self.records[side], SIGNS[side]);
         let limit = |format: &Format, stride: f64| {
-            let end = ends(format)[side];
+            let end = format.ends()[side];
             let (step, stall) = match pace {
                 Pace::Geometric(factor) => (step + ((end / value).ln() / factor.ln()), None),
                 Pace::Steady(rate) => {

@@ -5,25 +5,26 @@ mod census;
 mod departure;
 mod growth;
 mod ladder;
-mod overflow;
+
 mod remedy;
 mod replay;
 mod source;
 mod stride;
 mod trend;
+mod trial;
 
 use std::sync::atomic::AtomicU64;
-use std::time::{Duration, Instant};
 
 pub use blame::Blame;
 pub use census::{Census, Summary};
 pub use departure::{Departure, Sign};
 pub use growth::{Estimate, Growth, Limit};
-pub use remedy::{Advice, Trial};
+pub use remedy::{Advice, Unwatched};
 pub use replay::{Element, Input, Replay};
 pub use source::{Origin, Rounded};
 pub use stride::Counter;
 pub use trend::Pace;
+pub use trial::Trial;
 
 use super::{Cause, Finding, Limits, Outcome, Search};
 use crate::error::{Place, Result};
@@ -60,8 +61,7 @@ impl Search {
         let finding = self.diagnosed(&self.tape()?, &limits.start(reached))?;
         let replay = self.word_of(&finding)?.map(|word| Replay::new(self, word, limits)).transpose()?;
         let story = replay.flatten().map(|replay| Story::new(replay, finding.cause)).transpose()?;
-        let advice =
-            finding.first_failure().map(|size| self.advise(size, limits, Duration::ZERO, reached)).transpose()?;
+        let advice = self.advise(&finding, limits, reached)?;
         Ok(Explanation { search: self.clone(), finding, story, census: None, advice })
     }
 
@@ -73,11 +73,11 @@ impl Search {
 
         // A signal that repeats for ever is followed as far as the search went, and at least once through.
         let steps = self.end().map_or(searched.max(signal.steps), |end| end.saturated());
-        let started = Instant::now();
+
         let census = Census::take(&story.replay, self.samples(signal, steps), &limits.start(reached))?;
-        let pass = started.elapsed();
+
         story.replay.input = Input::Signal(census.steps.max(searched));
-        let advice = finding.first_failure().map(|size| self.advise(size, limits, pass, reached)).transpose()?;
+        let advice = self.advise(&finding, limits, reached)?;
         Ok(Explanation { search: self.clone(), finding, story: Some(story), census: Some(census), advice })
     }
 

@@ -2,7 +2,6 @@
 
 use std::ops::ControlFlow;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use itertools::Itertools;
 use rug::{Integer, Rational};
@@ -11,7 +10,7 @@ use crate::cell::{Tape, Variable};
 use crate::error::{Error, Result};
 use crate::exec::{self, Arithmetic, Engine, Job, Machine, Number, Program};
 use crate::number::{Op, Precision, Value, reference};
-use crate::search::effort::Effort;
+use crate::search::effort::{Effort, GLANCE};
 use crate::search::walk::difference;
 use crate::search::{Budget, Criterion, Landmark, Limits, Search};
 use crate::task::{Samples, Word};
@@ -20,8 +19,6 @@ use crate::task::{Samples, Word};
 const SHORT: u64 = 100_000;
 /// What looking at a step costs, in operations.
 const LOOK: u64 = 100;
-/// The time for a proof that there is a way to do without.
-const PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Replay {
     pub(super) search: Search,
@@ -105,15 +102,18 @@ impl Replay {
         let tape = model.tape(&search.params, &[&search.precision, &reference])?;
         let is_affordable = word.len() * (tape.cost() + LOOK) <= Effort::REPLAY.on(&tape, reference.formats());
 
-        let prove = |tape: &Tape, timeout| search.landmarks(tape, &word, &Budget::start(timeout, limits.memory, None));
+        let budget = || Budget::start(limits.timeout, limits.memory, None);
+        let prove = |tape: &Tape| search.landmarks(tape, &word, &budget());
+        // For a proof that there is a way to do without.
+        let try_to_prove = |tape: &Tape| search.landmarks(tape, &word, &budget().with_work(GLANCE));
         let landmarks = if is_affordable {
-            if word.len() > SHORT { prove(&tape, Some(PATIENCE)) } else { None }
+            if word.len() > SHORT { try_to_prove(&tape) } else { None }
         } else if matches!(search.criterion, Criterion::Drift | Criterion::Exact) {
-            prove(&tape, limits.timeout)
+            prove(&tape)
         } else {
             // A gate that saturates in the model's format need not in the reference's, which then has no proof.
-            let own = prove(&model.tape(&search.params, &[&search.precision])?, limits.timeout);
-            own.map(|own| prove(&tape, Some(PATIENCE)).unwrap_or(own))
+            let own = prove(&model.tape(&search.params, &[&search.precision])?);
+            own.map(|own| try_to_prove(&tape).unwrap_or(own))
         };
         let input = Input::Word(word);
         let replay = Self { search: search.clone(), reference, tape, input, landmarks, misread: Mutex::default() };

@@ -54,7 +54,7 @@ impl Moves {
         }
     }
 
-    /// The stride, if it is steady and carries the element a good part of the way to its `peak`.
+    /// The stride, if it is steady and makes a good part of `peak`, the furthest that the element gets from its start.
     fn stride(&self, peak: f64) -> Option<f64> {
         let Streak { steps, distance, .. } = self.longest;
         (steps >= LEAST_STREAK.max(self.steps / 2.0) && distance.abs() >= peak / 10.0).then(|| distance / steps)
@@ -76,6 +76,7 @@ impl Job for Survey<'_> {
         let (replay, width) = (self.0, self.0.width());
         let first = if replay.follows_reference() { width } else { 0 };
         let (mut moves, mut largest, mut peaks) = (BTreeMap::new(), vec![0f64; width], vec![0f64; width]);
+        let start = |index: usize| program.start()[first + index].to_value();
         _ = replay.visit(&mut Machine::new(program, 1), |step, weight, machine| {
             let moves = moves.entry(step.symbol).or_insert_with(|| vec![Moves::default(); width]);
             for (index, moves) in moves.iter_mut().enumerate() {
@@ -84,7 +85,7 @@ impl Job for Survey<'_> {
                 if stride.is_finite() {
                     moves.add(stride, weight);
                     largest[index] = largest[index].max(stride.abs());
-                    peaks[index] = peaks[index].max(after.approximate().abs());
+                    peaks[index] = peaks[index].max(difference(&after, &start(index)).abs());
                 }
             }
             ControlFlow::Continue(())

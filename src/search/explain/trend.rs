@@ -57,7 +57,7 @@ impl Trend {
             return Some(Pace::Geometric((mean(late) / self.stretch as f64).exp()));
         }
         let distance = self.last().1 - self.marks[0];
-        let peak = self.marks.iter().fold(0.0, |peak, mark| mark.abs().max(peak));
+        let peak = self.marks.iter().fold(0.0, |peak, mark| (mark - self.marks[0]).abs().max(peak));
         let gains = gains(self.marks.iter().map(|mark| mark / distance));
         (distance.abs() > peak / 10.0 && keeps_rising(&gains, settled)).then(|| Pace::Steady(distance / self.last().0))
     }

@@ -11,6 +11,7 @@ use super::scan::Visit;
 use crate::exec::{Arithmetic, Machine, Number, Program};
 use crate::number::{Flags, Value};
 use crate::search::budget::{Budget, Stop, Ticker};
+use crate::search::effort::{ALONE, step_work};
 use crate::search::walk::{Course, Status, Verdict};
 use crate::task::{Block, Pattern};
 
@@ -20,6 +21,7 @@ struct Orbit<'a, A: Arithmetic> {
     block: &'a Block,
     budget: &'a Budget<'a>,
     ticker: Ticker,
+    step_work: u64,
     size: u64,
     /// Whether a result so far was one that its format can neither hold nor saturate.
     is_invalid: bool,
@@ -35,6 +37,7 @@ pub struct Orbits<'a, A: Arithmetic> {
 impl<A: Arithmetic> Orbit<'_, A> {
     #[inline]
     fn read(&mut self, symbols: &[usize], count: u64) -> Result<(), Stop> {
+        self.budget.spend(count.saturating_mul(self.step_work * symbols.len() as u64))?;
         for _ in 0..count {
             for &symbol in symbols {
                 self.machine.step(symbol);
@@ -67,6 +70,7 @@ impl<A: Arithmetic> Orbit<'_, A> {
             let done = self.machine.cruise(until.saturating_sub(self.size), false, |frame| is_dull(&frame[..len]));
             self.size += done;
             if done > 0 {
+                self.budget.spend(done * self.step_work)?;
                 self.budget.report(self.size);
                 self.budget.check()?;
             }
@@ -145,8 +149,15 @@ impl<'a, A: Arithmetic> Orbits<'a, A> {
         let (growing, size) = (pattern.first_growing().unwrap_or_default(), pattern.least_size());
         let (machine, ticker) =
             (Machine::new(self.program, 1).until(self.budget.deadline), Ticker::new(self.program, 1));
-        let mut orbit =
-            Orbit { machine, block: &pattern.blocks[growing], budget: self.budget, ticker, size, is_invalid: false };
+        let mut orbit = Orbit {
+            machine,
+            block: &pattern.blocks[growing],
+            budget: self.budget,
+            ticker,
+            step_work: step_work(self.program.tape) * ALONE,
+            size,
+            is_invalid: false,
+        };
         pattern.blocks[..=growing].iter().try_for_each(|block| orbit.read(&block.symbols, block.count(size)))?;
         Ok(orbit)
     }
@@ -340,7 +351,10 @@ impl<'a, A: Arithmetic> Orbits<'a, A> {
             state.clone_from_slice(orbit.machine.state());
         }
         if is_fixed {
-            return Ok(Some(Cycle::Stall { register: last_moved, value: state[last_moved].to_value() }));
+            return Ok(Some(Cycle::Stall {
+                register: last_moved,
+                state: state.iter().map(Number::to_value).collect(),
+            }));
         }
         let mut ranges = Cycle::ranges(state.iter().map(Number::to_value));
         for period in 1..=size {

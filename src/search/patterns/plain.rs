@@ -4,6 +4,7 @@ use super::plan::Words;
 use super::scan::Visit;
 use crate::exec::Arithmetic;
 use crate::search::Stop;
+use crate::search::effort::PROVING;
 use crate::search::walk::{Course, Walker};
 
 /// Visits the sizes from `first` to `last`.
@@ -22,6 +23,8 @@ pub fn scan<'a, A: Arithmetic>(
     let mut track = [walker.start()];
     for n in first..=last {
         let mut row = Vec::new();
+        let steps = if recurrence.is_some() { 1 } else { n.saturating_mul(2 * words.patterns.len() as u64) };
+        course.budget.spend(steps.saturating_mul(course.program.tape.cost() * PROVING))?;
         if let Some((block, start)) = recurrence.filter(|recurrence| recurrence.1 <= n) {
             walker.advance(
                 &mut track,

@@ -1,11 +1,10 @@
 //! Judges sizes in order, in batches: shared prefixes once, and the rest side by side and across threads.
 
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
 
 use super::merge::{Sightings, next_check};
 use super::plan::{Node, Plan, Words};
-use crate::exec::{Arithmetic, Engine};
+use crate::exec::{Arithmetic, Engine, Number};
 use crate::search::Stop;
 use crate::search::walk::{Course, Crew, Rule, Status, Track, Verdict};
 
@@ -21,8 +20,10 @@ pub enum End {
     Repeats,
 }
 
-/// A batch is grown while it takes less than this. Verdicts do not depend on batches.
-const BATCH_TIME: Duration = Duration::from_millis(20);
+/// A batch is grown while it is less [work](crate::search::effort::step_work) than this. Verdicts do not depend on batches.
+const BATCH_WORK: u64 = 100_000_000;
+/// How many threads a batch is made for, where its size must be the same on every machine.
+const NOMINAL_THREADS: usize = 2;
 const LARGEST_BATCH: usize = 2048;
 /// The most sizes of a single recurrence that are run between two batches.
 const LONGEST_LEAP: u64 = 1 << 21;
@@ -45,7 +46,7 @@ pub fn scan<'a, A: Arithmetic + Sync>(
     let program = course.program;
     let is_deterministic = program.engine != Engine::Exhaustive && !program.tape.is_stochastic();
     let crew = Crew::new(course);
-    let full = program.lanes() * rayon::current_num_threads();
+
     let (mut from, mut batch) = (first, 1);
     // A word that is judged as it reads has passed if a longer one with it as a prefix has.
     let (may_leap, mut leap) = (may_skip && matches!(course.rule, Rule::Close(_)), LONGEST_LEAP);
@@ -53,10 +54,14 @@ pub fn scan<'a, A: Arithmetic + Sync>(
     loop {
         let plan = Plan::new(words, from);
         let mut progress: Vec<Progress<A>> = plan.nodes.iter().map(|_| Progress::default()).collect();
+        // Where sizes are leapt over, or work is counted, batches decide which sizes are looked at.
+        let is_free = !plan.has_constant_tails() && !course.budget.counts_work();
+        let full = program.lanes() * if is_free { rayon::current_num_threads() } else { NOMINAL_THREADS };
+        let mut repeats = RepeatFinder::default();
         let largest = (BATCH_NUMBERS / (plan.nodes.len() * program.start().len())).min(LARGEST_BATCH).max(full);
         let may_repeat = may_skip && is_deterministic && plan.until == u64::MAX && plan.has_constant_tails();
         while from <= plan.until {
-            let began = Instant::now();
+            let work_before = course.budget.work();
             let mut len = (batch - 1).min((last.min(plan.until) - from).try_into().unwrap_or(usize::MAX)) + 1;
             let mut verdicts = vec![Vec::new(); plan.nodes.len()];
             for (index, node) in plan.nodes.iter().enumerate() {
@@ -79,12 +84,12 @@ pub fn scan<'a, A: Arithmetic + Sync>(
                 if visit(from + at as u64, &row).is_break() || from + at as u64 == last {
                     return Ok(End::Visited);
                 }
+                let trunks = plan.nodes.iter().zip(&progress).filter(|node| node.0.is_trunk);
+                if may_repeat && repeats.has_seen(from + at as u64, trunks.map(|node| &node.1.ends[at])) {
+                    return Ok(End::Repeats);
+                }
             }
-            // If the trunks are back where they were at the start of the batch, they go round for ever.
-            let trunks = || plan.nodes.iter().zip(&progress).filter(|node| node.0.is_trunk).map(|node| &node.1.ends);
-            if may_repeat && (1..len).any(|at| trunks().all(|ends| ends[at].same_future(&ends[0]))) {
-                return Ok(End::Repeats);
-            }
+            let work = course.budget.work() - work_before;
             from += len as u64;
             if let (true, [_, node], [_, trunk]) = (may_leap, plan.nodes.as_slice(), progress.as_mut_slice()) {
                 let sizes = leap.min(from).min(last.min(plan.until).saturating_sub(from));
@@ -99,13 +104,45 @@ pub fn scan<'a, A: Arithmetic + Sync>(
             }
             course.budget.report(from);
             course.budget.check()?;
-            batch = match began.elapsed() {
-                _ if batch < full => (2 * batch).min(full),
-                took if took < BATCH_TIME && 2 * batch <= largest => 2 * batch,
-                took if took > 8 * BATCH_TIME => (batch / 2).max(full),
-                _ => batch,
-            };
+            if batch < full {
+                batch = (2 * batch).min(full);
+            } else if work < BATCH_WORK && 2 * batch <= largest {
+                batch *= 2;
+            } else if work > 8 * BATCH_WORK {
+                batch = (batch / 2).max(full);
+            }
         }
+    }
+}
+
+/// Brent's cycle finder. Once the trunks are back where they were at a smaller size, they go round for ever.
+struct RepeatFinder<N> {
+    saved: Vec<Track<N>>,
+    /// The first size that was seen, and how far past it the next saving is.
+    first: Option<u64>,
+    next_saving: u64,
+}
+
+impl<N> Default for RepeatFinder<N> {
+    fn default() -> Self {
+        Self { saved: Vec::new(), first: None, next_saving: 0 }
+    }
+}
+
+impl<N: Number> RepeatFinder<N> {
+    fn has_seen<'t>(&mut self, size: u64, trunks: impl Iterator<Item = &'t Track<N>> + Clone) -> bool
+    where
+        N: 't,
+    {
+        if self.first.is_some() && trunks.clone().zip(&self.saved).all(|(trunk, saved)| trunk.same_future(saved)) {
+            return true;
+        }
+        let distance = size - *self.first.get_or_insert(size);
+        if distance >= self.next_saving {
+            self.saved = trunks.cloned().collect();
+            self.next_saving = distance.saturating_mul(2).saturating_add(1);
+        }
+        false
     }
 }
 
@@ -149,6 +186,8 @@ impl<A: Arithmetic + Sync> Progress<A> {
             self.ends.pop().map_or_else(|| (start.clone(), node.block.count(from)), |last| (last, node.block.slope));
         let mut track = [track];
         self.ends.clear();
+        let readings = count.saturating_add(node.block.slope.saturating_mul(len as u64 - 1));
+        crew.spend(readings.saturating_mul(node.unit.symbols.len() as u64), 1)?;
         crew.with(1, |walker| {
             for _ in 0..len {
                 walker.advance(&mut track, &[count], node.unit)?;

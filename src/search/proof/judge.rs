@@ -26,11 +26,15 @@ pub fn is_likely(guards: &Guards, softmax: &Softmax, logits: &[Form], chosen: us
     let values: Vec<Value> = logits.iter().map(Number::to_value).collect();
     let estimate = softmax.estimate(values.iter().map(Value::approximate), chosen, values[chosen].approximate());
     let verdict = estimate.or_else(|| softmax.decide(&values, chosen))?;
-    if logits.iter().all(|logit| logit.as_constant().is_some()) || !values.iter().all(Value::is_finite) {
+    // What is not finite is constant. Another logit of -inf adds nothing, and any other such value settles the verdict.
+    let is_masked = |logit: &Form| logit.to_value().kind() == f64::NEG_INFINITY;
+    let is_settled = others(logits, chosen).any(|other| !other.to_value().is_finite() && !is_masked(other));
+    if is_settled || !values[chosen].is_finite() || logits.iter().all(|logit| logit.as_constant().is_some()) {
         return Some(verdict);
     }
     let lead = |other: &Form| Some(other.line()?.minus(logits[chosen].line()?.as_ref()));
-    let Some(leads) = others(logits, chosen).map(lead).collect::<Option<Vec<Line>>>() else {
+    let Some(leads) = others(logits, chosen).filter(|other| !is_masked(other)).map(lead).collect::<Option<Vec<Line>>>()
+    else {
         logits.iter().for_each(|logit| _ = guards.pin(logit));
         return Some(verdict);
     };

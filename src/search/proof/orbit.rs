@@ -149,7 +149,7 @@ impl Orbit {
         if period == 1 {
             let (state, before) = (values(start), values(&(start.clone() - 1u8).max(self.segments[0].first.clone())));
             let register = state.iter().zip(&before).position(|(a, b)| !a.equivalent(b)).unwrap_or_default();
-            return Some(Cycle::Stall { register, value: state[register].clone() });
+            return Some(Cycle::Stall { register, state });
         }
         // Each element is at its lowest and its highest at the end of a segment.
         let ends = self.segments.iter().flat_map(|segment| [&segment.first, &segment.last]).chain([repeat]);

@@ -3,10 +3,10 @@
 use rug::Integer;
 
 use super::{GaveUp, judge};
-use crate::cell::Span;
-use crate::exec::{Event, Form, Guards, Machine, Number, Program, Symbolic};
+use crate::cell::{Span, Tape};
+use crate::exec::{Arithmetic, Event, Form, Guards, Machine, Number, Overflow, Program, Symbolic};
 use crate::number::Flags;
-use crate::search::walk::{Logits, Rule, Status, Unit};
+use crate::search::walk::{Departed, Logits, Rule, Status, Unit};
 
 /// All that the rest of a word's run and its verdict depend on.
 #[derive(Clone)]
@@ -25,8 +25,29 @@ pub struct Log {
     /// The register of a state that was NaN.
     pub nan: Option<(Integer, usize)>,
     pub invalid: Option<(Integer, Event)>,
-    pub overflow: Option<(Integer, Event)>,
-    pub departure: Option<String>,
+    /// The first in a state's equation or store, and the first of all.
+    pub state_overflow: Option<(Integer, Overflow)>,
+    pub any_overflow: Option<(Integer, Overflow)>,
+    pub departure: Option<Departed>,
+}
+
+impl Log {
+    /// Takes note of what `machine` has met by `step`.
+    pub fn note<A: Arithmetic>(&mut self, tape: &Tape, machine: &mut Machine<'_, A>, step: impl Fn() -> Integer) {
+        for overflow in machine.take_overflows() {
+            self.any_overflow.get_or_insert_with(|| (step(), overflow));
+            if overflow.site.is_some_and(|site| tape.instructions[site].feeds_state) {
+                self.state_overflow.get_or_insert_with(|| (step(), overflow));
+            }
+        }
+        if self.invalid.is_none() {
+            self.invalid = machine.first_invalid.map(|event| (step(), event));
+        }
+        if self.nan.is_none() {
+            let nan = machine.state().iter().position(|number| number.approximate().is_nan());
+            self.nan = nan.map(|register| (step(), register));
+        }
+    }
 }
 
 pub struct Reader<'a> {
@@ -38,7 +59,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(program: &'a Program<'a, Symbolic>, rule: &'a Rule) -> Self {
-        Self { program, rule, machine: Machine::new(program, 1), log: Log::default() }
+        Self { program, rule, machine: Machine::watching_overflow(program), log: Log::default() }
     }
 
     pub fn guards(&self) -> &'a Guards {
@@ -89,12 +110,7 @@ impl<'a> Reader<'a> {
     }
 
     fn note_mishaps(&mut self, step: &Integer) {
-        let Self { machine, log, .. } = self;
-        for (kept, event) in [(&mut log.invalid, machine.first_invalid), (&mut log.overflow, machine.first_overflow)] {
-            *kept = kept.take().or_else(|| Some((step.clone(), event?)));
-        }
-        let nan = machine.state().iter().position(|form| form.as_constant().is_some_and(|value| value.is_nan()));
-        log.nan = log.nan.take().or_else(|| nan.map(|register| (step.clone(), register)));
+        self.log.note(self.program.tape, &mut self.machine, || step.clone());
     }
 
     fn collect_faults(&mut self, point: &mut Point) -> Result<(), GaveUp> {
@@ -108,6 +124,7 @@ impl<'a> Reader<'a> {
 
     fn readout(&mut self, point: &mut Point) -> Result<(), GaveUp> {
         self.machine.readout();
+        self.note_mishaps(&point.steps);
         self.collect_faults(point)
     }
 
@@ -150,7 +167,8 @@ impl<'a> Reader<'a> {
             }
             for (element, (value, reference)) in self.forms(pair.variable.span).iter().zip(&references).enumerate() {
                 if !judge::is_close(guards, comparison, [value, reference], peaks.get(index)).ok_or(GaveUp::Stuck)? {
-                    self.log.departure.get_or_insert_with(|| pair.departure(element, &point.steps, [value, reference]));
+                    let departed = || pair.departed(element, &point.steps, [value, reference], peaks.get(index));
+                    self.log.departure.get_or_insert_with(departed);
                     point.status = Status::Wrong;
                     return Ok(());
                 }

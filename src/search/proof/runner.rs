@@ -9,6 +9,7 @@ use super::scout::scout;
 use crate::cell::Tape;
 use crate::exec::{Form, Guard, Line, Number, Program, Symbolic, fraction};
 use crate::search::Budget;
+use crate::search::effort::PROVING;
 use crate::search::walk::{Rule, Status, Unit};
 use crate::task::Word;
 
@@ -119,6 +120,7 @@ impl<'a> Runner<'a> {
 
     fn read(&mut self, point: Point, unit: Unit<'_>) -> Result<Point, GaveUp> {
         self.budget.check()?;
+        self.budget.spend(self.reader.program.tape.cost() * PROVING * unit.symbols.len() as u64)?;
         self.allowance.credit = self.allowance.credit.checked_sub(unit.symbols.len() as u64).ok_or(GaveUp::Stuck)?;
         self.reader.read(point, unit)
     }

@@ -141,7 +141,7 @@ fn every_size_that_a_proof_clears_passes() {
             let (mut search, context) = search(seed, &JUDGES)?;
             let (tape, mut failing) = (search.tape().unwrap(), Vec::new());
             search.engine = Engine::Exhaustive;
-            let stop = search.each(&tape, &Budget::ENDLESS, &mut |tally| {
+            let stop = search.each(&tape, Budget::endless(), &mut |tally| {
                 failing.extend((tally.correct != tally.words).then_some(tally.size))
             });
             stop.unwrap().is_none().then_some(())?;
@@ -154,7 +154,7 @@ fn every_size_that_a_proof_clears_passes() {
             ] {
                 let allowance = Allowance { patience: u64::MAX, credit: 1500 };
                 let got =
-                    attempt((&tape, &rule, &Budget::ENDLESS), search.words()?, (first, Some(&last.into())), allowance);
+                    attempt((&tape, &rule, Budget::endless()), search.words()?, (first, Some(&last.into())), allowance);
                 let want = failing.iter().find(|size| **size >= first).map_or(last + 1, |size| *size);
                 match got.failure {
                     Ok(failure) => assert_eq!(
@@ -178,7 +178,7 @@ fn repeats_are_those_that_a_plain_run_finds() {
         let (search, context) = search(seed, &[Criterion::Collapse])?;
         let (tape, want) = (search.tape().unwrap(), run(&search, Engine::Exhaustive));
         let (words, last) = (search.words()?, search.last_size().into());
-        let got = first_repeat(&tape, words, (search.first_size(), Some(&last)), &Budget::ENDLESS).ok()?;
+        let got = first_repeat(&tape, words, (search.first_size(), Some(&last)), Budget::endless()).ok()?;
         let witness = got.as_ref().map(|failure| failure.word.spell(&search.model.0.alphabet));
         assert_eq!(
             (got.as_ref().map(|got| &got.size), witness.as_deref()),
@@ -188,9 +188,13 @@ fn repeats_are_those_that_a_plain_run_finds() {
         let got = got?;
         if want.cause == Some(crate::Cause::Collapse) {
             let orbit =
-                super::Orbit::follow(&tape, &words.patterns[got.pattern?], Some(&last), &Budget::ENDLESS).ok()?;
+                super::Orbit::follow(&tape, &words.patterns[got.pattern?], Some(&last), Budget::endless()).ok()?;
             let unsigned = |text: &str| text.split(' ').map(|word| if word == "-0" { "0" } else { word }).join(" ");
-            assert_eq!(unsigned(&orbit.cycle().unwrap().describe(&tape.runs[0])), unsigned(&want.detail), "{context}");
+            assert_eq!(
+                unsigned(&orbit.cycle().unwrap().describe(&tape.runs[0], None)),
+                unsigned(&want.detail),
+                "{context}"
+            );
         }
         (got.size > 30).then_some(())
     });
@@ -204,13 +208,13 @@ fn landmarks_and_mishaps_are_those_of_a_plain_run() {
         let (tape, word) = (search.tape().unwrap(), search.words()?.patterns[0].at(&700.into()));
         tape.runs[0].overflowed_weights.is_empty().then_some(())?;
         let [proved, plain] = [
-            search.mishaps(&tape, &word, u64::MAX, &Budget::ENDLESS),
-            search.mishaps_by_steps(&tape, &word, u64::MAX, &Budget::ENDLESS),
+            search.mishaps(&tape, &word, u64::MAX, Budget::endless()),
+            search.mishaps_by_steps(&tape, &word, u64::MAX, Budget::endless()),
         ];
         assert_eq!(proved.nan, plain.nan, "{context}");
-        assert!(plain.nan.is_some() || proved.overflow == plain.overflow, "{context}");
+        assert!(plain.nan.is_some() || proved.state_overflow == plain.state_overflow, "{context}");
 
-        let (landmarks, mut states) = (search.landmarks(&tape, &word, &Budget::ENDLESS)?, Vec::new());
+        let (landmarks, mut states) = (search.landmarks(&tape, &word, Budget::endless())?, Vec::new());
         let watch = tape.runs[0].states.iter().collect_vec();
         let keep = |sample: exec::Sample<'_>| {
             states.extend_from_slice(sample.values);
@@ -229,7 +233,7 @@ fn landmarks_and_mishaps_are_those_of_a_plain_run() {
 /// The final state and the status of a word of three blocks, and the room.
 fn run_blocks(tape: &Tape, rule: &Rule, counts: &[Count], room: u32) -> Option<(Vec<Form>, Status, u32)> {
     let (program, allowance) = (Program::symbolic(tape), Allowance { patience: u64::MAX, credit: u64::MAX });
-    let mut runner = Runner::new(&program, rule, &Budget::ENDLESS, allowance);
+    let mut runner = Runner::new(&program, rule, Budget::endless(), allowance);
     runner.room = Some(room.into());
     let mut point = runner.start().ok()?;
     for (symbol, count) in [0, 1, 0].iter().zip(counts) {
@@ -278,7 +282,7 @@ impl Job for Plain<'_> {
     type Output = (Vec<Value>, Status);
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
-        let course = Course { program, rule: self.0, budget: &Budget::ENDLESS, measures: false };
+        let course = Course { program, rule: self.0, budget: Budget::endless(), measures: false };
         let mut walker = Walker::new(&course, 1);
         let verdict =
             walker.judge_word(self.1.blocks().map(|(symbols, count)| (Unit { symbols, determines: true }, count)));
@@ -314,7 +318,7 @@ fn the_room_ends_where_a_leap_or_a_block_would_not_begin() {
     let room = |equations: &str, work: &dyn Fn(&mut Runner<'_>, Point)| {
         let (tape, allowance) = (tape_of(equations), Allowance { patience: 100, credit: 100 });
         let program = Program::symbolic(&tape);
-        let mut runner = Runner::new(&program, &Rule::Distinct, &Budget::ENDLESS, allowance);
+        let mut runner = Runner::new(&program, &Rule::Distinct, Budget::endless(), allowance);
         let point = runner.start().unwrap();
         runner.room = None;
         work(&mut runner, point);

@@ -16,11 +16,37 @@ pub struct Pair {
     from_start: bool,
 }
 
+/// A reference this many times smaller than the value is only its own rounding error.
+const NEGLIGIBLE: f64 = 1e6;
+
+/// The first element to leave the reference.
+#[derive(Clone, Debug)]
+pub struct Departed {
+    pub variable: String,
+    pub register: usize,
+    /// Whether the tolerance is a share of a reference that has been 0 so far, and so allows no error.
+    pub has_zero_reference: bool,
+    /// For people.
+    pub text: String,
+}
+
 impl Pair {
-    /// Says that an element has left the reference.
-    pub fn departure<N: Number>(&self, element: usize, step: impl Display, [value, reference]: [&N; 2]) -> String {
-        let name = self.variable.element_name(element);
-        format!("step {step}: {name} is {}, not {}", value.to_value(), reference.to_value())
+    /// `peak` is the reference's, if the tolerance is a share of that.
+    pub fn departed<N: Number>(
+        &self,
+        element: usize,
+        step: impl Display,
+        [value, reference]: [&N; 2],
+        peak: Option<&N>,
+    ) -> Departed {
+        let (value, name) = (value.to_value(), self.variable.element_name(element));
+        let is_negligible = |peak: &N| peak.approximate().abs() * NEGLIGIBLE < value.approximate().abs();
+        Departed {
+            variable: self.variable.name.clone(),
+            register: self.variable.span.start + element,
+            has_zero_reference: value.is_finite() && peak.is_some_and(is_negligible),
+            text: format!("step {step}: {name} is {value}, not {}", reference.to_value()),
+        }
     }
 }
 
@@ -35,7 +61,7 @@ pub struct Comparison {
 
 /// Where a run is first too far from the reference, or else `TooLarge` to tell.
 pub enum Departure<'c> {
-    At(&'c Pair, usize),
+    At { index: usize, pair: &'c Pair, element: usize },
     TooLarge,
 }
 
@@ -89,7 +115,7 @@ impl Comparison {
             for (element, (value, reference)) in machine.read(pair.variable.span, lane).zip(references).enumerate() {
                 match self.is_close(value, reference, peaks.get(index)) {
                     Some(true) => {}
-                    Some(false) => return Some(Departure::At(pair, element)),
+                    Some(false) => return Some(Departure::At { index, pair, element }),
                     None => return Some(Departure::TooLarge),
                 }
             }

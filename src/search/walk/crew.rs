@@ -8,6 +8,7 @@ use super::track::{Track, Unit, Verdict};
 use super::walker::{Course, Walker};
 use crate::exec::Arithmetic;
 use crate::search::Stop;
+use crate::search::effort::{ALONE, step_work};
 
 /// With fewer words than this, lanes would be mostly idle.
 const SIDE_BY_SIDE_FROM: usize = 12;
@@ -18,11 +19,18 @@ const THREADS_FROM: u64 = 400_000;
 pub struct Crew<'a, A: Arithmetic> {
     course: &'a Course<'a, A>,
     idle: Mutex<Vec<Walker<'a, A>>>,
+    step_work: u64,
 }
 
 impl<'a, A: Arithmetic + Sync> Crew<'a, A> {
     pub fn new(course: &'a Course<'a, A>) -> Self {
-        Self { course, idle: Mutex::default() }
+        Self { course, idle: Mutex::default(), step_work: step_work(course.program.tape) }
+    }
+
+    /// Pays for `steps` steps in all, shared among `words` words.
+    pub fn spend(&self, steps: u64, words: usize) -> Result<(), Stop> {
+        let is_alone = words < SIDE_BY_SIDE_FROM && self.course.program.lanes() > 1;
+        self.course.budget.spend(steps.saturating_mul(self.step_work).saturating_mul(if is_alone { ALONE } else { 1 }))
     }
 
     pub fn with<T>(&self, lanes: usize, work: impl FnOnce(&mut Walker<'a, A>) -> T) -> T {
@@ -40,6 +48,8 @@ impl<'a, A: Arithmetic + Sync> Crew<'a, A> {
 
     /// As [`Walker::advance`], for any number of words.
     pub fn advance(&self, tracks: &mut [Track<A::Number>], counts: &[u64], unit: Unit<'_>) -> Result<(), Stop> {
+        let readings = counts.iter().fold(0u64, |sum, count| sum.saturating_add(*count));
+        self.spend(readings.saturating_mul(unit.symbols.len() as u64), tracks.len())?;
         let group = |(tracks, counts): (&mut [Track<A::Number>], &[u64])| {
             let lanes = self.lanes_for(tracks.len());
             self.with(lanes, |walker| {

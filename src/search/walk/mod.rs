@@ -7,7 +7,7 @@ mod rule;
 mod track;
 mod walker;
 
-pub use comparison::{Comparison, Departure};
+pub use comparison::{Comparison, Departed, Departure};
 pub use crew::Crew;
 pub use distance::{Spread, difference, worse};
 pub use rule::{Logits, Rule};

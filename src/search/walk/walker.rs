@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::comparison::Departure;
+use super::comparison::{Departed, Departure};
 use super::distance::worse;
 use super::rule::{Logits, Rule};
 use super::track::{Status, Track, Unit, Verdict};
@@ -32,7 +32,7 @@ pub struct Walker<'a, A: Arithmetic> {
     peaks: Vec<A::Number>,
     peaks_per_lane: usize,
     /// How the first word to leave the reference did so.
-    pub departure: Option<String>,
+    pub departure: Option<Departed>,
 }
 
 impl<'a, A: Arithmetic> Walker<'a, A> {
@@ -277,10 +277,11 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
             self.status[lane] = match comparison.judge(&self.machine, lane, peaks) {
                 None => continue,
                 Some(Departure::TooLarge) => Status::TooLarge,
-                Some(Departure::At(pair, element)) => {
+                Some(Departure::At { index, pair, element }) => {
                     let numbers =
                         [pair.variable.span, pair.reference].map(|span| self.machine.get(span.start + element, lane));
-                    self.departure.get_or_insert_with(|| pair.departure(element, self.machine.steps(lane), numbers));
+                    let step = self.machine.steps(lane);
+                    self.departure.get_or_insert_with(|| pair.departed(element, step, numbers, peaks.get(index)));
                     Status::Wrong
                 }
             };

@@ -1,0 +1,53 @@
+//! Division as HLS does it: the type of a quotient follows from that of its numerator.
+
+use super::graph::{Graph, INPUT, Source};
+use crate::number::{Envelope, Family, Fixed, Format, Op, Precision, Rounding};
+
+/// More bits than a quotient of fixed-point values needs. Only an operand in a wide float can ask for more.
+const WIDEST: i64 = 1 << 16;
+
+fn last_place(format: Format) -> Option<i64> {
+    match format.family {
+        Family::Fixed(fixed) => Some(fixed.unit),
+        Family::Float(_) | Family::Exact | Family::Unrounded { .. } => None,
+    }
+}
+
+/// For each node under `+fused`, the exponent of the last place of its type. A float has none.
+pub fn last_places(graph: &Graph, precision: &Precision) -> Vec<Option<i64>> {
+    let weights = last_place(precision.weights.unwrap_or(precision.format));
+    let mut places: Vec<Option<i64>> = Vec::with_capacity(graph.nodes.len());
+    for equation in graph.all_equations() {
+        let own = last_place(precision.format_of(&equation.variable));
+        let product = |a: Option<i64>, b: Option<i64>| Some((a? + b?).clamp(-WIDEST / 2, WIDEST / 2));
+        let finer = |a: Option<i64>, b: Option<i64>| Some(a?.min(b?));
+        for node in &graph.nodes[equation.nodes.clone()] {
+            places.push(match node.source {
+                Source::Input if graph.reads_samples => last_place(precision.format_of(INPUT)),
+                Source::Input | Source::Literal { exact: true, .. } => Some(0),
+                Source::State(state) => {
+                    last_place(precision.store.unwrap_or(precision.format_of(&graph.states[state].name)))
+                }
+                Source::Constant(_) => weights,
+                Source::Literal { .. } | Source::Assign(_) => own,
+                Source::Slice(a, _) | Source::Fold(_, a) => places[a],
+                Source::MatVec(_, vector) => product(weights, places[vector]),
+                Source::Map(Op::Mul, [a, b]) => product(places[a], places[b]),
+                Source::Map(Op::Div, [a, _]) if precision.is_hls(&equation.variable) => finer(places[a], own).or(own),
+                Source::Map(op, _) if op == Op::Div || op.is_irrational() => own,
+                Source::Map(_, [a, b]) => finer(places[a], places[b]),
+            });
+        }
+    }
+    places
+}
+
+/// The format of a quotient in an equation of `format`. It truncates toward zero, and has room for any finite result.
+pub fn quotient(format: Format, numerator_place: Option<i64>, numerator: Envelope, divisor: Envelope) -> Format {
+    let Family::Fixed(fixed) = format.family else { return format };
+    let unit = numerator_place.map_or(fixed.unit, |place| place.min(fixed.unit));
+    // No divisor but 0 is smaller than its own last place.
+    let top = (numerator.top - divisor.unit).max(fixed.unit + i64::from(fixed.width)) + 1;
+    let width = (top + 1 - unit).min(WIDEST) as u32;
+    Format { family: Family::Fixed(Fixed { width, signed: true, unit }), rounding: Rounding::Zero, ..format }
+}

@@ -1,0 +1,51 @@
+//! Rules out overflow cheaply. Kernels report none, so a result that is not cleared is computed again with its flags.
+
+use crate::cell::{Action, Instruction, Tape};
+use crate::number::{Family, Op, Overflow};
+
+/// What rules out an overflow in one element of an instruction.
+pub enum Screen {
+    /// A result strictly between the ends: one that overflows lands on an end or beyond, or is NaN.
+    Between([f64; 2]),
+    /// For each element, the magnitude of the vector's terms below which no partial sum can reach an end.
+    Terms(Vec<f64>),
+    /// What wraps or becomes 0 can look like any other result.
+    None,
+}
+
+impl Screen {
+    pub fn new(tape: &Tape, Instruction { action, format, .. }: &Instruction) -> Self {
+        let [low, high] = format.ends();
+        let (terms, norms) = match *action {
+            Action::Map(..) if matches!(format.overflow, Overflow::Wrap | Overflow::Zero) => return Self::None,
+            Action::Map(..) => return Self::Between([low, high]),
+            Action::Fold(Op::Add, vector) => (vector.span.len, vec![vector.span.len as f64]),
+            Action::Fold(_, vector) => (vector.span.len, vec![1.0]),
+            Action::MatVec { matrix, vector, .. } => {
+                let rows = tape.matrices[matrix].values.chunks(vector.span.len);
+                (vector.span.len, rows.map(|row| row.iter().map(|w| w.approximate().abs()).sum()).collect())
+            }
+        };
+        // In any mode, a rounding adds at most a share of the magnitude, or the least unit.
+        let (share, unit) = match format.family {
+            Family::Float(float) => {
+                ((1.0 - f64::from(float.precision)).exp2(), format.unit(float.min_exp - 1).unwrap_or_default() as f64)
+            }
+            Family::Fixed(fixed) => (0.0, fixed.unit as f64),
+            Family::Exact | Family::Unrounded { .. } => (0.0, f64::NEG_INFINITY),
+        };
+        let roundings = terms as f64 + 1.0;
+        let room = high.min(-low) / (1.0 + share + 1e-12).powf(roundings) - 2.0 * roundings * unit.exp2();
+        Self::Terms(norms.into_iter().map(|norm: f64| room / norm).collect())
+    }
+
+    /// Whether an element with this `result` cannot have overflowed. `largest` is the largest of the vector's terms.
+    #[inline]
+    pub fn clears(&self, element: usize, result: f64, largest: f64) -> bool {
+        match self {
+            Self::Between([low, high]) => *low < result && result < *high,
+            Self::Terms(limits) => largest < limits[element],
+            Self::None => false,
+        }
+    }
+}
