@@ -37,7 +37,7 @@ build: setup
 
 setup:
 	@command -v cc >/dev/null || scripts/install gcc
-	@scripts/install m4 cmake
+	@scripts/install m4
 
 venv:
 	@scripts/venv $(VENV) benches/requirements.txt

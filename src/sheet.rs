@@ -18,11 +18,20 @@ pub struct Row {
     pub cells: Vec<String>,
 }
 
+/// A row of empty cells, such as `,,` or `""`. So a spreadsheet writes a blank row, and pandas a row of NaN.
+#[derive(Clone, Copy)]
+pub struct Blank {
+    pub line: u64,
+    pub cells: usize,
+}
+
 pub struct Sheet<R> {
     name: String,
     reader: csv::Reader<Take<Lines<R>>>,
     record: csv::StringRecord,
     delimiter: u8,
+    /// The first of those that the last call of [`Self::row`] passed over.
+    pub blank: Option<Blank>,
 }
 
 /// Text in which every line ends in one LF, which is all that the CSV reader counts.
@@ -82,11 +91,12 @@ impl<R: Read> Sheet<R> {
     pub fn new(name: &str, bytes: R, delimiter: u8) -> Self {
         let mut builder = csv::ReaderBuilder::new();
         let reader = builder.has_headers(false).flexible(true).delimiter(delimiter).from_reader(decoded(bytes).take(0));
-        Self { name: name.to_owned(), reader, record: csv::StringRecord::new(), delimiter }
+        Self { name: name.to_owned(), reader, record: csv::StringRecord::new(), delimiter, blank: None }
     }
 
     /// The next row that is not empty.
     pub fn row(&mut self) -> Result<Option<Row>> {
+        self.blank = None;
         loop {
             self.reader.get_mut().set_limit(MAX_ROW);
             let found = self.reader.read_record(&mut self.record);
@@ -102,6 +112,11 @@ impl<R: Read> Sheet<R> {
             cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
             if !found || !cells.is_empty() {
                 return Ok(found.then_some(Row { line, cells }));
+            }
+            // The reader itself skips a line with nothing on it, so a lone empty cell was quoted.
+            let is_quoted = self.record.len() == 1 && self.record[0].is_empty();
+            if is_quoted || self.record.len() > 1 && self.delimiter != b' ' {
+                self.blank.get_or_insert(Blank { line, cells: self.record.len() });
             }
         }
     }

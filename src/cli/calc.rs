@@ -8,13 +8,13 @@ use clap::Args;
 use itertools::iproduct;
 
 use super::flags::Arithmetic;
-use super::output::named_file;
+use super::output::{claim_csv, named_file};
 use super::rows::limit_rows;
 use super::warn;
 use crate::cell::parse_expression;
 use crate::error::{Error, Place, Result, bail};
 use crate::exec::calculate;
-use crate::report::{Destination, Table, rows};
+use crate::report::{Table, rows};
 use crate::text::{MAX_FILE_BYTES, shorten};
 
 /// Evaluate expressions, rounding after every operation
@@ -56,7 +56,7 @@ pub fn shield_minus(argument: &mut OsString) {
 impl Calc {
     pub fn run(self) -> Result<()> {
         let precisions = self.arithmetic.precisions()?;
-        let csv = named_file(self.output.as_deref()).map(|path| Destination::claim(path, [])).transpose()?;
+        let csv = named_file(self.output.as_deref()).map(|path| claim_csv(path, [])).transpose()?;
         let mut sources = Vec::new();
         for expression in &self.expressions {
             if expression == "-" {

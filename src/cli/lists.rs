@@ -1,5 +1,6 @@
 //! `tarpit formats`, `models`, `tasks` and `machines`
 
+use std::io::IsTerminal;
 use std::path::Path;
 
 use clap::Args;
@@ -141,12 +142,14 @@ impl Formats {
             );
         }
         let named = Format::named().map(|(names, format)| describe(names[0], &format, &names[1..]));
-        show(
-            &FORMATS,
-            named.chain(
-                GRAMMAR.iter().map(|(name, meaning)| [name, "", "", "", "", meaning].map(str::to_owned).to_vec()),
-            ),
-        )
+        let grammar = GRAMMAR.iter().map(|(name, meaning)| [name, "", "", "", "", meaning].map(str::to_owned).to_vec());
+        if !std::io::stdout().is_terminal() {
+            return show(&FORMATS, named.chain(grammar));
+        }
+        // In a table of its own, the grammar has the room of the columns that it leaves empty.
+        show(&FORMATS, named)?;
+        super::print("\n")?;
+        show(&FORMATS, grammar)
     }
 }
 

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use clap::{ArgMatches, Args};
 use itertools::Itertools;
 
-use super::output::named_file;
+use super::output::{claim_csv, named_file};
 use super::progress::Progress;
 use super::question::{Question, files_of, singular};
 use super::rows::{Channel, label, run_more_rows, run_rows};
 use super::{Met, excuse_closed_pipe, say, warn};
 use crate::error::{Result, bail};
 use crate::exec::Engine;
-use crate::report::{Destination, Table, rows};
+use crate::report::{Table, rows};
 use crate::search::minimize::{Family, Minimizer, Minimum};
 use crate::search::{Finding, Limits, Outcome, Search, Size};
 use crate::text::{count, shorten};
@@ -58,7 +58,7 @@ impl Minimize {
         let row = self.question.search("minimize", matches, &["fp64".parse()?])?;
         let goal = goal(&row)?;
         let output = named_file(self.output.as_deref());
-        let csv = output.map(|path| Destination::claim(path, files_of(std::slice::from_ref(&row)))).transpose()?;
+        let csv = output.map(|path| claim_csv(path, files_of(std::slice::from_ref(&row)))).transpose()?;
         let (threads, limits) = (self.question.threads.start()?, self.question.limits());
 
         let mut trials = Trials { threads, limits, progress: Progress::endless("formats"), done: 0 };

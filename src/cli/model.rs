@@ -12,6 +12,9 @@ use crate::text::{shorten, suggest};
 
 /// Bare equations take their width from the signal, if there is one.
 pub fn open_model(name: &str, is_equations: bool, signal: Option<&Task>) -> Result<Model> {
+    if is_equations && let Some(signal) = signal.and_then(Task::signal) {
+        signal.admit_equations()?;
+    }
     let model = if is_equations { Model::recurrence(name, Task::width(signal)) } else { Model::open(name) }?;
     model.0.warnings.iter().for_each(|warning| warn(warning));
     Ok(model)

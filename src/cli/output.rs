@@ -13,6 +13,38 @@ pub fn named_file(output: Option<&Path>) -> Option<&Path> {
     output.filter(|path| *path != "-")
 }
 
+/// Suffixes that promise a format. Any other, such as `txt` or `out`, may hold anything.
+const FORMAT_SUFFIXES: &str = "\
+    csv tsv json jsonl ndjson toml yaml yml xml html htm md tex xls xlsx ods docx parquet feather arrow sqlite db \
+    npy npz mat h5 hdf5 nc rds rdata pkl pickle pt pth ckpt onnx safetensors keras tflite gguf \
+    wav wave flac mp3 ogg opus m4a aac aif aiff au caf w64 rf64 pcm \
+    svg svgz png pdf jpg jpeg gif eps ps webp bmp tif tiff \
+    gz bz2 xz zst zip tar tgz 7z";
+
+/// Claims a file for the format whose suffix is `format`, unless its name promises another.
+fn claim_as<'a>(format: &str, path: &Path, in_use: impl IntoIterator<Item = &'a Path>) -> Result<Destination> {
+    let destination = Destination::claim(path, in_use)?;
+    let suffix = path.extension().unwrap_or_default().to_ascii_lowercase();
+    if suffix != format && FORMAT_SUFFIXES.split(' ').any(|known| suffix == known) {
+        let stem = path.with_extension("");
+        // `a.csv.gz` becomes `a.csv`.
+        let is_named = stem.extension().is_some_and(|inner| inner == format);
+        let better = if is_named { stem } else { path.with_extension(format) };
+        bail!(
+            "this output is {}, but the name `{}` promises another format; name the file `{}`",
+            format.to_uppercase(),
+            path.display(),
+            better.display()
+        );
+    }
+    Ok(destination)
+}
+
+/// Claims a file for CSV. It may not be among those `in_use`.
+pub fn claim_csv<'a>(path: &Path, in_use: impl IntoIterator<Item = &'a Path>) -> Result<Destination> {
+    claim_as("csv", path, in_use)
+}
+
 #[derive(Args)]
 pub struct Outputs {
     /// Write the CSV to this file
@@ -41,16 +73,10 @@ impl Outputs {
 
     /// The CSV file and the plot. Neither may be one of `inputs`.
     pub fn claim<'a>(&'a self, inputs: impl Iterator<Item = &'a Path> + Clone) -> Result<[Option<Destination>; 2]> {
-        let is_other_image = |path: &&PathBuf| {
-            let suffix = path.extension().unwrap_or_default().to_ascii_lowercase();
-            ["png", "pdf", "jpg", "jpeg", "gif", "eps"].iter().any(|known| suffix == *known)
-        };
-        if let Some(path) = self.plot.as_ref().filter(is_other_image) {
-            bail!("`--plot` writes SVG; name the file `{}`", path.with_extension("svg").display());
-        }
         let output = named_file(self.output.as_deref());
-        let csv = output.map(|path| Destination::claim(path, inputs.clone())).transpose()?;
-        Ok([csv, self.plot.as_deref().map(|path| Destination::claim(path, inputs.chain(output))).transpose()?])
+        let csv = output.map(|path| claim_csv(path, inputs.clone())).transpose()?;
+        let svg = self.plot.as_deref().map(|path| claim_as("svg", path, inputs.chain(output))).transpose()?;
+        Ok([csv, svg])
     }
 }
 
@@ -59,7 +85,7 @@ pub struct ModelOutput(Option<(Destination, PathBuf)>);
 
 impl ModelOutput {
     pub fn claim<'a>(path: Option<&Path>, inputs: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
-        let claim = |path: &Path| Ok((Destination::claim(path, inputs)?, path.with_file_name(".")));
+        let claim = |path: &Path| Ok((claim_as("toml", path, inputs)?, path.with_file_name(".")));
         named_file(path).map(claim).transpose().map(Self)
     }
 

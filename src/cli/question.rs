@@ -146,8 +146,7 @@ impl Question {
         let words = self.words.as_ref().map(|file| format!("{WORDS}{file}"));
         let task = self.task.clone().or(words).or(self.signal.task());
         // A signal is opened once for all models, since it may be a pipe.
-        let signal =
-            Task::of_signal(task.as_deref().unwrap_or_default(), Path::new(""), &self.signal.columns)?.map(Arc::new);
+        let signal = self.signal.open(task.as_deref())?.map(Arc::new);
         let models = &self.models(matches, signal.as_deref())?;
         let settings = parse_settings(&self.set, models)?;
         let rows_of = |model| {

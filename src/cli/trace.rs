@@ -1,7 +1,5 @@
 //! `tarpit trace`
 
-use std::path::Path;
-
 use clap::{ArgGroup, Args};
 use itertools::Itertools;
 
@@ -84,7 +82,7 @@ impl Trace {
     }
 
     pub fn run(self) -> Result<()> {
-        let task = Task::of_signal(&self.signal.task().unwrap_or_default(), Path::new(""), &self.signal.columns)?;
+        let task = self.signal.open(self.signal.task().as_deref())?;
         let signal = task.as_ref().and_then(Task::signal);
         let name = self.model.as_ref().or(self.equations.as_ref()).map_or("", String::as_str);
         let model = open_model(name, self.model.is_none(), task.as_ref())?.reading(signal.is_some())?;

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::output::ModelOutput;
+use super::output::{ModelOutput, claim_csv};
 use super::progress::Progress;
 use super::warn;
 use crate::build::train::{Equations, Settings, Trainer};
 use crate::error::{Result, bail};
 use crate::number::Value;
-use crate::report::{Destination, Table, rows};
+use crate::report::{Table, rows};
 use crate::task::{ALL, Language};
 
 /// Train a next-symbol predictor on a task's members
@@ -72,7 +72,7 @@ impl Train {
         let mut trainer = Trainer::new(&equations, &language, &settings)?;
         let inputs = language.file.as_deref().into_iter().chain([Path::new(&self.cell)]);
         let output = ModelOutput::claim(Some(&self.output), inputs.clone())?;
-        let log = self.log.as_deref().map(|path| Destination::claim(path, inputs.chain([&*self.output])));
+        let log = self.log.as_deref().map(|path| claim_csv(path, inputs.chain([&*self.output])));
         let mut log = log.transpose()?.map(|log| Table::new(&rows::LOSS, Some(log)).live().quiet());
 
         let mut progress = Progress::new(updates, "updates");

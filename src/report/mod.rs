@@ -3,8 +3,10 @@
 mod destination;
 pub mod explanation;
 mod field;
+mod grid;
 mod journal;
 mod moved;
+mod page;
 pub mod plot;
 mod records;
 mod results;
@@ -12,6 +14,7 @@ pub mod rows;
 mod saved;
 pub mod study;
 mod table;
+mod terminal;
 
 pub use destination::Destination;
 pub use field::unescape;

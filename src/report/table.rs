@@ -3,10 +3,10 @@
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, presets};
-
 use super::destination::{Destination, Draft};
 use super::field::escape;
+use super::grid::{self, Column};
+use super::terminal;
 use crate::error::{Error, Result};
 use crate::text::{printable, shorten};
 
@@ -46,6 +46,8 @@ impl Layout {
 
 /// A terminal is shown this many rows at a time, so that a long run needs no more memory than a short one.
 const PAGE: usize = 2000;
+/// The longest text that it is shown in one cell.
+const MOST_CHARACTERS: usize = 400;
 
 pub struct Table {
     layout: &'static Layout,
@@ -138,27 +140,25 @@ impl Table {
             let is_constant = if_varied.contains(&columns[index]) && cells().all(|cell| *cell == rows[0][index]);
             !hidden.contains(&columns[index]) && !is_constant && cells().any(|cell| !cell.is_empty())
         };
-        let shown: Vec<usize> = (0..columns.len()).filter(is_shown).collect();
-        let mut table = comfy_table::Table::new();
-        table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-        table.set_header(
-            shown
-                .iter()
-                .map(|&index| comfy_table::Cell::new(columns[index]).add_attribute(comfy_table::Attribute::Bold)),
-        );
-        table.add_rows(rows.iter().map(|row| shown.iter().map(|&index| shorten(&printable(&row[index]), 400))));
-        for (column, &index) in table.column_iter_mut().zip(&shown) {
-            column.set_padding((0, 2));
-            if numeric.contains(&columns[index]) {
-                column.set_cell_alignment(CellAlignment::Right);
-            }
-            // Only prose and very long cells wrap.
-            if rows.iter().all(|row| row[index].len() <= 24) {
-                column.set_constraint(ColumnConstraint::ContentWidth);
-            }
-        }
-        writeln!(std::io::stdout(), "{}", table.trim_fmt())
+        let column = |index: usize| {
+            let is_numeric = numeric.contains(&columns[index]);
+            let cell = |row: &Vec<String>| if is_numeric { printable(&row[index]) } else { abridge(&row[index]) };
+            Column { name: columns[index], is_numeric, cells: rows.iter().map(cell).collect() }
+        };
+        let shown: Vec<Column> = (0..columns.len()).filter(is_shown).map(column).collect();
+        let lines = grid::lines(&shown, terminal::width().unwrap_or(usize::MAX), terminal::bold);
+        writeln!(std::io::stdout(), "{}", lines.join("\n"))
             .map_err(|cause| Error::io("write", Path::new("stdout"), &cause))
+    }
+}
+
+/// Text as a terminal is shown it. A long one is cut at a space, so that no number loses digits.
+fn abridge(text: &str) -> String {
+    let whole = printable(text);
+    let short = shorten(&whole, MOST_CHARACTERS);
+    match short.rsplit_once(' ') {
+        Some((words, _)) if short != whole => format!("{words} ..."),
+        _ => short,
     }
 }
 

@@ -1,5 +1,6 @@
 //! The `tarpit` command, run as a user would run it.
 
+mod audio;
 mod cases;
 mod causes;
 mod check;
@@ -16,4 +17,5 @@ mod resume;
 mod shell;
 mod signals;
 mod sweep;
+mod terminal;
 mod text;

@@ -78,7 +78,7 @@ fn columns_are_chosen_by_name_or_number_and_kept_in_the_row() {
 }
 
 #[test]
-fn npy_in_either_order_and_wav_at_every_depth() {
+fn npy_is_read_in_either_order() {
     let (shell, numbers) = (Shell::new(), SAMPLES.map(|sample| sample.parse::<f32>().unwrap()));
     let by_column = [0, 2, 4, 1, 3, 5].map(|at| f64::from(numbers[at]));
     for file in [
@@ -92,24 +92,82 @@ fn npy_in_either_order_and_wav_at_every_depth() {
     shell.write("s", npy("<i4", true, "70000, 2", (0..140_000i32).flat_map(i32::to_le_bytes)));
     let want = (0..70_000).chain(0..2).flat_map(|at| [at, at + 70_000]).map(|sample| sample.to_string());
     assert!(samples(&shell, "s --repeat --max 70002").into_iter().eq(want));
+}
 
-    for bits in [8, 16, 24, 32, 0] {
-        let sample_format = if bits == 0 { hound::SampleFormat::Float } else { hound::SampleFormat::Int };
-        let spec = hound::WavSpec {
-            channels: 2,
-            sample_rate: 8000,
-            bits_per_sample: if bits == 0 { 32 } else { bits },
-            sample_format,
-        };
-        let mut wav = hound::WavWriter::create(shell.path("s"), spec).unwrap();
-        for sample in [0.5, -1.0, 0.0, -0.25] {
-            let whole = (sample * 2f64.powi(i32::from(bits) - 1)) as i32;
-            if bits == 0 { wav.write_sample(sample as f32) } else { wav.write_sample(whole) }.unwrap();
-        }
-        wav.finalize().unwrap();
-        assert_eq!(samples(&shell, "s"), ["0.5", "-1", "0", "-0.25"], "{bits}");
+#[test]
+fn bare_equations_refuse_a_signal_that_may_be_transposed() {
+    let shell = Shell::new();
+    shell.ok("cp \"$ROOT/tests/cases/files/one-row.npy\" s");
+    shell.refused(&format!("{ECHO} s"), &["shape [1, 6]", "1 step of 6 inputs", "--columns 1..6"]);
+    shell.refused("tarpit sweep -e 'state s; s = s + x' -p fp16 --signal s", &["shape [1, 6]"]);
+    let steps = shell.cells(&format!("{ECHO} s --columns 1..6"), &["step", "value"]);
+    assert_eq!(steps, ["1 0.5", "1 -0.25", "1 0.1", "1 -0.9", "1 0.001", "1 0.75"]);
+
+    // A model that says how many inputs it has leaves no doubt.
+    shell
+        .write("six.toml", "inputs = 6\nequations = 'state s; s = sum(x)'")
+        .ok("tarpit sweep six.toml -p fp32 --signal s");
+    shell.write("one.toml", "inputs = 1\nequations = 'state s; s = x'");
+    shell.refused("tarpit sweep one.toml -p fp32 --signal s", &["transposing"]);
+
+    shell.write("s", npy("|u1", false, "2, 500", [0; 1000])).refused(&format!("{ECHO} s"), &["shape [2, 500]"]);
+    shell.write("s", "0.5,0.25,3\n").refused(&format!("{ECHO} s"), &["shape [1, 3]"]);
+    assert_eq!(samples(shell.write("s", "left,right\n0.5,0.25\n"), "s"), ["0.5", "0.25"]);
+}
+
+/// Each text is what `to_csv` of pandas writes.
+#[test]
+fn nothing_from_pandas_is_misread_in_silence() {
+    let shell = Shell::new();
+    let refused: [(&str, &[&str]); 6] = [
+        ("0\n0.5\n-0.25\n", &["s:1", "pandas"]),
+        ("0\n1e-05\n2e-05\n", &["s:1", "pandas"]),
+        ("x\n0.5\n\"\"\n-0.25\n", &["s:3", "NaN"]),
+        ("x\r\n0.5\r\n\"\"\r\n", &["s:3", "NaN"]),
+        ("x\n\"\"\n0.5\n", &["s:2", "NaN"]),
+        ("\"\"\n0.5\n", &["s:1", "NaN"]),
+    ];
+    for (text, words) in refused {
+        shell.write("s", text).refused(&format!("{ECHO} s"), words);
     }
-    shell.refused(&format!("head -c -3 s > cut && {ECHO} cut"), &["cut short"]);
+    let read: [(&str, &str, &[&str], &str); 6] = [
+        ("0\n5\n3\n", "", &["0", "5", "3"], "s:1: this row is read as samples"),
+        (",x\n0,0.5\n1,2.5\n", "", &["0", "0.5", "1", "2.5"], "--columns 2..2"),
+        ("a,b\n1.5,2.0\n,\n3.0,4.0\n", "", &["1.5", "2", "3", "4"], "s:3: a row of empty cells"),
+        (",0\n0,0.5\n1,2.5\n", "--columns 2", &["0.5", "2.5"], ""),
+        ("0.0\n0.5\n", "", &["0", "0.5"], ""),
+        ("x\n0\n0.5\n", "", &["0", "0.5"], ""),
+    ];
+    for (text, flags, want, warning) in read {
+        assert_eq!(samples(shell.write("s", text), &format!("s {flags}")), want, "{text}");
+        let said = shell.run(&format!("{ECHO} s {flags}")).stderr;
+        assert!(said.contains(warning) && said.is_empty() == warning.is_empty(), "{text}{said}");
+    }
+}
+
+#[test]
+fn an_output_is_not_written_under_the_name_of_another_format() {
+    let shell = Shell::new();
+    let train = "tarpit train --cell lstm --task anbn -o net.toml --log";
+    for command in [
+        "tarpit trace -e 'state s; s = x' -p fp16 --signal noise:3 -o",
+        "tarpit sweep lstm-counter -p e5m2 -o",
+        "tarpit sweep lstm-counter -p e5m2 --max 3 --each -o",
+        "tarpit explain lstm-counter -p e5m2 -o",
+        "tarpit minimize lstm-counter --holds-to 3 -o",
+        "tarpit calc 1 -p fp16 -o",
+        train,
+    ] {
+        for name in ["out.wav", "out.NPY", "out.xlsx", "out.json", "out.svg", "out.csv.gz"] {
+            shell.refused(&format!("{command} {name}"), &[name, "is CSV", "`out.csv`"]);
+        }
+    }
+    shell.refused("tarpit sweep lstm-counter -p e5m2 --plot out.png", &["is SVG", "`out.svg`"]);
+    shell.refused("tarpit compile anbn --cell lstm -o out.onnx", &["is TOML", "`out.toml`"]);
+    assert_eq!(shell.ok("ls -A"), "");
+    for name in ["out.CSV", "out.txt", "out", "gain-0.5"] {
+        assert_eq!(shell.cells(&format!("tarpit calc 1 -p fp16 -o {name} && cat {name}"), &["value"]), ["1"]);
+    }
 }
 
 #[test]

@@ -122,7 +122,7 @@ fn network(bytes: &[u8]) {
     accepted(import::read(bytes, None, &Options { head: Some("none".to_owned()), alphabet, ..options }));
 }
 
-/// A CSV, npy or WAV file. One that is accepted gives a finite sample for each column at every step.
+/// A CSV, npy, WAV or FLAC file. One that is accepted gives a finite sample for each column at every step.
 pub fn signals(bytes: &[u8]) {
     let Some(signal) = accepted(Signal::of_bytes(bytes, &[])) else { return };
     let mut samples = signal.samples(signal.steps + 1, signal.columns.len(), 0);

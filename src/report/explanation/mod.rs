@@ -7,11 +7,10 @@ mod story;
 
 use itertools::Itertools;
 
+use super::page::{aligned, wrap};
 use crate::search::explain::{Explanation, Sign};
 use crate::search::{Cause, Outcome, Search, Size};
 use crate::text::{printable, shorten};
-
-const WIDTH: usize = 100;
 
 pub fn text(explanation: &Explanation) -> String {
     let Explanation { search, finding, story, census, advice } = explanation;
@@ -24,21 +23,6 @@ pub fn text(explanation: &Explanation) -> String {
     );
     let section = |lines: &Vec<String>| lines.iter().map(|line| wrap(&printable(line)) + "\n").join("");
     sections.iter().filter(|lines| !lines.is_empty()).map(section).join("\n")
-}
-
-/// Breaks prose at spaces. An indented line is a table's, or is to be pasted, and stays whole.
-fn wrap(line: &str) -> String {
-    if line.starts_with(' ') {
-        return line.to_owned();
-    }
-    let mut lines: Vec<String> = Vec::new();
-    for word in line.split(' ') {
-        match lines.last_mut().filter(|last| last.chars().count() + word.chars().count() < WIDTH) {
-            Some(last) => last.extend([" ", word]),
-            None => lines.push(word.to_owned()),
-        }
-    }
-    lines.join("\n")
 }
 
 /// The model, its params and its precision.
@@ -102,15 +86,6 @@ fn ending(search: &Search, size: &Size) -> &'static str {
         Some(_) => ", the end of the list",
         None => "",
     }
-}
-
-/// The lines of a table, indented.
-fn aligned<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Vec<String> {
-    let rows = [header.map(str::to_owned)].into_iter().chain(rows).collect_vec();
-    let widths: [usize; N] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("  {cell:width$}")).join("");
-    rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
 }
 
 /// `a`, `a and b`, or `a, b and c`.

@@ -1,7 +1,8 @@
 //! Signals: a row of numbers for each step, read as they are needed.
 
-mod binary;
+mod audio;
 mod columns;
+mod npy;
 mod source;
 mod table;
 
@@ -24,6 +25,11 @@ const SMALL: usize = 1 << 16;
 trait Rows {
     /// Appends the samples of the chosen columns, unless the file has ended.
     fn next(&mut self, samples: &mut Vec<Value>) -> Result<bool>;
+
+    /// What may have been misread, once every row has been.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// A kind of file, whose header has been read.
@@ -37,9 +43,44 @@ trait Layout: Send + Sync {
         &[]
     }
 
+    /// Whether the file leaves it to its writer which axis is time.
+    fn may_be_transposed(&self) -> bool {
+        true
+    }
+
     /// What else to say if there are more columns than inputs.
     fn hint(&self) -> &'static str {
         ""
+    }
+}
+
+/// Knows the kind of a file by its first bytes.
+fn layout_of(source: &Source) -> Result<Box<dyn Layout>> {
+    let name = &source.name;
+    let mut start = Vec::new();
+    source.reader(0).take(64).read_to_end(&mut start).map_err(|cause| source.failed(&cause))?;
+    let is_wave = start.get(8..12) == Some(b"WAVE");
+    Ok(match *start.as_slice() {
+        _ if start.starts_with(crate::array::npy::MAGIC) => Box::new(npy::Npy::new(source)?),
+        [b'R', b'I', b'F', b'F', a, b, c, d, ..] if is_wave => {
+            Box::new(audio::Audio::wav(source, u32::from_le_bytes([a, b, c, d]))?)
+        }
+        [b'f', b'L', b'a', b'C', ..] => Box::new(audio::Audio::new(source)?),
+        _ if is_wave && [b"RF64", b"BW64", b"RIFX"].iter().any(|kind| start.starts_with(*kind)) => {
+            let kind = String::from_utf8_lossy(&start[..4]);
+            bail!("`{name}` is {kind}, a kind of WAV that is not read; convert it to FLAC, npy or plain WAV")
+        }
+        [b'P', b'K', 3, 4, ..] => bail!("`{name}` is an archive, such as npz or xlsx; save the signal as npy or CSV"),
+        _ => Box::new(table::Table::new(source)?),
+    })
+}
+
+/// One row of samples, or a few very long ones, as torchaudio and librosa keep channels.
+fn looks_transposed(steps: u64, width: usize) -> bool {
+    match steps {
+        1 => width > 1,
+        2..=8 => width as u64 >= 100 * steps,
+        _ => false,
     }
 }
 
@@ -54,6 +95,10 @@ pub struct Signal {
     /// The columns that are read, from 0. Noise has as many as a model has inputs.
     pub columns: Vec<usize>,
     pub steps: u64,
+    /// What in the file was read in the likelier of two ways.
+    pub warnings: Vec<String>,
+    /// Whether it looks like a channel to a row, and neither a header nor `--columns` says otherwise.
+    may_be_transposed: bool,
 }
 
 impl std::fmt::Debug for Signal {
@@ -72,9 +117,14 @@ impl Signal {
             bail!("`--columns` is for a file; noise has a column for each input");
         }
         match steps.parse::<f64>() {
-            Ok(steps @ 1.0..=1e15) if steps.fract() == 0.0 => {
-                Ok(Self { name: name.to_owned(), content: Content::Noise, columns: Vec::new(), steps: steps as u64 })
-            }
+            Ok(steps @ 1.0..=1e15) if steps.fract() == 0.0 => Ok(Self {
+                name: name.to_owned(),
+                content: Content::Noise,
+                columns: Vec::new(),
+                steps: steps as u64,
+                warnings: Vec::new(),
+                may_be_transposed: false,
+            }),
             _ => bail!("`{}`: noise needs a number of steps from 1 to 10^15, as in `noise:1000`", shorten(name, 40)),
         }
     }
@@ -85,16 +135,8 @@ impl Signal {
     }
 
     fn read(source: Source, columns: &[String]) -> Result<Self> {
-        let mut start = Vec::new();
-        source.reader(0).take(64).read_to_end(&mut start).map_err(|cause| source.failed(&cause))?;
-        let layout: Box<dyn Layout> = match start.as_slice() {
-            start if start.starts_with(crate::array::npy::MAGIC) => Box::new(binary::Npy::new(&source)?),
-            [b'R', b'I', b'F', b'F', ..] => Box::new(binary::Wav::new(&source)?),
-            [b'P', b'K', 3, 4, ..] => {
-                bail!("`{}` is an archive, such as npz or xlsx; save the signal as npy or CSV", source.name)
-            }
-            _ => Box::new(table::Table::new(&source)?),
-        };
+        let layout = layout_of(&source)?;
+        let is_unlabelled = columns.is_empty() && layout.headers().is_empty();
         let columns = columns::choose(columns, &*layout).map_err(|error| error.within(format!("`{}`", source.name)))?;
         let (mut steps, mut samples, mut is_small) = (0, Vec::new(), true);
         let mut rows = layout.rows(&source, &columns)?;
@@ -113,12 +155,29 @@ impl Signal {
                 samples.clear();
             }
         }
+        let warnings = rows.warnings();
         drop(rows);
         if steps == 0 {
             bail!("`{}` has no samples", source.name);
         }
         let name = source.name.clone();
-        Ok(Self { name, content: Content::File { source, layout, kept: is_small.then_some(samples) }, columns, steps })
+        let may_be_transposed = is_unlabelled && layout.may_be_transposed() && looks_transposed(steps, columns.len());
+        let content = Content::File { source, layout, kept: is_small.then_some(samples) };
+        Ok(Self { name, content, columns, steps, warnings, may_be_transposed })
+    }
+
+    /// Bare equations take any number of inputs, so [`Self::admit`] cannot tell them that the file is transposed.
+    pub fn admit_equations(&self) -> Result<()> {
+        let (steps, width) = (self.steps, self.columns.len());
+        if self.may_be_transposed {
+            bail!(
+                "`{}` has the shape [{steps}, {width}], which is {} of {width} inputs; if it is {width} steps, \
+                 save it transposed, and if not, say so with `--columns 1..{width}`",
+                self.name,
+                count(steps as usize, "step")
+            );
+        }
+        Ok(())
     }
 
     /// Refuses a model with another number of inputs.

@@ -8,11 +8,12 @@ use super::source::{Cursor, Source};
 use super::{Layout, Rows};
 use crate::error::{Result, bail};
 use crate::number::{Allowance, Value, literal};
-use crate::sheet::{self, Row, Sheet, starts_as_number};
+use crate::sheet::{self, Blank, Row, Sheet, starts_as_number};
 use crate::text::{count, is_control, shorten};
 
 /// How many rows are looked at to find the header and the width.
 const SAMPLE: usize = 200;
+const NUMBERING: &str = "a header that numbers the columns, as pandas writes";
 
 pub struct Table {
     delimiter: u8,
@@ -23,6 +24,10 @@ pub struct Table {
     headers: Vec<Vec<String>>,
     /// Whether its two columns of whole numbers could be one with decimal commas.
     may_be_decimal: bool,
+    /// The line of a first row that counts from 0 and is read as samples, though it could be a header.
+    numbering: Option<u64>,
+    /// Whether the first column has no name and counts the rows from 0.
+    has_index: bool,
 }
 
 fn is_missing(cell: &str) -> bool {
@@ -74,7 +79,7 @@ impl Table {
             .flat_map(|row| &row.cells)
             .any(|cell| cell.contains(|c: char| is_control(c) && !c.is_whitespace()))
         {
-            bail!("`{name}` is not CSV, npy or WAV; convert it to one of those");
+            bail!("`{name}` is not CSV, npy, WAV or FLAC; convert it to one of those");
         }
         let numeric = rows.iter().filter(|row| has_number(row)).collect_vec();
         let like = |len: &usize| numeric.iter().filter(|row| row.cells.len() == *len).count();
@@ -96,6 +101,9 @@ impl Table {
         };
         let last = rows[..above].last().filter(|row| row.cells.len() == cells && !row.cells[0].starts_with('#'));
         let above = above - usize::from(last.is_some_and(|row| row.cells.iter().all(is_spoilt)));
+        // Above an index, the numbers of the columns cannot be samples.
+        let above = above + usize::from(is_indexed(&rows[above..]) && is_numbering(&rows[above]));
+        let has_index = above > 0 && is_indexed(&rows[above - 1..]);
         let data = rows[above..].iter().collect_vec();
         let left = data.iter().filter_map(|row| row.cells.iter().position(|cell| !cell.is_empty())).min().unwrap_or(0);
         let left = left.min(cells - 1);
@@ -110,24 +118,34 @@ impl Table {
         if decimals == Some(Some(true)) {
             return Self::with(source, b';');
         }
-        if let [first, rest @ ..] = data.as_slice()
-            && above == 0
-            && is_numbering(first)
-            && rest.iter().flat_map(|row| &row.cells).any(|cell| cell.contains(['.', ',']))
-        {
-            bail!(
-                "{name}:{}: this row could be samples, or a header that numbers the columns, as pandas writes; \
-                 remove it, or write its 0 as 0.0",
-                first.line
-            );
+        let numbering = data.first().filter(|first| above == 0 && data.len() > 1 && is_numbering(first));
+        let numbering = numbering.map(|first| first.line);
+        let has_fractions = data.iter().flat_map(|row| &row.cells).any(|cell| cell.contains(['.', ',', 'e']));
+        if let Some(line) = numbering.filter(|_| has_fractions) {
+            bail!("{name}:{line}: this row could be samples, or {NUMBERING}; remove it, or write its 0 as 0.0");
         }
-        Ok(Self { delimiter, above, left, width: cells - left, headers, may_be_decimal: decimals.flatten().is_some() })
+        let (width, may_be_decimal) = (cells - left, decimals.flatten().is_some());
+        Ok(Self { delimiter, above, left, width, headers, may_be_decimal, numbering, has_index })
     }
 }
 
+/// Whether `cells` are 0, 1, 2 and so on.
+fn counts_up<'a>(cells: impl Iterator<Item = &'a String>) -> bool {
+    cells.zip(0..).all(|(cell, number)| *cell == number.to_string())
+}
+
 fn is_numbering(row: &Row) -> bool {
-    let cells = &row.cells[usize::from(row.cells[0].is_empty())..];
-    row.cells.len() > 1 && cells.iter().zip(0..).all(|(cell, number)| *cell == number.to_string())
+    counts_up(row.cells.iter().skip(usize::from(row.cells[0].is_empty())))
+}
+
+/// Whether `rows` are a header and samples as pandas writes them with their index.
+fn is_indexed(rows: &[Row]) -> bool {
+    match rows {
+        [header, data @ ..] if !data.is_empty() => {
+            header.cells[0].is_empty() && counts_up(data.iter().map(|row| &row.cells[0]))
+        }
+        _ => false,
+    }
 }
 
 /// A number with a decimal point or a decimal comma, as a literal.
@@ -149,6 +167,9 @@ struct TableRows<'a> {
     /// A number such as `1,234`, for as long as no other has shown that a comma is no mark of thousands.
     doubt: Option<(u64, String)>,
     allowance: Allowance,
+    has_started: bool,
+    /// The first row of empty cells between two rows of samples.
+    gap: Option<u64>,
 }
 
 impl Layout for Table {
@@ -160,7 +181,17 @@ impl Layout for Table {
         let mut sheet = Sheet::new(&source.name, source.reader(0), self.delimiter);
         sheet.by_ref().take(self.above).try_for_each(|row| row.map(drop))?;
         let (name, allowance) = (&source.name, Allowance::default());
-        Ok(Box::new(TableRows { table: self, name, sheet, columns, marks: [None; 2], doubt: None, allowance }))
+        Ok(Box::new(TableRows {
+            table: self,
+            name,
+            sheet,
+            columns,
+            marks: [None; 2],
+            doubt: None,
+            allowance,
+            has_started: false,
+            gap: None,
+        }))
     }
 
     fn headers(&self) -> &[Vec<String>] {
@@ -212,7 +243,17 @@ impl TableRows<'_> {
 impl Rows for TableRows<'_> {
     fn next(&mut self, samples: &mut Vec<Value>) -> Result<bool> {
         let (name, Table { left, width, .. }) = (self.name, self.table);
-        let Some(Row { line, cells }) = self.sheet.row()? else {
+        let row = self.sheet.row()?;
+        if let Some(Blank { line, cells }) = self.sheet.blank {
+            if cells == 1 && *width == 1 {
+                bail!("{name}:{line}: the cell is empty, as pandas writes NaN; fill it, or remove the row");
+            }
+            if self.has_started && row.is_some() {
+                self.gap.get_or_insert(line);
+            }
+        }
+        self.has_started = true;
+        let Some(Row { line, cells }) = row else {
             return match &self.doubt {
                 Some((line, cell)) => {
                     bail!("{name}:{line}: the comma of `{cell}` may be decimal or mark thousands; use a point, or none")
@@ -232,5 +273,29 @@ impl Rows for TableRows<'_> {
             samples.push(sample.map_err(|error| error.within(format!("{name}:{line}, column {}", column + 1)))?);
         }
         Ok(true)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let name = self.name;
+        let mut warnings = Vec::new();
+        if let Some(line) = self.table.numbering {
+            warnings.push(format!(
+                "{name}:{line}: this row is read as samples, but could be {NUMBERING}; remove it, or write its 0 as 0.0"
+            ));
+        }
+        if self.table.has_index && self.columns.contains(&0) {
+            warnings.push(format!(
+                "`{name}`: column 1 is read as an input, but could be the index that pandas writes; \
+                 leave it out with `--columns 2..{}`",
+                self.table.width
+            ));
+        }
+        if let Some(line) = self.gap {
+            warnings.push(format!(
+                "{name}:{line}: a row of empty cells is skipped, but could be NaN as pandas writes it; \
+                 fill it, or remove it"
+            ));
+        }
+        warnings
     }
 }

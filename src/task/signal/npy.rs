@@ -1,13 +1,11 @@
-//! Signals in npy and WAV files.
+//! Signals in npy files.
 
-use std::io::{BufReader, Read};
+use std::io::Read;
 
-use hound::{SampleFormat, WavReader};
-
-use super::source::{Cursor, Source};
+use super::source::Source;
 use super::{Layout, Rows};
 use crate::array::npy::Header;
-use crate::error::{Error, Result, bail};
+use crate::error::{Result, bail};
 use crate::number::Value;
 
 /// About how many samples are read at a time.
@@ -78,65 +76,6 @@ impl Rows for NpyRows<'_> {
         let sample = |column| header.element.read(&self.block[place(column) * bytes..], header.is_big_endian);
         samples.extend(self.columns.iter().map(sample));
         self.step += 1;
-        Ok(true)
-    }
-}
-
-pub struct Wav {
-    channels: usize,
-}
-
-fn damaged(source: &Source, cause: &hound::Error) -> Error {
-    Error::new(match cause {
-        hound::Error::IoError(_) => {
-            format!("`{}` ends before its header says it should; the file is cut short", source.name)
-        }
-        _ => format!("`{}` is not a WAV of 8 to 32-bit PCM or 32-bit floats ({cause}); convert it", source.name),
-    })
-}
-
-fn open_wav(source: &Source) -> Result<WavReader<BufReader<Cursor<'_>>>> {
-    WavReader::new(source.reader(0)).map_err(|cause| damaged(source, &cause))
-}
-
-impl Wav {
-    pub fn new(source: &Source) -> Result<Self> {
-        Ok(Self { channels: open_wav(source)?.spec().channels.into() })
-    }
-}
-
-struct WavRows<'a> {
-    samples: Box<dyn Iterator<Item = hound::Result<f64>> + 'a>,
-    source: &'a Source,
-    columns: &'a [usize],
-    frame: Vec<f64>,
-}
-
-impl Layout for Wav {
-    fn width(&self) -> usize {
-        self.channels
-    }
-
-    fn rows<'a>(&'a self, source: &'a Source, columns: &'a [usize]) -> Result<Box<dyn Rows + 'a>> {
-        let wav = open_wav(source)?;
-        let full_scale = 2f64.powi(i32::from(wav.spec().bits_per_sample) - 1);
-        let samples: Box<dyn Iterator<Item = _>> = match wav.spec().sample_format {
-            SampleFormat::Float => Box::new(wav.into_samples::<f32>().map(|sample| sample.map(f64::from))),
-            SampleFormat::Int => {
-                Box::new(wav.into_samples::<i32>().map(move |sample| Ok(f64::from(sample?) / full_scale)))
-            }
-        };
-        Ok(Box::new(WavRows { samples, source, columns, frame: vec![0.0; self.channels] }))
-    }
-}
-
-impl Rows for WavRows<'_> {
-    fn next(&mut self, samples: &mut Vec<Value>) -> Result<bool> {
-        for kept in &mut self.frame {
-            let Some(sample) = self.samples.next() else { return Ok(false) };
-            *kept = sample.map_err(|cause| damaged(self.source, &cause))?;
-        }
-        samples.extend(self.columns.iter().map(|&column| Value::Double(self.frame[column])));
         Ok(true)
     }
 }

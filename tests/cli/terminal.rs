@@ -1,0 +1,119 @@
+//! What a terminal is shown, through the pty of util-linux's `script`.
+#![cfg(target_os = "linux")]
+
+use itertools::Itertools;
+
+use crate::shell::{Shell, quote};
+
+/// A terminal of 0 columns does not know its width.
+const WIDTHS: [usize; 4] = [60, 80, 120, 0];
+const FIRST_COMMAND: &str = "tarpit sweep lstm-counter -p bf16,q7.8,fp64";
+
+/// What `line` prints to stdout.
+fn screen(shell: &Shell, columns: usize, line: &str) -> String {
+    let inside = quote(&format!("stty cols {columns}; {line} 2>stderr"));
+    let done = shell.run(&format!("env -u COLUMNS SHELL=/bin/sh script -qec {inside} /dev/null"));
+    assert!(matches!(done.status, Some(0 | 1)), "{line}\n{done:?}\n{}", shell.read("stderr"));
+    console::strip_ansi_codes(&done.stdout).replace('\r', "")
+}
+
+#[track_caller]
+fn assert_fits(shown: &str, columns: usize) {
+    let width = if columns == 0 { 80 } else { columns };
+    assert!(shown.lines().all(|line| console::measure_text_width(line) <= width), "in {columns} columns:\n{shown}");
+}
+
+/// Checks that at each width the table fits, and has every word of these columns of its CSV, whole.
+#[track_caller]
+fn assert_readable(shell: &Shell, line: &str, columns: &[&str]) {
+    let rows = crate::shell::parse_csv(&shell.run(line).stdout);
+    assert!(!rows.is_empty(), "{line}");
+    for width in WIDTHS {
+        let shown = screen(shell, width, line);
+        assert_fits(&shown, width);
+        let words = shown.split_whitespace().collect_vec();
+        for (row, column) in rows.iter().cartesian_product(columns) {
+            for word in row[*column].split_whitespace() {
+                assert!(words.contains(&word), "no `{word}` of {column} in {width} columns:\n{shown}");
+            }
+        }
+        assert!(shown.lines().count() <= 6 * rows.len() + 8, "too tall in {width} columns:\n{shown}");
+    }
+}
+
+#[test]
+fn the_first_command_keeps_each_witness_on_one_line() {
+    let shell = Shell::new();
+    for width in WIDTHS {
+        let shown = screen(&shell, width, FIRST_COMMAND);
+        assert!(shown.contains("a^257 b^257") && shown.contains("a^9007199254740993 b^9007199254740993"), "{shown}");
+        assert!(shown.lines().any(|line| line.split_whitespace().collect_vec().starts_with(&["bf16", "fails", "257"])));
+        assert!(!shown.contains("digest"), "{shown}");
+    }
+}
+
+#[test]
+fn results_fit_and_keep_their_words_whole() {
+    let shell = Shell::new();
+    let sweep = ["model", "precision", "first_failure", "holds_to", "cause", "witness", "max_error", "detail"];
+    assert_readable(&shell, FIRST_COMMAND, &sweep);
+    assert_readable(&shell, "tarpit sweep lstm-counter gru-counter -p bf16,fp32+store=bf16 --max 300", &sweep);
+    assert_readable(&shell, "tarpit sweep -e 'state s; s = 0.999 * s + x' -p bf16,fp16 --signal noise:400", &sweep);
+    assert_readable(&shell, "tarpit minimize lstm-counter --holds-to 5", &sweep);
+    let each = "tarpit sweep -e 'state s; s = s + 0.1' -p bf16,fp32 --max 3 --each";
+    assert_readable(&shell, each, &["model", "precision", "n", "error"]);
+    assert_readable(&shell, "tarpit trace -e 'state s; s = s + x' -p fp32,fp64 --signal noise:3", &["value", "exact"]);
+    assert_readable(&shell, "tarpit calc 'exp(1) / 3' -p bf16,fp64,fp128", &["expression", "value", "exact"]);
+    let train = "tarpit train --cell lstm --task anbn --hidden 2 --max 2 --updates 2 -o net.toml";
+    assert_readable(&shell, train, &["cell", "status", "updates", "loss"]);
+
+    let results = shell.ok(FIRST_COMMAND);
+    shell.write("old.csv", results.replace("740993", "740995").replace(",257,", ",258,"));
+    assert_readable(&shell, "tarpit check old.csv", &["row", "precision", "was", "now"]);
+}
+
+#[test]
+fn lists_fit_and_keep_their_words_whole() {
+    let shell = Shell::new();
+    assert_readable(&shell, "tarpit formats", &["name", "largest", "smallest", "description"]);
+    assert_readable(&shell, "tarpit models", &["name", "task", "params", "description"]);
+    assert_readable(&shell, "tarpit tasks", &["name", "members", "near_misses", "description"]);
+    assert_readable(&shell, "tarpit machines", &["name", "states", "description"]);
+}
+
+#[test]
+fn an_explanation_fits_and_loses_no_word() {
+    let shell = Shell::new();
+    for line in [
+        "tarpit explain lstm-counter -p e5m2 --max 20",
+        "tarpit explain -e 'state s; s = s + x + 0.25' --signal noise:300 -p bf16",
+    ] {
+        let line = format!("{line} --timeout 0");
+        let piped = shell.ok(&line);
+        for width in WIDTHS {
+            let shown = screen(&shell, width, &line);
+            assert_fits(&shown, width);
+            // A column that has moved under its row is named with a colon.
+            let words = shown.split_whitespace().map(|word| word.trim_end_matches(':')).collect_vec();
+            for word in piped.split_whitespace() {
+                assert!(words.contains(&word.trim_end_matches(':')), "no `{word}` in {width} columns:\n{shown}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_number_wider_than_the_terminal_keeps_every_digit() {
+    let shell = Shell::new();
+    let line = "tarpit calc '1 / 3' -p fp16,mpfr2000";
+    let value = shell.cells(line, &["exact"]).pop().unwrap();
+    assert!(value.len() > 500);
+    assert!(screen(&shell, 60, line).split_whitespace().contains(&value.as_str()));
+}
+
+#[test]
+fn an_unknown_width_is_that_of_columns_or_else_80() {
+    let shell = Shell::new();
+    assert_eq!(screen(&shell, 0, "tarpit tasks"), screen(&shell, 80, "tarpit tasks"));
+    assert_eq!(screen(&shell, 0, "COLUMNS=60 tarpit tasks"), screen(&shell, 60, "tarpit tasks"));
+}
