@@ -16,7 +16,8 @@ use crate::report::Destination;
 Examples:
   tarpit import lstm2.onnx -o lstm.toml
   tarpit import gru.pt --layers rnn --head head -o gru.toml
-  tarpit import rnn-relu.pt --activation relu --alphabet a,b,c -o rnn.toml")]
+  tarpit import rnn-relu.pt --activation relu --alphabet a,b,c -o rnn.toml
+  tarpit import gru.pt --alphabet a,b,c --logits 'a,<end>' --threshold 0.1 -o gru.toml")]
 pub struct Import {
     /// An ONNX model, or a state dict: from `torch.save`, or as safetensors, npz or JSON
     file: PathBuf,
@@ -40,11 +41,19 @@ pub struct Import {
     /// Read these symbols, one-hot or through the embedding, instead of numbers
     #[arg(long, value_name = "a,b", value_delimiter = ',')]
     alphabet: Vec<String>,
+
+    /// For a language model: the symbol that each output stands for, with `<end>` for the end of the word
+    #[arg(long, value_name = "a,b,<end>", value_delimiter = ',', requires = "alphabet")]
+    logits: Vec<String>,
+
+    /// Accept a word if each of its symbols, and then its end, had a probability above this
+    #[arg(long, value_name = "P", requires = "logits")]
+    threshold: Option<f64>,
 }
 
 impl Import {
     pub fn run(self) -> Result<()> {
-        let Self { file, output, layers, head, activation, alphabet } = self;
+        let Self { file, output, layers, head, activation, alphabet, logits, threshold } = self;
         if output == *"-" || (output.exists() && !output.is_file() && !output.is_dir()) {
             bail!("the weights go beside the model, so `-o` must name a file, such as `model.toml`");
         }
@@ -53,7 +62,8 @@ impl Import {
         let Some(weights_name) = beside.file_name().and_then(|name| name.to_str()).map(str::to_owned) else {
             bail!("a model file cannot refer to `{}`; choose a name in UTF-8", beside.display());
         };
-        let (imported, data) = import::open(&file, &Options { layers, head, activation, alphabet, weights_name })?;
+        let options = Options { layers, head, activation, alphabet, logits, threshold, weights_name };
+        let (imported, data) = import::open(&file, &options)?;
         let inputs = || data.iter().chain([&file]).map(PathBuf::as_path);
         Destination::claim(&output, inputs())?;
         let weights = Destination::claim(&beside, inputs().chain([output.as_path()]))?;

@@ -1,8 +1,8 @@
 //! Writes a model file.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
-use itertools::Itertools;
+use toml_writer::{TomlWrite, WriteTomlValue};
 
 /// The text of a model file, built up key by key. Tables must come after all plain keys.
 pub struct Blueprint(String);
@@ -34,16 +34,31 @@ impl<T: Into<Entry>> FromIterator<T> for Entry {
     }
 }
 
+impl WriteTomlValue for Entry {
+    fn write_toml_value<W: TomlWrite + ?Sized>(&self, writer: &mut W) -> fmt::Result {
+        match self {
+            Self::Number(number) => writer.write_str(number),
+            Self::Text(text) => writer.value(text.as_str()),
+            // A matrix has a line for each row.
+            Self::List(rows) if matches!(rows.as_slice(), [Self::List(_), _, ..]) => {
+                writer.open_array()?;
+                writer.newline()?;
+                for row in rows {
+                    writer.write_str("  ")?;
+                    writer.value(row)?;
+                    writer.val_sep()?;
+                    writer.newline()?;
+                }
+                writer.close_array()
+            }
+            Self::List(items) => writer.value(items.as_slice()),
+        }
+    }
+}
+
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => f.write_str(number),
-            Self::Text(text) => toml::Value::from(text.as_str()).fmt(f),
-            Self::List(rows) if matches!(rows.as_slice(), [Self::List(_), _, ..]) => {
-                write!(f, "[\n{}]", rows.iter().format_with("", |row, f| f(&format_args!("  {row},\n"))))
-            }
-            Self::List(items) => write!(f, "[{}]", items.iter().format(", ")),
-        }
+        f.value(self)
     }
 }
 
@@ -55,19 +70,35 @@ impl Blueprint {
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Entry>) -> &mut Self {
-        let is_bare = key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let key = if is_bare { key.to_owned() } else { Entry::from(key).to_string() };
-        _ = writeln!(self.0, "{key} = {}", value.into());
-        self
+        self.line(|text| {
+            text.key(key)?;
+            text.space()?;
+            text.keyval_sep()?;
+            text.space()?;
+            text.value(value.into())
+        })
     }
 
     pub fn table(&mut self, name: &str) -> &mut Self {
-        _ = writeln!(self.0, "\n[{name}]");
-        self
+        self.line(|text| {
+            text.newline()?;
+            text.open_table_header()?;
+            text.key(name)?;
+            text.close_table_header()
+        })
     }
 
-    pub fn comment(&mut self, text: &str) -> &mut Self {
-        _ = writeln!(self.0, "# {}", crate::text::printable(text));
+    pub fn comment(&mut self, comment: &str) -> &mut Self {
+        self.line(|text| {
+            text.open_comment()?;
+            text.space()?;
+            text.push_str(&crate::text::printable(comment));
+            Ok(())
+        })
+    }
+
+    fn line(&mut self, write: impl FnOnce(&mut String) -> fmt::Result) -> &mut Self {
+        write(&mut self.0).and_then(|()| self.0.newline()).expect("writing to a string cannot fail");
         self
     }
 

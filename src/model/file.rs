@@ -138,7 +138,7 @@ fn default_task(task: &str, folder: Option<&Path>) -> String {
     if is_file { format!("{kind}{}", path.display()) } else { task.to_owned() }
 }
 
-fn predictor(root: &Field<'_>, alphabet: &Alphabet, outputs: Option<usize>) -> Result<Option<Predictor>> {
+pub(super) fn predictor(root: &Field<'_>, alphabet: &Alphabet, outputs: Option<usize>) -> Result<Option<Predictor>> {
     let Some(field) = root.get("logits") else {
         if let Some(threshold) = root.get("threshold") {
             bail!(at threshold.place(), "`threshold` is for predictors; add `logits`, or remove it");

@@ -3,6 +3,8 @@
 mod dicts;
 mod graphs;
 mod onnx;
+mod spoil;
+mod unusual;
 
 use itertools::Itertools;
 
@@ -29,12 +31,16 @@ fn refused(bytes: &[u8], flags: &str, words: &[&str]) {
     assert_eq!(shell.ok("ls -A"), "net\n");
 }
 
-/// Checks every element of `y`, at every step of `m.toml`.
+/// Every element of `y`, at every step of `m.toml`.
+#[track_caller]
+fn outputs(shell: &Shell, input: &str) -> Vec<f64> {
+    let rows = shell.rows(&format!("tarpit trace m.toml -p fp64 {input} --watch y"));
+    rows.iter().filter(|row| row["step"] != "0").map(|row| row["value"].parse().unwrap()).collect()
+}
+
 #[track_caller]
 fn assert_outputs(shell: &Shell, input: &str, want: &[f64]) {
-    let rows = shell.rows(&format!("tarpit trace m.toml -p fp64 {input} --watch y"));
-    let got =
-        rows.iter().filter(|row| row["step"] != "0").map(|row| row["value"].parse::<f64>().unwrap()).collect_vec();
+    let got = outputs(shell, input);
     let is_near = got.len() == want.len() && got.iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-12);
     assert!(is_near, "{got:?}\n{want:?}\n{}", shell.read("m.toml"));
 }
@@ -52,7 +58,8 @@ fn every_sample_gives_what_pytorch_gave() {
             let activation = model.strip_prefix("rnn-").filter(|_| name.ends_with(".pt"));
             let flag = activation.map(|name| format!("--activation {name}")).unwrap_or_default();
             let shell = Shell::new();
-            assert!(!import(&shell, &format!("$ROOT/{folder}/{name} {flag}")).contains("left out"), "{name}");
+            let said = import(&shell, &format!("$ROOT/{folder}/{name} {flag}"));
+            assert!(!said.contains("left out") && !said.contains("warning"), "{name}\n{said}");
             let rows = parse_csv(&source(&format!("{folder}/{model}.expected.csv")));
             let want = rows.iter().flat_map(|row| row.values()).map(|value| value.parse().unwrap()).collect_vec();
             assert_outputs(&shell, &format!("--signal $ROOT/{folder}/input.csv"), &want);

@@ -7,6 +7,8 @@ mod dict;
 mod layer;
 mod network;
 mod onnx;
+mod sparse;
+mod symbols;
 mod tensor;
 
 use std::io::Read;
@@ -37,6 +39,9 @@ pub struct Options {
     pub head: Option<String>,
     pub activation: Option<Nonlinearity>,
     pub alphabet: Vec<String>,
+    /// The symbol that each output stands for, in a model that predicts the next one.
+    pub logits: Vec<String>,
+    pub threshold: Option<f64>,
     /// The path by which the model file reaches its weights.
     pub weights_name: String,
 }
@@ -82,8 +87,9 @@ pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Op
         None if bytes.starts_with(b"version https://git-lfs") => {
             bail!("this is a Git LFS pointer, not the network; fetch it with `git lfs pull`")
         }
-        None if bytes.starts_with(b"\x89HDF") || bytes.get(4..8) == Some(b"TFL3") => {
-            bail!("Keras and TensorFlow Lite files are not read; convert the network to ONNX")
+        None if bytes.starts_with(b"\x89HDF") => return Err(keras_refusal("this is an HDF5 file, as Keras saves")),
+        None if bytes.get(4..8) == Some(b"TFL3") => {
+            bail!("TensorFlow Lite files are not read; save the weights with `np.savez`, under PyTorch's names")
         }
         None if bytes.starts_with(crate::array::npy::MAGIC) => {
             bail!("an npy file is one array without a name; save the state dict with `np.savez`")
@@ -99,6 +105,14 @@ pub fn weights_path(model: &Path, source: &Path) -> PathBuf {
     let is_source = path.canonicalize().ok() == source.canonicalize().ok();
     let is_taken = path.exists() && (is_source || !tensors::is_own(&path));
     if is_taken || path == model { model.with_extension("weights.safetensors") } else { path }
+}
+
+/// Every refusal of a network from Keras. `sign` is how the file shows that it is one.
+fn keras_refusal(sign: &str) -> Error {
+    Error::new(format!(
+        "{sign}. Networks from Keras are not read; write the cell's equations in a model file, \
+         with the arrays of `get_weights()`"
+    ))
 }
 
 /// A name from the file, for a message.

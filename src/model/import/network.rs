@@ -5,14 +5,12 @@ use itertools::Itertools;
 use super::activation::Activation;
 use super::layer::Layer;
 use super::tensor::Tensor;
-use super::{Imported, Note, Options, quoted};
-use crate::alphabet::Alphabet;
+use super::{Imported, Note, Options, quoted, symbols};
 use crate::cell::MAX_WEIGHTS;
 use crate::cell::{self, INPUT, READOUT, Scope, is_name};
-use crate::document::Document;
 use crate::error::{Place, Result, bail};
 use crate::model::tensors;
-use crate::model::{Blueprint, Entry, parse_equations};
+use crate::model::{Blueprint, parse_equations};
 use crate::text::{count, shorten};
 
 pub const MAX_STAGES: usize = 256;
@@ -42,6 +40,10 @@ pub struct Chain {
 }
 
 impl Stage {
+    fn is_softmax(&self) -> bool {
+        matches!(self, Self::Activation(activation) if activation.name == "softmax")
+    }
+
     fn describe(&self) -> String {
         match self {
             Self::Embedding(table) => format!("embedding of {} in {}", count(table.dims[0], "symbol"), table.dims[1]),
@@ -147,7 +149,12 @@ fn plain(name: &str) -> String {
     shorten(name, 60).replace(|c: char| !c.is_ascii_alphanumeric() && !"_./:- ".contains(c), "?")
 }
 
-pub fn write(Chain { stages, notes }: Chain, options: &Options) -> Result<Imported> {
+pub fn write(Chain { mut stages, mut notes }: Chain, options: &Options) -> Result<Imported> {
+    if !options.logits.is_empty()
+        && let Some((name, _)) = stages.pop_if(|(_, stage)| stage.is_softmax())
+    {
+        notes.push(Note::LeftOut(format!("the softmax {}, since `logits` are what goes into one", quoted(&name))));
+    }
     let inputs = match stages.first() {
         _ if stages.len() > MAX_STAGES => bail!("the network has more than the limit of {MAX_STAGES} stages"),
         Some((_, Stage::Embedding(table))) => table.dims[0],
@@ -161,26 +168,19 @@ pub fn write(Chain { stages, notes }: Chain, options: &Options) -> Result<Import
     // The limits on a model are met here, rather than by the first command that opens it.
     let scope = Scope { inputs, constants: weights().map(|(name, dims, _)| (name, dims)).collect() };
     let formula = cell::parse_expression(&Place::new("readout", &readout))?.assigned_to(READOUT);
-    cell::check(&parse_equations(&Place::new("equations", &equations.text))?, Some(&formula), &scope)?;
+    let graph = cell::check(&parse_equations(&Place::new("equations", &equations.text))?, Some(&formula), &scope)?;
 
     let layers = stages.iter().filter(|stage| matches!(stage.1, Stage::Layer(_)));
     let mut file = Blueprint::new(&shorten(&layers.map(|stage| stage.1.describe()).join("; "), 200));
-    match options.alphabet.as_slice() {
-        [] => file.set("inputs", Entry::number(inputs)),
-        symbols => file.set("alphabet", alphabet(symbols, inputs)?),
-    };
+    symbols::write_inputs(&mut file, options, inputs)?;
     file.set("weights", &*options.weights_name).set("equations", &*equations.text).set("readout", &*readout);
+    let outputs = graph.outputs().unwrap_or_default();
+    symbols::write_logits(&mut file, options, outputs)?;
+    let reads_symbols = !options.alphabet.is_empty() || matches!(stages[0].1, Stage::Embedding(_));
+    let has_head = stages.iter().any(|stage| matches!(stage.1, Stage::Linear(..)));
+    if reads_symbols && has_head {
+        notes.extend(symbols::hint(options, inputs, outputs));
+    }
     let took = stages.iter().map(|(name, stage)| Note::Took(format!("{}: {}", quoted(name), stage.describe())));
     Ok(Imported { text: file.into_text(), weights: tensors::write(weights())?, notes: took.chain(notes).collect() })
-}
-
-fn alphabet(symbols: &[String], inputs: usize) -> Result<Entry> {
-    if symbols.len() != inputs {
-        let (given, needed) = (count(symbols.len(), "symbol"), count(inputs, "input"));
-        bail!("`--alphabet` lists {given} but the network has {needed}; list one symbol for each, in order");
-    }
-    let entry: Entry = symbols.iter().map(String::as_str).collect();
-    let place = Place::new("--alphabet", format!("alphabet = {entry}"));
-    Alphabet::read(&Document::parse(&place, &["alphabet"])?.root().require("alphabet", "")?)?;
-    Ok(entry)
 }

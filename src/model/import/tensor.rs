@@ -8,6 +8,10 @@ use crate::error::{Result, bail};
 
 pub const MAX_RANK: usize = 8;
 
+/// A small file may stand for this many elements for each one that it holds, plus the allowance.
+pub const MAX_GROWTH: usize = 16;
+pub const ALLOWANCE: usize = 1 << 22;
+
 #[derive(Clone)]
 pub struct Tensor {
     pub dims: Vec<usize>,
@@ -25,6 +29,14 @@ pub fn size(dims: &[usize]) -> Result<usize> {
         bail!("its shape {dims:?} is past the limit of 10^8 weights");
     }
     Ok(dims.iter().product())
+}
+
+/// Refuses a huge tensor that is made of few numbers. PyTorch's `method` would store them all.
+pub fn limit_growth(size: usize, held: usize, method: &str) -> Result<()> {
+    if size > held.saturating_mul(MAX_GROWTH).saturating_add(ALLOWANCE) {
+        bail!("it makes {size} elements out of {held}, which is past the limit; save it after `.{method}()`");
+    }
+    Ok(())
 }
 
 /// How far apart the neighbours along each axis are, when the last index varies fastest.
@@ -58,6 +70,12 @@ impl Stored<'_> {
         self.view(dims, 0, &strides(dims))
     }
 
+    /// With the first index varying fastest, as in Fortran.
+    pub fn by_columns(self, dims: &[usize]) -> Result<Tensor> {
+        let reversed = |dims: &[usize]| dims.iter().rev().copied().collect::<Vec<_>>();
+        self.view(dims, 0, &reversed(&strides(&reversed(dims))))
+    }
+
     /// `offset` and `strides` count elements.
     pub fn view(self, dims: &[usize], offset: usize, strides: &[usize]) -> Result<Tensor> {
         let (size, width) = (size(dims)?, self.element.bytes());
@@ -65,12 +83,13 @@ impl Stored<'_> {
             bail!("its shape and its strides differ in length; the file is damaged");
         }
         let reach = dims.iter().zip(strides).map(|(dim, stride)| dim.saturating_sub(1).saturating_mul(*stride));
-        // A stride of 0 could make a huge tensor of one number, so the size must fit as well as the last position.
-        let needed = reach.fold(offset, usize::saturating_add).saturating_add(1).max(size);
+        let needed = reach.fold(offset, usize::saturating_add).saturating_add(1);
         let held = self.bytes.len() / width;
         if size > 0 && needed > held {
             bail!("its shape {dims:?} needs {needed} elements, but the file holds {held}; it is cut short or damaged");
         }
+        // A stride of 0 repeats an element.
+        limit_growth(size, held, "contiguous")?;
         let read = |position: usize| self.element.read(&self.bytes[(offset + position) * width..], self.is_big_endian);
         let values = positions(dims, |axis, index| index * strides[axis]).map(|position| read(position).approximate());
         let is_integer = matches!(self.element, Element::Signed(_) | Element::Unsigned(_));

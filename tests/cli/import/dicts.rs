@@ -24,7 +24,7 @@ fn gives(bytes: &[u8], flags: &str, want: &[f64]) -> String {
     said
 }
 
-fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in members {
         archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -64,6 +64,20 @@ fn modules_are_chosen_and_never_guessed() {
     gives(&two_heads, "--head none", &[2.0, 6.0]);
     refused(&json(&[CELL, r#""a.weight": [[5]]"#]), RELU, &["head or an embedding"]);
     refused(&json(&[head]), "", &["`weight_ih`", "`a`"]);
+}
+
+#[test]
+fn every_entry_is_taken_or_named() {
+    let modules =
+        (10..40).map(|index| format!(r#""m{index}": {{"a": {{"mean": [1], "var": [1]}}, "b": [1]}}"#)).join(", ");
+    let said = gives(&json(&[CELL, &modules, r#""cell.h0": [1], "gain": 2"#]), "", &[2.0, 6.0]);
+    let names = (10..40).map(|index| format!("`m{index}`")).join(", ");
+    assert!(said.contains(&format!("left out `cell.h0`, `gain`, {names}\n")), "{said}");
+
+    assert!(gives(&json(&[CELL, r#""cell.bias_ih": [1]"#]), "", &[3.0, 8.0]).contains("lacks some of its biases"));
+    for bias in ["1", r#""1""#, r#"["1"]"#, r#"{"data": [1]}"#] {
+        refused(&json(&[CELL, &format!(r#""cell.bias_ih": {bias}"#)]), RELU, &["`cell.bias_ih"]);
+    }
 }
 
 #[test]
@@ -142,7 +156,7 @@ fn a_tensor_cannot_outgrow_its_file() {
     for (offset, dims, strides, cause) in [
         (2, [1, 1], [1, 1], "cut short"),
         (0, [1, 2], [1, i64::MAX], "cut short"),
-        (0, [1, 50_000_000], [0, 0], "cut short"),
+        (0, [1, 50_000_000], [0, 0], "`.contiguous()`"),
         (0, [1, 1 << 60], [0, 0], "10^8"),
         (-1, [1, 1], [1, 1], "damaged"),
     ] {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::onnx::{Bytes, field, initializer, input, list, model, number, weight};
+use super::onnx::{Bytes, field, initializer, input, list, model, number, output, weight};
 use super::{SAMPLES, assert_outputs, import, refused};
 use crate::shell::Shell;
 
@@ -131,6 +131,58 @@ fn it_says_where_and_why_it_stopped() {
         let said = gives(&plain(&[input("state", &[1, 1, 1])], nodes), "", |x| [x]);
         assert!(said.contains(words), "{nodes}\n{said}");
     }
+}
+
+#[test]
+fn every_output_is_taken_or_named() {
+    let said = |outputs: &[&str], nodes: &str, flags: &str| {
+        let (shell, outputs) = (Shell::new(), outputs.iter().map(|name| output(name)).collect_vec());
+        import(shell.write("net", plain(&[gates(4, &[]), outputs].concat(), nodes)), &format!("net {flags}"))
+    };
+    let lstm = "LSTM x,W,R,B every,last,c";
+    let whole = said(&["y", "both"], &format!("{lstm}; Tanh every y; Concat last,c both axis=0"), "");
+    assert!(!whole.contains("left out") && !whole.contains("warning"), "{whole}");
+    for (outputs, nodes, flags, words) in [
+        (&["c"][..], lstm, "", "warning: `y` is the output of `every`, not the graph's output `c`"),
+        (&["h"], "$; Tanh h unused", "", "warning: `y` is the output of `unused`, not the graph's output `h`"),
+        (&["y"], "$; Tanh x y", "", "not the graph's output `y`: no output is computed from it"),
+        (&["h", "y"], "$; Tanh x y", "", "left out the graph's outputs `y`"),
+        (&["y"], "$; Tanh h y", "--head none", "note: `y` is the output of `every`"),
+        (&["y"], "RNN x,one,zero,,axis y", "", "left out the sequence lengths `axis`"),
+        (&["y"], "$; Dropout h,zero,one y", "", "training mode"),
+        (&["y"], "Cast x i to=7; Cast i f to=1; RNN f,one,zero y", "", "Cast node `i` and all before it"),
+    ] {
+        let said = said(outputs, nodes, flags);
+        assert!(said.contains(words), "{nodes}\n{said}");
+    }
+    let nodes = "Add word,axis next; Gather table,next e; RNN e,one,zero y";
+    let values = [weight("table", &[2, 1], &[1.0, 2.0]), input("word", &[0, 0])];
+    assert!(import(Shell::new().write("net", plain(&values, nodes)), "net").contains("Add node `next` and all before"));
+}
+
+#[test]
+fn an_open_size_is_never_computed_with() {
+    let values = [list("first", &[1], &[0]), list("third", &[1], &[2]), weight("table", &[2], &[3.0, 4.0])];
+    let size = |of: &str, axis: &str| format!("$; Shape {of} s; Gather s,{axis} n; Cast n f to=1");
+    for nodes in [
+        size("h", "first") + "; Div h,f y",
+        size("x", "first") + "; Mul h,f y",
+        size("h", "first") + "; Clip h,f y",
+        size("h", "first") + "; Equal n,axis e; Where e,axis,third k; Cast k g to=1; Mul h,g y",
+        size("h", "first") + "; Slice table,axis,n part; Mul h,part y",
+        size("h", "first") + "; ConstantOfShape n zeros; Shape zeros m; Cast m g to=1; Div h,g y",
+    ] {
+        assert!(gives(&plain(&values, &nodes), "", |x| [x]).contains("the number of steps"), "{nodes}");
+    }
+    gives(&plain(&values, &(size("h", "third") + "; Add h,f y")), "", |x| [x + 1.0]);
+}
+
+#[test]
+fn logits_come_before_the_softmax() {
+    let (shell, nodes) = (Shell::new(), "$; MatMul h,pair v; Softmax v y");
+    let said = import(shell.write("net", plain(&[output("y")], nodes)), "net --alphabet a --logits 'a,<end>'");
+    assert!(said.contains("left out the softmax `y`"), "{said}");
+    assert_outputs(&shell, "--word a", &[2.0, -1.0]);
 }
 
 #[test]

@@ -44,6 +44,10 @@ pub fn input(name: &str, dims: &[i64]) -> Bytes {
     field(11, [field(1, name), field(2, field(1, field(2, shape)))].concat())
 }
 
+pub fn output(name: &str) -> Bytes {
+    field(12, field(1, name))
+}
+
 /// Reads `OPERATOR IN,IN OUT,OUT NAME=VALUE...`. A list ends in a comma, and a float has a point.
 pub fn node(line: &str) -> Bytes {
     let words: Vec<&str> = line.split(' ').collect();

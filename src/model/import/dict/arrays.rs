@@ -5,11 +5,11 @@ use std::rc::Rc;
 use itertools::Itertools;
 use safetensors::SafeTensors;
 
-use super::{Archive, MAX_TENSORS, StateDict};
+use super::{Archive, Lazy, MAX_TENSORS, StateDict, is_parameter};
 use crate::array::npy::Header;
 use crate::error::{Error, Result, bail};
-use crate::model::import::quoted;
-use crate::model::import::tensor::{Stored, strides};
+use crate::model::import::tensor::Stored;
+use crate::model::import::{keras_refusal, quoted};
 use crate::model::tensors;
 use crate::text::shorten;
 
@@ -19,28 +19,47 @@ pub fn is_safetensors(bytes: &[u8]) -> bool {
 }
 
 pub fn safetensors(bytes: &[u8]) -> Result<StateDict<'_>> {
-    let file = SafeTensors::deserialize(bytes).map_err(|cause| {
+    let damaged = |cause: safetensors::SafeTensorError| {
         let cause = shorten(&cause.to_string(), 200);
         Error::new(format!("the safetensors file is cut short or damaged ({cause}); save or copy it again"))
-    })?;
+    };
+    let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
     let mut dict = StateDict::default();
     for (name, view) in file.iter().sorted_by_key(|tensor| tensor.0) {
-        dict.insert(name, view.shape().to_vec(), move || {
+        let dims = view.shape().to_vec();
+        let load = move || {
             Stored { bytes: view.data(), element: tensors::element(view.dtype())?, is_big_endian: false }
                 .dense(view.shape())
-        })?;
+        };
+        dict.insert(name, Lazy::new(dims, load))?;
+    }
+    // `save_model` writes tied weights once, and maps each name that it dropped to the one that it kept.
+    let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
+    for (dropped, kept) in header.metadata().iter().flatten().sorted() {
+        let entry = match dict.entries.get(kept) {
+            _ if dict.entries.contains_key(dropped) => continue,
+            Some(entry) => entry.clone(),
+            None if dropped.contains('.') && is_parameter(dropped) => {
+                Lazy::unread(format!("it is tied to {}, which is missing; save the whole state dict", quoted(kept)))
+            }
+            None => continue,
+        };
+        dict.insert(dropped, entry)?;
     }
     Ok(dict)
 }
 
 pub fn npz(archive: Rc<Archive<'_>>) -> Result<StateDict<'_>> {
     let (mut dict, mut members) = (StateDict::default(), archive.names());
-    members.retain(|member| member.ends_with(".npy"));
-    if members.is_empty() {
+    if members.iter().any(|member| member.starts_with("model.weights.")) {
+        return Err(keras_refusal("this is a `.keras` file"));
+    }
+    if !members.iter().any(|member| member.ends_with(".npy")) {
         bail!("the zip archive has neither PyTorch's `data.pkl` nor NumPy's arrays; unpack it, or export to ONNX");
     }
+    members.retain(|member| !member.ends_with('/'));
     for member in members.into_iter().take(MAX_TENSORS + 1) {
-        let name = member[..member.len() - ".npy".len()].to_owned();
+        let name = member.strip_suffix(".npy").unwrap_or(&member).to_owned();
         let header = match archive.peek(&member, |file, size| Header::read(file, size)) {
             Ok(header) => header,
             Err(error) if name.contains("weight") || name.contains("bias") => {
@@ -48,22 +67,19 @@ pub fn npz(archive: Rc<Archive<'_>>) -> Result<StateDict<'_>> {
             }
             // Strings and objects may be saved beside the weights.
             Err(error) => {
-                dict.insert(&name, Vec::new(), move || Err(error.clone()))?;
+                dict.insert(&name, Lazy::unread(error.to_string()))?;
                 continue;
             }
         };
         let dims = header.shape.iter().map(|&dim| dim.try_into().unwrap_or(usize::MAX)).collect_vec();
         let archive = archive.clone();
-        dict.insert(&name, dims.clone(), move || {
+        let entry = Lazy::new(dims.clone(), move || {
             let bytes = archive.read(&member)?;
             let bytes = bytes.get(header.len as usize..).unwrap_or_default();
             let stored = Stored { bytes, element: header.element, is_big_endian: header.is_big_endian };
-            if !header.is_fortran {
-                return stored.dense(&dims);
-            }
-            let reversed = |dims: &[usize]| dims.iter().rev().copied().collect_vec();
-            stored.view(&dims, 0, &reversed(&strides(&reversed(&dims))))
-        })?;
+            if header.is_fortran { stored.by_columns(&dims) } else { stored.dense(&dims) }
+        });
+        dict.insert(&name, entry)?;
     }
     Ok(dict)
 }

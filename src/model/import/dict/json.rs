@@ -1,13 +1,18 @@
 //! A state dict as JSON: nested arrays under their names.
 //!
-//! `serde_json` would refuse the `NaN` that Python writes, even outside the weights, and by default may miss the
-//! nearest double. So it reads only the strings.
+//! It is read as JSON5, which takes the `NaN` that Python writes.
 
-use super::{MAX_DEPTH, MAX_NAME_BYTES, StateDict, join};
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use super::{Lazy, MAX_DEPTH, MAX_NAME_BYTES, StateDict, is_parameter, join};
 use crate::cell::MAX_WEIGHTS;
 use crate::error::{Error, Result, bail};
-use crate::model::import::quoted;
 use crate::model::import::tensor::Tensor;
+
+/// Where NeuralSeed, and the trainers of guitar amplifiers that it comes from, count the inputs added to the output.
+const SKIP: &str = "model_data.skip";
 
 pub fn is_likely(bytes: &[u8]) -> bool {
     let start = encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(1024)]).0;
@@ -16,126 +21,163 @@ pub fn is_likely(bytes: &[u8]) -> bool {
 
 pub fn read(bytes: &[u8]) -> Result<StateDict<'static>> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
-    let mut parser = Parser { text: &text, rest: &text, numbers: Vec::new(), total: 0, dict: StateDict::default() };
-    parser.member("", 0)?;
-    if !parser.rest.trim_ascii().is_empty() {
-        return Err(parser.expected("the end of the file"));
-    }
-    Ok(parser.dict)
+    let reader = json5::from_str::<Reader>(&text).map_err(|cause| match (cause.code(), cause.position()) {
+        // One of the limits here.
+        (None, _) => Error::new(cause.to_string()),
+        (_, Some(_)) => Error::new(format!("bad JSON: {cause}; save or copy it again")),
+        (_, None) => Error::new(format!(
+            "bad JSON: the file is cut short at line {}; save or copy it again",
+            text.lines().count()
+        )),
+    })?;
+    Ok(reader.dict)
 }
 
-struct Parser<'a> {
-    text: &'a str,
-    rest: &'a str,
+#[derive(Default)]
+struct Reader {
     /// The elements of the arrays being read.
     numbers: Vec<f64>,
     total: usize,
     dict: StateDict<'static>,
 }
 
-impl Parser<'_> {
-    fn expected(&self, what: &str) -> Error {
-        let line = 1 + self.text[..self.text.len() - self.rest.len()].matches('\n').count();
-        let found = if self.rest.is_empty() { ", but the file is cut short" } else { "" };
-        Error::new(format!("line {line}: bad JSON: expected {what}{found}; save or copy it again"))
-    }
-
-    fn eat(&mut self, sign: char) -> bool {
-        self.rest = self.rest.trim_ascii_start();
-        self.rest.strip_prefix(sign).map(|rest| self.rest = rest).is_some()
-    }
-
-    fn string(&mut self) -> Result<String> {
-        let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
-        let string = strings.next().and_then(Result::ok).ok_or_else(|| self.expected("a string"))?;
-        self.rest = &self.rest[strings.byte_offset()..];
-        Ok(string)
-    }
-
-    /// Calls `item` for each thing between commas, up to `close`. Tells how many there were.
-    fn list(&mut self, close: char, mut item: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<usize> {
-        let mut count = 0;
-        while !self.eat(close) {
-            if count > 0 && !self.eat(',') {
-                return Err(self.expected(&format!("`,` or `{close}`")));
-            }
-            item(self, count)?;
-            count += 1;
-        }
-        Ok(count)
-    }
-
-    /// Reads a value, and keeps it if it is a tensor.
-    fn member(&mut self, name: &str, depth: usize) -> Result<()> {
-        let (start, is_array) = (self.numbers.len(), self.rest.trim_ascii_start().starts_with('['));
-        let dims = self.value(name, None, depth)?;
-        let values = self.numbers.split_off(start);
-        match dims {
-            // NeuralSeed, and the trainers of guitar amplifiers that it comes from.
-            Some(_) if name == "model_data.skip" && !is_array => match values[0] {
-                skip if skip >= 0.0 && skip.fract() == 0.0 => self.dict.skip = skip as usize,
-                skip => bail!("`skip` is {skip}; it must count the inputs that are added to the output"),
-            },
-            Some(dims) if is_array => {
-                let tensor = Tensor::new(dims.clone(), values);
-                self.dict.insert(name, dims, move || Ok(tensor.clone()))?;
-            }
-            None if is_array && name.rsplit('.').next().is_some_and(is_parameter) => {
-                bail!("{} must hold only numbers, in rows of equal length", quoted(name));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Reads `name`, or its item `index`. Tells the shape, if it is a number or a regular array of them.
-    fn value(&mut self, name: &str, index: Option<usize>, depth: usize) -> Result<Option<Vec<usize>>> {
-        if depth > MAX_DEPTH || name.len() > MAX_NAME_BYTES {
-            return Err(
-                self.expected(&format!("at most {MAX_DEPTH} levels, and names of at most {MAX_NAME_BYTES} bytes"))
-            );
-        }
-        if self.eat('{') {
-            let name = index.map_or_else(|| name.to_owned(), |index| join(name, &index.to_string()));
-            self.list('}', |parser, _| {
-                let key = parser.string()?;
-                if !parser.eat(':') {
-                    return Err(parser.expected("`:`"));
-                }
-                parser.member(&join(&name, &key), depth + 1)
-            })?;
-            return Ok(None);
-        }
-        if self.eat('[') {
-            let mut shared = Some(Vec::new());
-            let len = self.list(']', |parser, index| {
-                let dims = parser.value(name, Some(index), depth + 1)?;
-                shared = dims.filter(|dims| index == 0 || Some(dims) == shared.as_ref());
-                Ok(())
-            })?;
-            return Ok(shared.map(|dims| [vec![len], dims].concat()));
-        }
-        if self.rest.starts_with('"') {
-            return self.string().map(|_| None);
-        }
-        let end = self.rest.find(|c: char| !c.is_ascii_alphanumeric() && !"+-.".contains(c));
-        let (word, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
-        let number = match word {
-            "null" => None,
-            "true" | "false" if name != "model_data.skip" => None,
-            "true" | "false" => Some(f64::from(word == "true")),
-            _ => Some(word.parse().map_err(|_| self.expected("a value"))?),
-        };
-        (self.rest, self.total) = (rest, self.total + 1);
-        if self.total > MAX_WEIGHTS {
-            bail!("it holds more than the limit of 10^8 weights");
-        }
-        self.numbers.extend(number);
-        Ok(number.map(|_| Vec::new()))
+impl<'de> de::Deserialize<'de> for Reader {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut reader = Self::default();
+        Value { reader: &mut reader, name: "", index: None, depth: 0 }.deserialize(deserializer)?;
+        Ok(reader)
     }
 }
 
-fn is_parameter(key: &str) -> bool {
-    matches!(key, "weight" | "bias")
-        || ["weight_ih", "weight_h", "bias_ih", "bias_hh"].iter().any(|start| key.starts_with(start))
+/// What a value turned out to be.
+#[derive(Clone, PartialEq)]
+enum Found {
+    /// A number or a regular array of them, with its shape.
+    Numbers(Vec<usize>),
+    OtherArray,
+    Object,
+    Boolean(bool),
+    Text,
+    Null,
+}
+
+impl Reader {
+    /// Keeps a member of an object if it is, or should be, a tensor. Tells whether it is a setting instead.
+    fn keep(&mut self, name: &str, found: Found, values: Vec<f64>) -> Result<bool> {
+        match found {
+            Found::Boolean(skip) if name == SKIP => self.dict.skip = skip.into(),
+            Found::Numbers(dims) if name == SKIP && dims.is_empty() => match values[0] {
+                skip if skip >= 0.0 && skip.fract() == 0.0 => self.dict.skip = skip as usize,
+                skip => bail!("`skip` is {skip}; it must count the inputs that are added to the output"),
+            },
+            Found::Numbers(dims) if !dims.is_empty() => self.dict.insert(name, Lazy::of(Tensor::new(dims, values)))?,
+            Found::OtherArray if is_parameter(name) => {
+                self.dict.insert(name, Lazy::unread("it must hold only numbers, in rows of equal length"))?;
+            }
+            Found::Null => {}
+            _ => return Ok(true),
+        }
+        Ok(false)
+    }
+}
+
+/// The value called `name`, or its item `index`.
+struct Value<'a> {
+    reader: &'a mut Reader,
+    name: &'a str,
+    index: Option<usize>,
+    depth: usize,
+}
+
+impl<'de> DeserializeSeed<'de> for Value<'_> {
+    type Value = Found;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Found, D::Error> {
+        if self.depth > MAX_DEPTH || self.name.len() > MAX_NAME_BYTES {
+            let limits = format!("{MAX_DEPTH} levels, and names of {MAX_NAME_BYTES} bytes");
+            return Err(de::Error::custom(format!("the JSON is past the limit of {limits}")));
+        }
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Value<'_> {
+    type Value = Found;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Found, A::Error> {
+        let Self { reader, name, index, depth } = self;
+        let parent = index.map_or_else(|| name.to_owned(), |index| join(name, &index.to_string()));
+        let mut settings = Vec::new();
+        let mut has_weights = false;
+        while let Some(key) = members.next_key::<String>()? {
+            let name = join(&parent, &key);
+            let (start, entries) = (reader.numbers.len(), reader.dict.found);
+            let found = members.next_value_seed(Value { reader, name: &name, index: None, depth: depth + 1 })?;
+            has_weights |= matches!(&found, Found::Numbers(dims) if !dims.is_empty()) && is_parameter(&name);
+            let values = reader.numbers.split_off(start);
+            if reader.keep(&name, found, values).map_err(de::Error::custom)? && reader.dict.found == entries {
+                settings.push(key);
+            }
+        }
+        // Among weights, anything may be a weight in disguise.
+        for key in settings.iter().filter(|_| has_weights) {
+            reader.dict.insert(&join(&parent, key), Lazy::no_tensor()).map_err(de::Error::custom)?;
+        }
+        Ok(Found::Object)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Found, A::Error> {
+        let Self { reader, name, depth, .. } = self;
+        let mut shared = Found::Numbers(Vec::new());
+        let mut len = 0;
+        while let Some(item) = items.next_element_seed(Value { reader, name, index: Some(len), depth: depth + 1 })? {
+            shared = if len == 0 || item == shared { item } else { Found::OtherArray };
+            len += 1;
+        }
+        Ok(match shared {
+            Found::Numbers(dims) => Found::Numbers([vec![len], dims].concat()),
+            _ => Found::OtherArray,
+        })
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Found, E> {
+        self.reader.total += 1;
+        if self.reader.total > MAX_WEIGHTS {
+            return Err(E::custom("it holds more than the limit of 10^8 weights"));
+        }
+        self.reader.numbers.push(number);
+        Ok(Found::Numbers(Vec::new()))
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Found, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Found, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_i128<E: de::Error>(self, number: i128) -> Result<Found, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_u128<E: de::Error>(self, number: u128) -> Result<Found, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Found, E> {
+        Ok(Found::Boolean(flag))
+    }
+
+    fn visit_str<E: de::Error>(self, _: &str) -> Result<Found, E> {
+        Ok(Found::Text)
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Found, E> {
+        Ok(Found::Null)
+    }
 }

@@ -1,22 +1,30 @@
 //! PyTorch state dicts: tensors by name, in any container.
+//!
+//! A container lists every entry, even one that it cannot read. Loading marks an entry as taken, and `account` names
+//! all the others, so none is lost in silence.
 
+mod account;
 mod archive;
 mod arrays;
+mod derived;
 mod json;
 mod modules;
 mod pickle;
+mod rebuild;
 mod recurrent;
 mod torch;
+mod walk;
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 pub use modules::chain;
 
 use super::quoted;
 use super::tensor::{self, Tensor};
 use crate::cell::MAX_WEIGHTS;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use archive::Archive;
 
 const MAX_TENSORS: usize = 100_000;
@@ -26,18 +34,51 @@ const MAX_NAME_BYTES: usize = 1000;
 const MAX_DEPTH: usize = 64;
 
 /// A tensor is decoded only when it is taken, so the rest of a checkpoint costs nothing and cannot get in the way.
+#[derive(Clone)]
 struct Lazy<'a> {
-    dims: Vec<usize>,
-    load: Box<dyn Fn() -> Result<Tensor> + 'a>,
+    /// `None` for an entry that cannot be read, which says why when it is loaded.
+    dims: Option<Vec<usize>>,
+    loader: Rc<dyn Fn() -> Result<Tensor> + 'a>,
+    /// What to tell the user, if the values are worked out rather than copied.
+    remark: Option<&'static str>,
+}
+
+impl<'a> Lazy<'a> {
+    fn new(dims: Vec<usize>, load: impl Fn() -> Result<Tensor> + 'a) -> Self {
+        Self { dims: Some(dims), loader: Rc::new(load), remark: None }
+    }
+
+    fn of(tensor: Tensor) -> Self {
+        Self::new(tensor.dims.clone(), move || Ok(tensor.clone()))
+    }
+
+    fn unread(reason: impl Into<String>) -> Self {
+        let error = Error::new(reason);
+        Self { dims: None, loader: Rc::new(move || Err(error.clone())), remark: None }
+    }
+
+    fn no_tensor() -> Self {
+        Self::unread("it is neither a tensor nor an array; save it as one")
+    }
+
+    fn remarked(self, remark: &'static str) -> Self {
+        Self { remark: Some(remark), ..self }
+    }
+
+    fn load(&self) -> Result<Tensor> {
+        (self.loader)()
+    }
 }
 
 #[derive(Default)]
 pub struct StateDict<'a> {
-    /// The keys that lead to a tensor, joined by dots.
-    tensors: BTreeMap<String, Lazy<'a>>,
+    /// By the keys that lead to each, joined by dots.
+    entries: BTreeMap<String, Lazy<'a>>,
+    /// The names of those that have been loaded.
+    taken: RefCell<BTreeSet<String>>,
     /// How many of the first inputs the file says are added to the output.
     skip: usize,
-    /// The tensors met, and the elements decoded.
+    /// The entries met, and the elements decoded.
     found: usize,
     loaded: Cell<usize>,
 }
@@ -60,7 +101,9 @@ pub fn read(bytes: &[u8]) -> Result<Option<StateDict<'_>>> {
     } else {
         return Ok(None);
     };
-    dict.map(Some)
+    let mut dict = dict?;
+    derived::resolve(&mut dict);
+    Ok(Some(dict))
 }
 
 /// The name of what `key` leads to from `parent`.
@@ -68,40 +111,61 @@ fn join(parent: &str, key: &str) -> String {
     if parent.is_empty() { key.to_owned() } else { format!("{parent}.{key}") }
 }
 
+/// Whether the name is that of a parameter of a linear, embedding or recurrent module.
+fn is_parameter(name: &str) -> bool {
+    let key = name.rsplit('.').next().unwrap_or(name);
+    matches!(key, "weight" | "bias") || recurrent::is_parameter(key)
+}
+
+/// Asks for room for an entry called `name`, after `found` others.
+fn limit_entries(found: usize, name: &str) -> Result<()> {
+    if found >= MAX_TENSORS {
+        bail!("it holds more than the limit of {MAX_TENSORS} tensors; save the recurrent layers alone");
+    }
+    if name.len() > MAX_NAME_BYTES {
+        bail!("the name {} is longer than the limit of {MAX_NAME_BYTES} bytes", quoted(name));
+    }
+    Ok(())
+}
+
 impl<'a> StateDict<'a> {
-    fn insert(&mut self, name: &str, dims: Vec<usize>, load: impl Fn() -> Result<Tensor> + 'a) -> Result<()> {
-        if self.found == MAX_TENSORS {
-            bail!("it holds more than the limit of {MAX_TENSORS} tensors; save the recurrent layers alone");
-        }
-        if name.len() > MAX_NAME_BYTES {
-            bail!("the name {} is longer than the limit of {MAX_NAME_BYTES} bytes", quoted(name));
-        }
+    fn insert(&mut self, name: &str, mut entry: Lazy<'a>) -> Result<()> {
+        limit_entries(self.found, name)?;
         self.found += 1;
-        let load: Box<dyn Fn() -> Result<Tensor>> = match self.tensors.contains_key(name) {
-            true => Box::new(|| bail!("the file has two of this name; give each its own")),
-            false => Box::new(load),
-        };
-        self.tensors.insert(name.to_owned(), Lazy { dims, load });
+        if self.entries.contains_key(name) {
+            entry.loader = Rc::new(|| bail!("the file has two of this name; give each its own"));
+        }
+        self.entries.insert(name.to_owned(), entry);
         Ok(())
     }
 
     fn dims(&self, name: &str) -> Option<&[usize]> {
-        self.tensors.get(name).map(|lazy| lazy.dims.as_slice())
+        self.entries.get(name)?.dims.as_deref()
+    }
+
+    /// The names of the entries inside `parent`.
+    fn under<'s>(&'s self, parent: &str) -> impl Iterator<Item = &'s str> + use<'s, 'a> {
+        let prefix = format!("{parent}.");
+        let names = self.entries.range(prefix.clone()..).map(|(name, _)| name.as_str());
+        names.take_while(move |name| name.starts_with(&prefix))
     }
 
     /// The weight called `name`, if there is one. It must have the shape `dims`.
     fn optional(&self, name: &str, dims: &[usize]) -> Result<Option<Tensor>> {
-        let load = |lazy: &Lazy<'_>| {
-            self.loaded.set(self.loaded.get() + tensor::size(&lazy.dims)?);
-            if self.loaded.get() > MAX_WEIGHTS {
-                bail!("it takes the network past the limit of 10^8 weights");
+        let load = |entry: &Lazy<'_>| {
+            if let Some(own) = &entry.dims {
+                self.loaded.set(self.loaded.get() + tensor::size(own)?);
+                if self.loaded.get() > MAX_WEIGHTS {
+                    bail!("it takes the network past the limit of 10^8 weights");
+                }
+                if own != dims {
+                    bail!("its shape is {own:?}, but its neighbours need {dims:?}");
+                }
             }
-            if lazy.dims != dims {
-                bail!("its shape is {:?}, but its neighbours need {dims:?}", lazy.dims);
-            }
-            (lazy.load)()?.into_weight()
+            self.taken.borrow_mut().insert(name.to_owned());
+            entry.load()?.into_weight()
         };
-        self.tensors.get(name).map(load).transpose().map_err(|error| error.within(format!("tensor {}", quoted(name))))
+        self.entries.get(name).map(load).transpose().map_err(|error| error.within(format!("tensor {}", quoted(name))))
     }
 
     fn required(&self, name: &str, dims: &[usize]) -> Result<Tensor> {

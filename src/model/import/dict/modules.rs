@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{StateDict, join, recurrent};
+use super::{StateDict, account, join, recurrent};
 use crate::error::{Result, bail};
 use crate::model::import::layer::Kind;
 use crate::model::import::network::{Chain, Stage};
-use crate::model::import::{NO_HEAD, Note, Options, listed, quoted};
+use crate::model::import::{NO_HEAD, Note, Options, keras_refusal, listed, quoted};
 use crate::text::{count, nearest};
 
 /// How many candidates a message lists.
@@ -49,7 +49,7 @@ fn names(modules: &[&Module<'_>]) -> String {
 
 fn modules<'a>(dict: &'a StateDict<'_>) -> Vec<Module<'a>> {
     let mut keys = BTreeMap::<&str, Vec<&str>>::new();
-    for name in dict.tensors.keys() {
+    for name in dict.entries.keys() {
         let (prefix, key) = name.rsplit_once('.').unwrap_or(("", name));
         keys.entry(prefix).or_default().push(key);
     }
@@ -138,19 +138,7 @@ pub fn chain(dict: &StateDict<'_>, options: &Options) -> Result<Chain> {
         None => {}
     }
 
-    let taken = stack.iter().copied().chain(table).chain(head).map(|module| module.prefix).collect_vec();
-    let modules_left =
-        modules.iter().filter(|module| !taken.contains(&module.prefix)).map(|module| match *module.keys {
-            [key] if module.matrix.is_none() => join(module.prefix, key),
-            _ => module.name().to_owned(),
-        });
-    let extras = stack.iter().flat_map(|module| {
-        module.keys.iter().filter(|key| !recurrent::is_parameter(key)).map(|key| join(module.prefix, key))
-    });
-    let left = extras.chain(modules_left).collect_vec();
-    if !left.is_empty() {
-        chain.notes.push(Note::LeftOut(listed(left.iter().map(String::as_str), 8)));
-    }
+    chain.notes.extend(account::notes(dict));
     Ok(chain)
 }
 
@@ -162,6 +150,13 @@ fn choose_layers<'a>(
     let recurrent = modules.iter().filter(|module| module.is_recurrent()).collect_vec();
     match (recurrent.len(), options.layers.as_slice()) {
         (0, _) if modules.is_empty() => bail!("it holds no tensors; save `model.state_dict()`"),
+        (0, _) if modules.iter().any(|module| module.prefix.contains("_all_weight_values")) => bail!(
+            "its recurrent weights are packed by `quantize_dynamic`, and are not read; \
+             save the state dict from before quantising"
+        ),
+        (0, _) if modules.iter().flat_map(|module| &module.keys).any(|key| key.contains("recurrent_kernel")) => {
+            Err(keras_refusal("its tensors have the names that Keras gives"))
+        }
         (0, _) => bail!(
             "no tensor is called `weight_ih` as in PyTorch's LSTM, GRU and RNN; it has {}. \
              Export the network to ONNX, or write its equations by hand",
@@ -193,6 +188,12 @@ fn add_layers(
     for module in stack {
         let layers = recurrent::layers(dict, module.prefix, &module.keys, options.activation);
         let layers = layers.map_err(|error| error.within(format!("module {}", quoted(module.name()))))?;
+        let biases = || layers.iter().flat_map(|layer| &layer.biases);
+        if biases().any(Option::is_some) && biases().any(Option::is_none) {
+            let name = quoted(module.name());
+            let warning = format!("{name} lacks some of its biases, which count as 0; PyTorch saves all or none");
+            chain.notes.push(Note::Warning(warning));
+        }
         let is_stacked = layers.len() > 1;
         for (index, layer) in layers.into_iter().enumerate() {
             let name = if is_stacked { format!("{}:{index}", module.name()) } else { module.name().to_owned() };
@@ -238,7 +239,11 @@ fn add_head(dict: &StateDict<'_>, head: &Module<'_>, width: usize, inputs: usize
         bail!("`--head`: {} takes {} but the last layer gives {width}", quoted(name), count(columns, "input"));
     }
     let weight = dict.required(&join(head.prefix, "weight"), &[rows, columns])?;
+    account::require_plain(dict, head.prefix, &["bias"])?;
     let bias = dict.optional(&join(head.prefix, "bias"), &[rows])?;
+    if bias.is_none() {
+        chain.notes.push(Note::Remark(format!("the file has no bias for {}", quoted(name))));
+    }
     chain.stages.push((name.to_owned(), Stage::Linear(weight, None, bias)));
     match dict.skip {
         0 => chain.notes.push(Note::Remark(

@@ -9,12 +9,16 @@ const MAX_OPCODES: usize = 1 << 23;
 /// Objects refer to each other by position, so sharing and cycles copy nothing.
 pub type Id = usize;
 
-/// Stands for every value that has no bearing on tensors: `None`, floats, bytes.
+/// Stands for every value that has no bearing on tensors, such as a huge integer.
 const OPAQUE: Id = 0;
 
 pub enum Object<'a> {
     Opaque,
+    None,
+    Boolean(bool),
     Integer(i64),
+    Float(f64),
+    Bytes(&'a [u8]),
     Text(&'a str),
     /// A class or function, by module and name.
     Global(&'a str, &'a str),
@@ -72,6 +76,17 @@ impl<'a> Pickle<'a> {
 
     pub fn list(&self, id: Id) -> Option<&[Id]> {
         if let Object::List(items) = &self.objects[id] { Some(items) } else { None }
+    }
+
+    /// The callee and the arguments of a call.
+    pub fn call(&self, id: Id) -> Option<(Id, &[Id])> {
+        let Object::Call(call) = &self.objects[id] else { return None };
+        Some((call.callee, self.list(call.arguments).unwrap_or_default()))
+    }
+
+    /// What the result of a call was given as its state.
+    pub fn state(&self, id: Id) -> Option<Id> {
+        if let Object::Call(call) = &self.objects[id] { Some(call.state) } else { None }
     }
 
     /// The name of a class or function, if it is in `package`.
@@ -165,6 +180,8 @@ impl<'a> Reader<'a> {
                 match (&mut self.pickle.objects[target], b"su".contains(&opcode)) {
                     (Object::List(items), false) | (Object::Dict(items), true) => items.extend(new),
                     (Object::Call(call), true) => call.items.extend(new),
+                    // The items of a subclass of `list` have no keys.
+                    (Object::Call(call), false) => call.items.extend(new.into_iter().flat_map(|item| [OPAQUE, item])),
                     _ => {}
                 }
             }
@@ -187,7 +204,7 @@ impl<'a> Reader<'a> {
     }
 
     fn object(&mut self, opcode: u8) -> Result<Object<'a>> {
-        let text = |bytes| str::from_utf8(bytes).map_or(Object::Opaque, Object::Text);
+        let text = |bytes| str::from_utf8(bytes).map_or(Object::Bytes(bytes), Object::Text);
         let call =
             |callee, arguments| Object::Call(Box::new(Call { callee, arguments, items: Vec::new(), state: OPAQUE }));
         Ok(match opcode {
@@ -231,21 +248,21 @@ impl<'a> Reader<'a> {
             b'o' => self.pop_to_mark().map(|_| call(OPAQUE, OPAQUE))?,
             // BINPERSID
             b'Q' => Object::Persistent(self.pop()?),
-            _ => {
-                match opcode {
-                    // NONE, NEWTRUE, NEWFALSE, NEXT_BUFFER
-                    b'N' | 0x88 | 0x89 | 0x97 => {}
-                    // FLOAT, PERSID, BINFLOAT, and the forms of EXT and BYTES
-                    b'F' | b'P' => _ = self.line()?,
-                    b'G' => _ = self.take(8)?,
-                    0x82..=0x84 => _ = self.take(1 << (opcode - 0x82))?,
-                    b'C' => _ = self.counted(1)?,
-                    b'B' => _ = self.counted(4)?,
-                    0x8e | 0x96 => _ = self.counted(8)?,
-                    _ => return Err(damaged(&format!("damaged: {opcode:#04x} is no opcode"))),
-                }
-                Object::Opaque
-            }
+            // NONE, NEWTRUE, NEWFALSE
+            b'N' => Object::None,
+            0x88 | 0x89 => Object::Boolean(opcode == 0x88),
+            // FLOAT, BINFLOAT
+            b'F' => self.line()?.parse().map_or(Object::Opaque, Object::Float),
+            b'G' => Object::Float(f64::from_bits(self.unsigned(8)?.swap_bytes())),
+            // The forms of BYTES
+            b'C' => Object::Bytes(self.counted(1)?),
+            b'B' => Object::Bytes(self.counted(4)?),
+            0x8e | 0x96 => Object::Bytes(self.counted(8)?),
+            // NEXT_BUFFER, PERSID, and the forms of EXT
+            0x97 => Object::Opaque,
+            b'P' => self.line().map(|_| Object::Opaque)?,
+            0x82..=0x84 => self.take(1 << (opcode - 0x82)).map(|_| Object::Opaque)?,
+            _ => return Err(damaged(&format!("damaged: {opcode:#04x} is no opcode"))),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The layers of an `nn.LSTM`, `nn.GRU` or `nn.RNN`, or of one of their Cell forms.
 
-use super::{StateDict, join};
+use super::{StateDict, account, join};
 use crate::error::{Result, bail};
 use crate::model::import::activation::Activation;
 use crate::model::import::layer::{Framework, Kind, Layer};
@@ -26,11 +26,11 @@ pub fn layers(
     if keys.iter().any(|key| key.ends_with("_reverse")) {
         bail!("it is bidirectional, so it has no state to follow through time; only forward layers can be imported");
     }
-    // Pruning and weight norm keep a parameter under a longer name, and a layer without it would be another layer.
+    // Spectral norm and its like keep a parameter under a longer name, and a layer without it would be another layer.
     if let Some(key) =
         keys.iter().find(|key| !is_parameter(key) && PARAMETERS.iter().any(|known| key.starts_with(known)))
     {
-        bail!("{} is not a plain parameter; remove any pruning or weight norm before saving", quoted(key));
+        bail!("{} is not a plain parameter; remove any pruning, norm or weight dropout before saving", quoted(key));
     }
     let last =
         keys.iter().filter(|key| is_parameter(key)).filter_map(|key| key.rsplit_once("_l")?.1.parse().ok()).max();
@@ -46,10 +46,12 @@ fn layer(dict: &StateDict<'_>, module: &str, suffix: &str, activation: Option<No
     let matrix = |name: &str| match dict.dims(name) {
         Some(&[rows @ 1..=usize::MAX, columns @ 1..=usize::MAX]) => Ok([rows, columns]),
         Some(_) => bail!("tensor {} is not a matrix", quoted(name)),
-        None => bail!("tensor {} is missing; save the whole state dict", quoted(name)),
+        // Loading tells whether it is missing or cannot be read.
+        None => dict.required(name, &[]).map(|_| [1, 1]),
     };
+    account::require_plain(dict, module, &PARAMETERS.map(|parameter| format!("{parameter}{suffix}")))?;
     let ([rows, outputs], [_, inputs]) = (matrix(&hh)?, matrix(&ih)?);
-    let is_projected = dict.dims(&hr).is_some();
+    let is_projected = dict.entries.contains_key(&hr);
     let units = if is_projected { matrix(&hr)?[1] } else { outputs };
     let kind = match (rows / units, rows % units, is_projected) {
         (4, 0, _) => Kind::Lstm,

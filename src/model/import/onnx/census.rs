@@ -1,7 +1,8 @@
 //! Counts what a file holds before it is decoded, since an empty message takes 2 bytes there and 200 in memory.
 
 use prost::DecodeError;
-use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
+
+use super::subgraph::next_field;
 
 /// The parts of `proto` that hold lists of messages or strings.
 #[derive(Clone, Copy, PartialEq)]
@@ -11,6 +12,7 @@ enum Part {
     Node,
     Attribute,
     Tensor,
+    SparseTensor,
     Other,
 }
 
@@ -21,9 +23,10 @@ impl Part {
             (Self::Model, 7) => Self::Graph,
             (Self::Graph, 1) => Self::Node,
             (Self::Node, 5) => Self::Attribute,
-            (Self::Graph | Self::Attribute, 5) => Self::Tensor,
+            (Self::Graph, 15) => Self::SparseTensor,
+            (Self::Graph | Self::Attribute, 5) | (Self::SparseTensor, 1 | 2) => Self::Tensor,
             (Self::Model, 8)
-            | (Self::Graph, 11 | 13)
+            | (Self::Graph, 11..=13)
             | (Self::Node, 1 | 2)
             | (Self::Attribute, 9)
             | (Self::Tensor, 13) => Self::Other,
@@ -49,12 +52,10 @@ impl Census {
         self.nodes += usize::from(part == Part::Node);
         self.parts += 1;
         while part != Part::Other && !rest.is_empty() {
-            let (tag, wire_type) = decode_key(&mut rest)?;
-            let mut field = rest;
-            skip_field(wire_type, tag, &mut rest, DecodeContext::default())?;
-            if let (Some(child), WireType::LengthDelimited) = (part.child(tag), wire_type) {
-                let len = decode_varint(&mut field)?;
-                self.count(child, &field[..len as usize])?;
+            if let (tag, Some(content)) = next_field(&mut rest)?
+                && let Some(child) = part.child(tag)
+            {
+                self.count(child, content)?;
             }
         }
         Ok(())
@@ -68,12 +69,15 @@ fn floods_of_empty_messages_are_refused_before_they_are_decoded() {
         prost::encoding::encode_varint(content.len() as u64, &mut bytes);
         [bytes, content].concat()
     };
-    let paths: [&[u8]; 10] = [
+    let paths: [&[u8]; 13] = [
         &[8],
         &[7, 1],
         &[7, 5],
         &[7, 11],
+        &[7, 12],
         &[7, 13],
+        &[7, 15],
+        &[7, 15, 1, 13],
         &[7, 1, 1],
         &[7, 1, 5],
         &[7, 5, 13],

@@ -3,8 +3,8 @@
 use super::flow::ANY_STEPS;
 use super::graph::{Graph, MAX_DEPTH, Source};
 use super::proto::Node;
-use super::{Halt, axes, describe};
-use crate::error::Result;
+use super::{Halt, axes, data, describe};
+use crate::error::{Result, bail};
 use crate::model::import::network::{Chain, Stage};
 use crate::model::import::{Note, quoted};
 
@@ -13,22 +13,30 @@ pub fn trace<'a>(graph: &mut Graph<'a>, first: &'a Node, inputs: usize, chain: &
     // Each value on the way back, with its axes of the steps and of the batch.
     let mut values = Vec::new();
     let (mut name, mut place) = (first.input(0), if first.is_set("layout") { [1, 0] } else { [0, 1] });
-    for _ in 0..MAX_DEPTH {
+    for depth in 1.. {
         values.push((name, place));
-        let Some(Source::Node(node, _)) = graph.source(name) else { break };
+        let node = match graph.source(name) {
+            Some(Source::Node(node, _)) => node,
+            Some(Source::Input) => break,
+            _ => bail!("{} does not read an input of the graph; export it with its sequence as one", describe(first)),
+        };
         match node.standard() {
-            "Identity" | "Cast" | "Dropout" => {}
+            _ if depth == MAX_DEPTH => {
+                chain.notes.push(left_out(node, name));
+                break;
+            }
+            "Identity" => {}
+            "Cast" if data::casts_to_float(node) => {}
+            "Dropout" if !graph.is_training(node) => {}
             "Transpose" if let Ok(order) = axes::permutation(node, 3) => place = place.map(|axis| order[axis]),
             _ => {
                 match embedding(graph, node, inputs).filter(|_| !place.contains(&2)) {
                     Some(table) => {
                         chain.stages.push((node.input(0).to_owned(), table?));
                         values.push((node.input(1), place));
+                        chain.notes.extend(before_symbols(graph, node.input(1)));
                     }
-                    None => {
-                        let (node, name) = (describe(node), quoted(name));
-                        chain.notes.push(Note::LeftOut(format!("{node} and all before it: `x` is its output, {name}")));
-                    }
+                    None => chain.notes.push(left_out(node, name)),
                 }
                 break;
             }
@@ -48,6 +56,24 @@ pub fn trace<'a>(graph: &mut Graph<'a>, first: &'a Node, inputs: usize, chain: &
         }
     }
     Ok(sizes)
+}
+
+fn left_out(node: &Node, output: &str) -> Note {
+    Note::LeftOut(format!("{} and all before it: `x` is its output, {}", describe(node), quoted(output)))
+}
+
+/// What computes the symbols that an embedding reads, unless they are an input of the graph.
+fn before_symbols<'a>(graph: &Graph<'a>, mut name: &'a str) -> Option<Note> {
+    loop {
+        match graph.source(name)? {
+            Source::Input => return None,
+            Source::Node(node, _) if matches!(node.standard(), "Identity" | "Cast" | "Transpose") => {
+                name = node.input(0)
+            }
+            Source::Node(node, _) => return Some(left_out(node, name)),
+            _ => return Some(Note::LeftOut(format!("the constant {}: `x` takes its place", quoted(name)))),
+        }
+    }
 }
 
 fn embedding<'a>(graph: &mut Graph<'a>, node: &'a Node, inputs: usize) -> Option<Result<Stage>> {

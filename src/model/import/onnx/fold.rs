@@ -1,12 +1,12 @@
 //! Works out the constants that exporters build from others: weights in another gate order, shapes, zero states.
 //!
-//! Arithmetic is done on integers only. On weights it would round.
+//! Arithmetic is done on integers only, since on weights it would round. Dequantising rounds as ONNX says.
 
 use half::{bf16, f16};
 use itertools::Itertools;
 
 use super::axes::{self, Range, misfit};
-use super::graph::Graph;
+use super::graph::{Graph, Source};
 use super::proto::Node;
 use super::{Outcome, data, describe, stop};
 use crate::array::Element;
@@ -21,13 +21,13 @@ pub fn output<'a>(graph: &mut Graph<'a>, node: &'a Node, output: usize) -> Outco
         "Constant" => literal(graph, node)?,
         "Identity" => first(graph)?,
         "Shape" => {
-            let dims = graph.shape(node.input(0))?;
+            let dims = graph.measure(node.input(0))?;
             let bound = |name, default| match node.integer(name).unwrap_or(default) {
                 index @ ..0 => axes::position(index, dims.len()).unwrap_or(0),
                 index => (index as usize).min(dims.len()),
             };
             let part = dims.get(bound("start", 0)..bound("end", i64::MAX)).unwrap_or_default();
-            integers(vec![part.len()], part.iter().map(|&dim| dim as f64).collect())
+            integers(vec![part.len()], part.to_vec())
         }
         "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" => {
             let tensor = first(graph)?;
@@ -67,6 +67,7 @@ pub fn output<'a>(graph: &mut Graph<'a>, node: &'a Node, output: usize) -> Outco
             };
             repeat(graph, node, &tensor, dims)?
         }
+        "DequantizeLinear" if !node.is_set("block_size") => dequantize(graph, node)?,
         "Cast" => cast(graph, node)?,
         "Add" | "Sub" | "Mul" | "Div" | "Equal" | "Where" => arithmetic(graph, node)?,
         _ => return unsupported(node),
@@ -127,7 +128,7 @@ fn split<'a>(graph: &mut Graph<'a>, node: &'a Node, output: usize, dims: &[usize
 }
 
 fn gather<'a>(graph: &mut Graph<'a>, node: &'a Node) -> Outcome<Tensor> {
-    let (tensor, indices) = (graph.constant(node.input(0))?, graph.constant(node.input(1))?);
+    let (tensor, indices) = (graph.constant(node.input(0))?, graph.indices(node.input(1))?);
     let along = axes::axis(node, 0, tensor.dims.len())?;
     let dims = [&tensor.dims[..along], &indices.dims, &tensor.dims[along + 1..]].concat();
     graph.reserve(&dims).and(graph.reserve(&indices.dims))?;
@@ -196,6 +197,37 @@ fn cast<'a>(graph: &mut Graph<'a>, node: &'a Node) -> Outcome<Tensor> {
     Ok(Tensor { values: tensor.values.iter().copied().map(convert).collect(), is_integer, ..tensor })
 }
 
+/// `(x - zero) * scale` in float32, with one scale in all or one for each index along an axis.
+fn dequantize<'a>(graph: &mut Graph<'a>, node: &'a Node) -> Outcome<Tensor> {
+    let (integers, scales) = (graph.constant(node.input(0))?, graph.constant(node.input(1))?);
+    let is_single = matches!(graph.source(node.input(1)), Some(Source::Initializer(scales)) if scales.data_type == 1);
+    if !is_single || node.is_set("output_dtype") {
+        return unsupported(node);
+    }
+    let channels = scales.values.len();
+    let zeros = match node.input(2) {
+        "" => vec![0.0; channels].into(),
+        name => graph.constant(name)?.values,
+    };
+    let mut run = 1;
+    if channels != 1 {
+        let axis = axes::axis(node, 1, integers.dims.len())?;
+        if integers.dims[axis] != channels {
+            return Err(misfit(node).into());
+        }
+        run = strides(&integers.dims)[axis];
+    }
+    if zeros.len() != channels {
+        return Err(misfit(node).into());
+    }
+    graph.reserve(&integers.dims)?;
+    let value = |(position, integer): (usize, &f64)| {
+        let channel = position / run % channels;
+        f64::from((integer - zeros[channel]) as f32 * scales.values[channel] as f32)
+    };
+    Ok(Tensor::new(integers.dims.clone(), integers.values.iter().enumerate().map(value).collect_vec()))
+}
+
 fn arithmetic<'a>(graph: &mut Graph<'a>, node: &'a Node) -> Outcome<Tensor> {
     let count = if node.operator == "Where" { 3 } else { 2 };
     let operands: Vec<Tensor> = (0..count).map(|index| graph.constant(node.input(index))).try_collect()?;
@@ -211,6 +243,9 @@ fn arithmetic<'a>(graph: &mut Graph<'a>, node: &'a Node) -> Outcome<Tensor> {
             "Sub" => a - b,
             "Mul" => a * b,
             "Div" => (a / b).trunc(),
+            // An unknown size leaves the choice unknown.
+            _ if a.is_nan() => a,
+            "Equal" if b.is_nan() => b,
             "Equal" => f64::from(a == b),
             _ if a != 0.0 => b,
             _ => operands[2].values[index],

@@ -5,8 +5,7 @@ use rustc_hash::FxHashMap;
 use super::flow::{ANY_STEPS, Flow, single_index};
 use super::graph::{Graph, Source};
 use super::proto::Node;
-use super::{Halt, Outcome, axes, data, describe, entry, head, recurrent, stop};
-use crate::array::Element;
+use super::{Halt, Outcome, axes, data, describe, entry, head, recurrent, stop, subgraph};
 use crate::error::{Result, bail};
 use crate::model::import::layer::Layer;
 use crate::model::import::network::{Chain, MAX_STAGES, Stage};
@@ -34,7 +33,7 @@ pub struct Tree<'a> {
     pub flows: FxHashMap<&'a str, Flow>,
     /// The last states of several layers, one under the other.
     stacks: FxHashMap<&'a str, Vec<Flow>>,
-    /// The values that hold an LSTM's last c, with its stage.
+    /// The values that hold an LSTM's last c, perhaps joined to other last states, with the stage of one.
     cells: FxHashMap<&'a str, usize>,
     graph: Graph<'a>,
 }
@@ -62,6 +61,10 @@ pub fn follow<'a>(mut graph: Graph<'a>, layers: &[&'a Node], end: Option<&str>, 
         }) {
             break;
         }
+        if let Some(after) = subgraph::find_read(node, |name| tree.stage_of(name)) {
+            tree.stops.push(Stop { node, after, reason: "its subgraphs are not followed".to_owned() });
+            continue;
+        }
         let reads = |(side, name): (usize, &String)| {
             tree.flows.get(&**name).or_else(|| tree.stacks.get(&**name)?.last()).map(|flow| (side, flow.clone()))
         };
@@ -79,6 +82,17 @@ pub fn follow<'a>(mut graph: Graph<'a>, layers: &[&'a Node], end: Option<&str>, 
 }
 
 impl<'a> Tree<'a> {
+    /// The stage whose output or state a value holds.
+    pub fn stage_of(&self, name: &str) -> Option<usize> {
+        let flow = self.flows.get(name).or_else(|| self.stacks.get(name)?.last());
+        flow.map(|flow| flow.stage).or(self.cells.get(name).copied())
+    }
+
+    /// Whether `node` is one of the stages of `path`.
+    pub fn has(&self, path: &[usize], node: &Node) -> bool {
+        path.iter().any(|&stage| std::ptr::eq(self.found[stage].node, node))
+    }
+
     fn give(&mut self, node: &'a Node, output: usize, flow: Flow) {
         if let Some(name) = node.outputs.get(output).filter(|name| !name.is_empty()) {
             self.graph.shapes.insert(name, flow.dims.clone());
@@ -115,11 +129,9 @@ impl<'a> Tree<'a> {
     /// Input number `side` of `node` is `flow`.
     fn visit(&mut self, node: &'a Node, side: usize, flow: &Flow, layers: &[&'a Node]) -> Outcome<()> {
         let graph = &mut self.graph;
-        let is_float =
-            |to| matches!(data::element(to), Some(Element::F16 | Element::Bf16 | Element::F32 | Element::F64));
         let after = match (node.standard(), side) {
             ("Shape", _) => return Ok(()),
-            ("Concat", _) => return self.stack(node),
+            ("Concat", _) => return self.stack(node, flow.stage),
             _ if let Some(stack) = self.stacks.get(node.input(side)) => {
                 if (node.standard(), side) != ("Gather", 0) || node.is_set("axis") {
                     stop!("it reads the states of several layers");
@@ -142,7 +154,8 @@ impl<'a> Tree<'a> {
                 return self.add_layer(node, layer, Some(flow.stage), [flow.steps, flow.dims[1 - time]]);
             }
             // Which float a value is held in is for the precision to say.
-            ("Cast", 0) if node.integer("to").is_some_and(is_float) => flow.clone(),
+            ("Cast", 0) if data::casts_to_float(node) => flow.clone(),
+            ("Dropout", 0) if graph.is_training(node) => stop!("it is in training mode"),
             ("Identity" | "Dropout", 0) => flow.clone(),
             ("Transpose", 0) => flow.transposed(&axes::permutation(node, flow.dims.len())?),
             ("Reshape" | "Flatten" | "Squeeze" | "Unsqueeze", 0) => {
@@ -161,17 +174,22 @@ impl<'a> Tree<'a> {
     /// A c that is only handed back to the caller needs no mention, but one that is computed with does.
     fn watch_cells(&mut self, node: &'a Node) {
         let Some(&after) = node.inputs.iter().find_map(|name| self.cells.get(&**name)) else { return };
+        let joins_states = node.standard() == "Concat" && node.inputs.iter().all(|name| self.stage_of(name).is_some());
         match node.standard() {
             "Shape" => {}
-            operator if operator == "Concat" || recurrent::REARRANGING.contains(&operator) => {
+            operator if joins_states || recurrent::REARRANGING.contains(&operator) => {
                 self.cells.extend(node.outputs.iter().filter(|name| !name.is_empty()).map(|name| (&**name, after)));
             }
-            _ => self.stops.push(Stop { node, after, reason: "it reads c, and only h is followed".to_owned() }),
+            _ => self.stops.push(Stop {
+                node,
+                after,
+                reason: "it reads c or joined states, and only h is followed".to_owned(),
+            }),
         }
     }
 
     /// PyTorch joins the last states of its layers, for a head to pick one or for the caller to feed back.
-    fn stack(&mut self, node: &'a Node) -> Outcome<()> {
+    fn stack(&mut self, node: &'a Node, stage: usize) -> Outcome<()> {
         let is_state = |name: &String| {
             let source = self.graph.source(name);
             matches!(source, Some(Source::Node(node, 1..)) if recurrent::kind(node).is_some())
@@ -180,8 +198,10 @@ impl<'a> Tree<'a> {
             stop!("joining vectors is not supported");
         }
         let parts = node.inputs.iter().map(|name| self.flows.get(&**name).filter(|flow| flow.dims[0] == 1).cloned());
-        if let (Some(parts), Some(name)) = (parts.collect(), node.outputs.first()) {
-            self.stacks.insert(name, parts);
+        match (parts.collect(), node.outputs.first()) {
+            (Some(parts), Some(name)) => _ = self.stacks.insert(name, parts),
+            (None, Some(name)) => _ = self.cells.insert(name, stage),
+            (_, None) => {}
         }
         Ok(())
     }

@@ -12,6 +12,9 @@ use crate::model::import::tensor::Tensor;
 pub fn stage<'a>(graph: &mut Graph<'a>, node: &'a Node, side: usize, flow: &Flow) -> Outcome<(Stage, Flow)> {
     let mut after = flow.clone();
     let stage = match (node.standard(), side) {
+        ("Add" | "Sub" | "Mul" | "Div", _) if node.attribute("axis").is_some() => {
+            stop!("its `axis`, from before opset 7, is not supported")
+        }
         ("MatMul" | "Gemm", 0) => linear(graph, node, &mut after)?,
         ("Add", 0 | 1) => Stage::Arithmetic('+', operand(graph, node.input(1 - side), flow)?),
         ("Mul", 0 | 1) => Stage::Arithmetic('*', operand(graph, node.input(1 - side), flow)?),
@@ -22,7 +25,7 @@ pub fn stage<'a>(graph: &mut Graph<'a>, node: &'a Node, side: usize, flow: &Flow
             let mut bound = |name, index, default| match (node.float(name), node.input(index)) {
                 (Some(bound), _) => Ok(bound.into()),
                 (None, "") => Ok(default),
-                (None, input) => graph.constant(input).map(|bound| bound.values.first().copied().unwrap_or(default)),
+                (None, input) => graph.fixed(input).map(|bound| bound.values.first().copied().unwrap_or(default)),
             };
             Stage::Activation(Activation::clip(bound("min", 1, f64::NEG_INFINITY)?, bound("max", 2, f64::INFINITY)?)?)
         }

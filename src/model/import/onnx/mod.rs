@@ -1,5 +1,6 @@
 //! ONNX models. A graph says how its parts connect, so it is followed rather than asked about.
 
+mod account;
 mod axes;
 mod census;
 mod data;
@@ -11,6 +12,7 @@ mod graph;
 mod head;
 mod proto;
 mod recurrent;
+mod subgraph;
 
 use itertools::Itertools;
 use prost::Message;
@@ -18,7 +20,7 @@ use prost::Message;
 pub use data::Folder;
 
 use super::network::{Chain, Stage};
-use super::{NO_HEAD, Note, Options, listed, quoted};
+use super::{NO_HEAD, Note, Options, keras_refusal, listed, quoted};
 use crate::error::{Error, Result, bail};
 use crate::text::shorten;
 use census::Census;
@@ -30,9 +32,8 @@ const MAX_NODES: usize = 100_000;
 const MAX_RECURRENT_NODES: usize = 1000;
 const MAX_PARTS: usize = 2_000_000;
 
-/// How many candidates a message lists, and how many places at which the graph could not be followed.
+/// How many candidates a message lists.
 const SHOWN: usize = 40;
-const STOPS_SHOWN: usize = 5;
 
 /// Why a node cannot be followed.
 #[derive(Clone)]
@@ -92,18 +93,23 @@ pub fn chain(bytes: &[u8], mut folder: Option<&mut Folder>, options: &Options) -
     let opset = opset.ok_or_else(|| damaged("it has no opset"))?.version;
     if let Some(folder) = &mut folder {
         let literals = file.nodes.iter().flat_map(|node| &node.attributes).filter_map(|value| value.tensor.as_deref());
-        let places = file.initializers.iter().chain(literals).filter_map(|tensor| tensor.external("location"));
+        let sparse = file.sparse_initializers.iter().flat_map(|tensor| [&tensor.values, &tensor.indices]);
+        let tensors = file.initializers.iter().chain(literals).chain(sparse.filter_map(Option::as_deref));
+        let places = tensors.filter_map(|tensor| tensor.external("location"));
         places.unique().try_for_each(|location| folder.admit(location))?;
     }
     let graph = Graph::new(file, opset, folder.as_deref())?;
 
     let mut chain = Chain::default();
-    let (all, layers) = choose_layers(graph.nodes, options)?;
+    let all = graph.nodes.iter().filter(|node| recurrent::kind(node).is_some()).collect_vec();
+    if all.is_empty() {
+        return Err(without_layers(&String::from_utf8_lossy(&model.producer), graph.nodes));
+    }
+    let layers = choose_layers(&all, options)?;
     let end = options.head.as_deref().filter(|name| *name != NO_HEAD);
     let tree = follow::follow(graph, &layers, end, &mut chain)?;
     let path = ancestry(&tree, choose_end(&tree, options)?);
-    let is_taken = |node: &Node| path.iter().any(|&stage| std::ptr::eq(tree.found[stage].node, node));
-    if let Some(node) = layers.iter().find(|node| !options.layers.is_empty() && !is_taken(node)) {
+    if let Some(node) = layers.iter().find(|node| !options.layers.is_empty() && !tree.has(&path, node)) {
         let stop = tree.stops.first().map(|stop| format!(" (stopped at {}: {})", describe(stop.node), stop.reason));
         bail!(
             "`--layers`: the graph cannot be followed to {}{}; import it by itself",
@@ -115,21 +121,7 @@ pub fn chain(bytes: &[u8], mut folder: Option<&mut Folder>, options: &Options) -
         .stages
         .extend(path.iter().map(|&stage| (tree.found[stage].node.label().to_owned(), tree.found[stage].stage.clone())));
 
-    let fed = path.iter().flat_map(|&stage| tree.found[stage].fed.iter().copied()).collect_vec();
-    if !fed.is_empty() {
-        chain
-            .notes
-            .push(Note::Remark(format!("the states that the graph takes as inputs start at zero: {}", listed(fed, 8))));
-    }
-    for stop in tree.stops.iter().filter(|stop| path.contains(&stop.after)).take(STOPS_SHOWN) {
-        chain.notes.push(Note::LeftOut(format!("{} and all after it: {}", describe(stop.node), stop.reason)));
-    }
-    let left = all.iter().filter(|node| !is_taken(node)).map(|node| node.label()).collect_vec();
-    if !left.is_empty() {
-        chain
-            .notes
-            .push(Note::LeftOut(format!("the recurrent nodes {}; `--layers` can start at one", listed(left, 8))));
-    }
+    chain.notes.extend(account::notes(file, &tree, &path, &all, options));
     if options.activation.is_some() {
         chain
             .notes
@@ -138,16 +130,28 @@ pub fn chain(bytes: &[u8], mut folder: Option<&mut Folder>, options: &Options) -
     Ok(chain)
 }
 
-/// Every recurrent node, and those that may be taken.
-fn choose_layers<'a>(nodes: &'a [Node], options: &Options) -> Result<(Vec<&'a Node>, Vec<&'a Node>)> {
-    let all = nodes.iter().filter(|node| recurrent::kind(node).is_some()).collect_vec();
-    if all.is_empty() {
-        bail!(
-            "the graph has no LSTM, GRU or RNN node, and a recurrence made of other operators ({}) is not supported; \
-             import the state dict instead",
-            listed(nodes.iter().map(|node| &*node.operator), 12)
-        );
+/// Why a graph has no recurrent node, and the way out for whoever made it.
+fn without_layers(producer: &str, nodes: &[Node]) -> Error {
+    let operators = || nodes.iter().map(|node| node.operator.as_str());
+    if operators().any(|operator| operator == "DynamicQuantizeLSTM") {
+        return Error::new("its `DynamicQuantizeLSTM` is not supported; import the model from before quantising");
     }
+    let recurrence = match operators().find(|operator| matches!(*operator, "Loop" | "Scan")) {
+        Some(operator) => format!("a recurrence in a `{operator}`"),
+        None => format!("a recurrence made of other operators ({})", listed(operators(), 12)),
+    };
+    let cause = format!("the graph has no LSTM, GRU or RNN node, and {recurrence} is not supported");
+    if producer.contains("keras") || producer == "tf2onnx" {
+        keras_refusal(&format!("{cause}: that is how Keras exports it"))
+    } else if producer == "pytorch" {
+        Error::new(format!("{cause}; if it is PyTorch's own LSTM, GRU or RNN, or a cell of one, import the state dict"))
+    } else {
+        Error::new(format!("{cause}; write the cell's equations in a model file"))
+    }
+}
+
+/// Those of `all` the recurrent nodes that may be taken.
+fn choose_layers<'a>(all: &[&'a Node], options: &Options) -> Result<Vec<&'a Node>> {
     if all.len() > MAX_RECURRENT_NODES {
         bail!("the graph has more than the limit of {MAX_RECURRENT_NODES} recurrent nodes; export fewer layers");
     }
@@ -158,8 +162,7 @@ fn choose_layers<'a>(nodes: &'a [Node], options: &Options) -> Result<(Vec<&'a No
             bail!("`--layers`: no recurrent node is called {}; the graph has {known}", quoted(name))
         }
     };
-    let chosen = if options.layers.is_empty() { all.clone() } else { options.layers.iter().map(find).try_collect()? };
-    Ok((all, chosen))
+    if options.layers.is_empty() { Ok(all.to_vec()) } else { options.layers.iter().map(find).collect() }
 }
 
 /// The stage whose output is the readout.

@@ -1,4 +1,4 @@
-//! The parts of ONNX's messages that are read. Subgraphs are not among them, so no message holds its own kind.
+//! The parts of ONNX's messages that are read. Subgraphs stay bytes, so no message holds its own kind.
 //!
 //! A new list of messages or strings must also be counted in `census`.
 
@@ -6,6 +6,8 @@ use prost::Message;
 
 #[derive(Message)]
 pub struct Model {
+    #[prost(bytes, tag = "2")]
+    pub producer: Vec<u8>,
     #[prost(message, optional, tag = "7")]
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
@@ -28,8 +30,23 @@ pub struct Graph {
     pub initializers: Vec<Tensor>,
     #[prost(message, repeated, tag = "11")]
     pub inputs: Vec<ValueInfo>,
+    #[prost(message, repeated, tag = "12")]
+    pub outputs: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "13")]
     pub values: Vec<ValueInfo>,
+    #[prost(message, repeated, tag = "15")]
+    pub sparse_initializers: Vec<SparseTensor>,
+}
+
+#[derive(Message)]
+pub struct SparseTensor {
+    /// They bear its name.
+    #[prost(message, optional, boxed, tag = "1")]
+    pub values: Option<Box<Tensor>>,
+    #[prost(message, optional, boxed, tag = "2")]
+    pub indices: Option<Box<Tensor>>,
+    #[prost(int64, repeated, tag = "3")]
+    pub dims: Vec<i64>,
 }
 
 #[derive(Message)]
@@ -60,6 +77,8 @@ pub struct Attribute {
     pub text: Vec<u8>,
     #[prost(message, optional, boxed, tag = "5")]
     pub tensor: Option<Box<Tensor>>,
+    #[prost(bytes, tag = "6")]
+    pub graph: Vec<u8>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]

@@ -1,0 +1,119 @@
+//! Files that a framework really writes, but seldom. Each is read right, or the import says what it lacks.
+
+use itertools::Itertools;
+
+use super::{import, outputs, refused};
+use crate::shell::{ROOT, Shell, parse_csv, source};
+
+const CASES: &str = "$ROOT/tests/cases/files";
+const UNUSUAL: &str = "$ROOT/tests/imports/unusual";
+
+fn read(path: &str) -> Vec<u8> {
+    std::fs::read(path.replace("$ROOT", ROOT)).unwrap()
+}
+
+/// Checks that a file is taken whole, and that its last `y` is what the framework gave in float32.
+#[track_caller]
+fn ends_at(arguments: &str, signal: &str, want: &str) -> String {
+    let shell = Shell::new();
+    let said = import(&shell, arguments);
+    let want = want.split(' ').map(|value| value.parse::<f64>().unwrap()).collect_vec();
+    let got = outputs(&shell, &format!("--signal {signal}"));
+    let last = &got[got.len() - want.len()..];
+    assert!(last.iter().zip(&want).all(|(got, want)| (got - want).abs() < 1e-6), "{arguments}\n{last:?}\n{said}");
+    assert!(!said.contains("left out"), "{arguments}\n{said}");
+    said
+}
+
+#[test]
+fn a_weight_in_disguise_is_read() {
+    for (file, want, words) in [
+        ("numpy-bias.pt", "0.1135894 0.1559705", "took `fc`"),
+        ("quantised-head.pt", "0.1122555 0.1588762", "quantised weights"),
+        ("tied.safetensors", "-0.1581294 0.2434340 2.1460075 -0.6447743 -1.1563711", "took `embedding`"),
+        ("weight-norm.pt", "0.0093855 -0.1650199", "weight norm"),
+    ] {
+        let said = ends_at(&format!("{CASES}/{file}"), &format!("{CASES}/{file}.input.csv"), want);
+        assert!(said.contains(words), "{said}");
+    }
+    let rows = parse_csv(&source("tests/imports/unusual/expected.csv"));
+    assert_eq!(rows.len(), 20);
+    for row in rows {
+        let flags = if row["file"].starts_with("twice") { "--layers first,second" } else { "" };
+        ends_at(&format!("{UNUSUAL}/{} {flags}", row["file"]), &format!("{UNUSUAL}/input.csv"), &row["y"]);
+    }
+}
+
+#[test]
+fn a_layer_used_twice_is_not_taken_for_one() {
+    for file in ["twice.pt", "twice.safetensors"] {
+        refused(&read(&format!("{UNUSUAL}/{file}")), "", &["`first`, `second`", "--layers"]);
+    }
+}
+
+#[test]
+fn an_entry_that_is_not_read_is_named() {
+    for (file, words) in [
+        ("list-bias.pt", ["`fc.bias`", "neither a tensor nor an array"]),
+        ("meta-bias.pt", ["`fc.bias`", "`meta` device"]),
+        ("parametrised-bias.pt", ["`fc.parametrizations.bias.original`", "remove_parametrizations"]),
+        ("packed.pt", ["`quantize_dynamic`", "before quantising"]),
+    ] {
+        refused(&read(&format!("{UNUSUAL}/{file}")), "", &words);
+    }
+    let said = import(&Shell::new(), &format!("{UNUSUAL}/settings.pt"));
+    assert!(said.contains("left out `fc_gain`, `temperature`\n"), "{said}");
+}
+
+#[test]
+fn a_graph_that_is_not_followed_to_its_output_says_where_and_why() {
+    for (file, node, reason) in [
+        ("if-before-head.onnx", "If node `/If`", "subgraphs"),
+        ("joined-states.onnx", "Gemm node `/fc/Gemm`", "joined states"),
+        ("divides-by-length.onnx", "Div node `/Div`", "the number of steps"),
+    ] {
+        let shell = Shell::new();
+        let said = import(&shell, &format!("{CASES}/{file}"));
+        assert!(said.lines().any(|line| line.contains(node) && line.contains(reason)), "{said}");
+        assert!(said.contains("warning: `y` is the output of") && said.contains(&format!("stops at {node}")), "{said}");
+        assert!(!shell.read("m.toml").contains(" / "));
+    }
+}
+
+#[test]
+fn keras_is_named_as_the_reason() {
+    let shell = Shell::new();
+    let said = shell.run(&format!("tarpit import {CASES}/keras-gru.onnx -o m.toml")).stderr;
+    assert!(said.contains("`Loop`") && !said.contains("state dict"), "{said}");
+    for file in [
+        read(&format!("{CASES}/keras-gru.onnx")),
+        super::dicts::zip(&[("config.json", b"{}"), ("model.weights.h5", b"\x89HDF\r\n\x1a\n")]),
+        b"\x89HDF\r\n\x1a\n".to_vec(),
+        br#"{"gru/gru_cell/recurrent_kernel": [[1, 2, 3]]}"#.to_vec(),
+    ] {
+        refused(&file, "", &["from Keras are not read"]);
+    }
+}
+
+#[test]
+fn a_language_model_gets_its_logits() {
+    let (shell, tied) = (Shell::new(), format!("{CASES}/tied.safetensors"));
+    for flags in ["", "--alphabet s,a,b,c,d"] {
+        assert!(import(&shell, &format!("{tied} {flags}")).contains("looks like a language model"));
+    }
+    assert!(!import(&shell, &format!("{CASES}/numpy-bias.pt")).contains("language model"));
+
+    let flags = "--alphabet s,a,b,c,d --logits '<end>,a,b,c,d'";
+    assert!(!import(&shell, &format!("{tied} {flags} --threshold 0.125")).contains("language model"));
+    let keys = "logits = [\"<end>\", \"a\", \"b\", \"c\", \"d\"]\nthreshold = 0.125\n";
+    assert!(shell.read("m.toml").ends_with(keys), "{}", shell.read("m.toml"));
+    assert_eq!(outputs(&shell, "--word 'a b'").len(), 10);
+
+    let tied = read(&tied);
+    refused(&tied, &format!("{flags} --threshold 1"), &["below 1"]);
+    refused(&tied, &format!("{flags} --threshold NaN"), &["threshold"]);
+    refused(&tied, "--alphabet s,a,b,c,d --logits a,b", &["2 symbols", "5 elements"]);
+    refused(&tied, "--alphabet s,a,b,c,d --logits s,a,b,c,e", &["`e`"]);
+    refused(&tied, "--logits s,a,b,c,d", &["--alphabet"]);
+    refused(&tied, "--alphabet s,a,b,c,d --threshold 0.1", &["--logits"]);
+}
