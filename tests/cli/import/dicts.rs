@@ -75,6 +75,8 @@ fn every_entry_is_taken_or_named() {
     assert!(said.contains(&format!("left out `cell.h0`, `gain`, {names}\n")), "{said}");
 
     assert!(gives(&json(&[CELL, r#""cell.bias_ih": [1]"#]), "", &[3.0, 8.0]).contains("lacks some of its biases"));
+    let head = r#""fc": {"weight": [[5]], "bias": [1], "activation": "tanh"}"#;
+    assert!(gives(&json(&[CELL, head]), "", &[11.0, 31.0]).contains("left out `fc.activation`"));
     for bias in ["1", r#""1""#, r#"["1"]"#, r#"{"data": [1]}"#] {
         refused(&json(&[CELL, &format!(r#""cell.bias_ih": {bias}"#)]), RELU, &["`cell.bias_ih"]);
     }

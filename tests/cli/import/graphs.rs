@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::onnx::{Bytes, field, initializer, input, list, model, number, output, weight};
+use super::onnx::{Bytes, field, initializer, input, list, model, node, number, output, weight};
 use super::{SAMPLES, assert_outputs, import, refused};
 use crate::shell::Shell;
 
@@ -158,6 +158,24 @@ fn every_output_is_taken_or_named() {
     let nodes = "Add word,axis next; Gather table,next e; RNN e,one,zero y";
     let values = [weight("table", &[2, 1], &[1.0, 2.0]), input("word", &[0, 0])];
     assert!(import(Shell::new().write("net", plain(&values, nodes)), "net").contains("Add node `next` and all before"));
+}
+
+#[test]
+fn an_if_is_followed_only_if_it_squeezes() {
+    let branch =
+        |name: &str, line: &str| field(5, [field(1, name), field(6, [node(line), output("v")].concat())].concat());
+    let choice = |condition: &str| {
+        let branches = [branch("then_branch", "Squeeze h v axes=1,"), branch("else_branch", "Neg h v")].concat();
+        let choice = field(1, [field(1, condition), field(2, "picked"), field(4, "If"), branches].concat());
+        // A second graph is merged into the first.
+        let rest = [choice, node("MatMul picked,pair y"), output("y")].concat();
+        [plain(&[input("flag", &[1])], "$"), field(7, rest)].concat()
+    };
+    assert!(!gives(&choice("one"), "", |x| [2.0 * x, -x]).contains("left out"));
+    for (condition, reason) in [("zero", "no more than squeeze"), ("flag", "the input `flag`")] {
+        let said = gives(&choice(condition), "", |x| [x]);
+        assert!(said.contains(reason) && said.contains("it stops at If node `picked`"), "{said}");
+    }
 }
 
 #[test]

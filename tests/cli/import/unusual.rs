@@ -31,6 +31,7 @@ fn a_weight_in_disguise_is_read() {
         ("numpy-bias.pt", "0.1135894 0.1559705", "took `fc`"),
         ("quantised-head.pt", "0.1122555 0.1588762", "quantised weights"),
         ("tied.safetensors", "-0.1581294 0.2434340 2.1460075 -0.6447743 -1.1563711", "took `embedding`"),
+        ("if-before-head.onnx", "0.2493773 -0.2698354", "took `/fc/Gemm`"),
         ("weight-norm.pt", "0.0093855 -0.1650199", "weight norm"),
     ] {
         let said = ends_at(&format!("{CASES}/{file}"), &format!("{CASES}/{file}.input.csv"), want);
@@ -63,12 +64,13 @@ fn an_entry_that_is_not_read_is_named() {
     }
     let said = import(&Shell::new(), &format!("{UNUSUAL}/settings.pt"));
     assert!(said.contains("left out `fc_gain`, `temperature`\n"), "{said}");
+    let said = import(&Shell::new(), &format!("{UNUSUAL}/activation.pt"));
+    assert!(said.contains("left out `activation`\n"), "{said}");
 }
 
 #[test]
 fn a_graph_that_is_not_followed_to_its_output_says_where_and_why() {
     for (file, node, reason) in [
-        ("if-before-head.onnx", "If node `/If`", "subgraphs"),
         ("joined-states.onnx", "Gemm node `/fc/Gemm`", "joined states"),
         ("divides-by-length.onnx", "Div node `/Div`", "the number of steps"),
     ] {
@@ -89,6 +91,7 @@ fn keras_is_named_as_the_reason() {
         read(&format!("{CASES}/keras-gru.onnx")),
         super::dicts::zip(&[("config.json", b"{}"), ("model.weights.h5", b"\x89HDF\r\n\x1a\n")]),
         b"\x89HDF\r\n\x1a\n".to_vec(),
+        super::onnx::model(&[super::onnx::input("keras_tensor", &[1])], "Tanh keras_tensor y"),
         br#"{"gru/gru_cell/recurrent_kernel": [[1, 2, 3]]}"#.to_vec(),
     ] {
         refused(&file, "", &["from Keras are not read"]);

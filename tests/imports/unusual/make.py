@@ -90,6 +90,9 @@ torch.save(twice, "twice.pt")
 safetensors.torch.save_model(twice, "twice.safetensors")
 expected["twice.pt"] = expected["twice.safetensors"] = layer(layer(X)[0])[0][-1]
 
+parts = {"rnn": nn.GRU(3, 2), "dropout": nn.Dropout(), "activation": nn.ReLU(), "fc": nn.Linear(2, 2)}
+torch.save(nn.ModuleDict(parts), "activation.pt")
+
 net = Net()
 torch.save(net.state_dict() | {"fc.bias": net.fc.bias.tolist()}, "list-bias.pt")
 torch.save(net.state_dict() | {"fc.bias": net.fc.bias.to("meta")}, "meta-bias.pt")

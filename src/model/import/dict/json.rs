@@ -74,7 +74,7 @@ impl Reader {
             Found::OtherArray if is_parameter(name) => {
                 self.dict.insert(name, Lazy::unread("it must hold only numbers, in rows of equal length"))?;
             }
-            Found::Null => {}
+            Found::Null | Found::Boolean(false) => {}
             _ => return Ok(true),
         }
         Ok(false)

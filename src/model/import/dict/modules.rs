@@ -49,9 +49,12 @@ fn names(modules: &[&Module<'_>]) -> String {
 
 fn modules<'a>(dict: &'a StateDict<'_>) -> Vec<Module<'a>> {
     let mut keys = BTreeMap::<&str, Vec<&str>>::new();
-    for name in dict.entries.keys() {
+    for (name, entry) in &dict.entries {
         let (prefix, key) = name.rsplit_once('.').unwrap_or(("", name));
-        keys.entry(prefix).or_default().push(key);
+        // A setting has no bearing on what kind of module holds it.
+        if entry.dims.is_some() || key.starts_with("weight") || key.starts_with("bias") {
+            keys.entry(prefix).or_default().push(key);
+        }
     }
     let module = |(prefix, keys): (&'a str, Vec<&'a str>)| {
         // A LayerNorm over two axes has a matrix too, and a bias of the same shape.
@@ -247,7 +250,7 @@ fn add_head(dict: &StateDict<'_>, head: &Module<'_>, width: usize, inputs: usize
     chain.stages.push((name.to_owned(), Stage::Linear(weight, None, bias)));
     match dict.skip {
         0 => chain.notes.push(Note::Remark(
-            "a state dict does not record an activation after the head; if there is one, add it to `readout`"
+            "a state dict does not record an activation before or after the head; if there is one, add it to `readout`"
                 .to_owned(),
         )),
         skip if skip <= inputs && (skip == 1 || skip == rows) => {

@@ -12,7 +12,7 @@ use crate::text::shorten;
 
 pub fn entries<'a>(pickle: &Pickle<'_>, storages: Storages<'a>) -> Result<StateDict<'a>> {
     let rebuilder = Rebuilder::new(pickle, storages);
-    let mut walker = Walker { pickle, rebuilder, entered: FxHashMap::default(), entries: Vec::new() };
+    let mut walker = Walker { pickle, rebuilder, entered: FxHashMap::default(), entries: Vec::new(), modules: 0 };
     walker.visit(pickle.root, "", 0)?;
     let mut dict = StateDict::default();
     for (name, entry) in walker.entries {
@@ -27,6 +27,8 @@ struct Walker<'p, 'a> {
     /// For each container, the length of its first name and the entries found in it.
     entered: FxHashMap<Id, (usize, Range<usize>)>,
     entries: Vec<(String, Lazy<'a>)>,
+    /// How many parts of whole modules have been met.
+    modules: usize,
 }
 
 impl<'a> Walker<'_, 'a> {
@@ -102,7 +104,12 @@ impl<'a> Walker<'_, 'a> {
         for &[key, value] in pairs {
             let key = match pickle.objects[key] {
                 // A whole module keeps its parts under these, which its state dict does not name.
-                Object::Text("_modules" | "_parameters" | "_buffers") => {
+                Object::Text("_modules") => {
+                    self.visit(value, name, depth + 1)?;
+                    self.add_weightless(value, name)?;
+                    continue;
+                }
+                Object::Text("_parameters" | "_buffers") => {
                     self.visit(value, name, depth + 1)?;
                     continue;
                 }
@@ -115,11 +122,31 @@ impl<'a> Walker<'_, 'a> {
             let (name, start) = (join(name, &key), self.entries.len());
             self.visit(value, &name, depth + 1)?;
             let is_listed = self.entries.len() > start;
-            let is_absent = matches!(pickle.objects[value], Object::None);
+            let is_absent = matches!(pickle.objects[value], Object::None | Object::Boolean(false));
             if !is_listed && !is_absent && !is_module && is_among_tensors {
                 self.add(&shorten(&name, MAX_NAME_BYTES / 4), Lazy::no_tensor())?;
             } else if !is_listed && !is_module && is_parameter(&name) && self.is_numbers(value) {
                 self.add(&name, Lazy::no_tensor())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists the parts of a whole module that have no weights but may still compute, such as activations.
+    fn add_weightless(&mut self, modules: Id, parent: &str) -> Result<()> {
+        let pickle = self.pickle;
+        let items = match &pickle.objects[modules] {
+            Object::Dict(items) => items,
+            Object::Call(call) => &call.items,
+            _ => return Ok(()),
+        };
+        for &[key, module] in items.as_chunks().0 {
+            limit_entries(self.modules, parent)?;
+            self.modules += 1;
+            let Some(((class, _), key)) = pickle.call(module).zip(pickle.text(key)) else { continue };
+            let is_idle = matches!(pickle.global(class, "torch"), Some("Dropout" | "Identity"));
+            if !is_idle && self.entered.get(&module).is_some_and(|(_, found)| found.is_empty()) {
+                self.add(&join(parent, key), Lazy::no_tensor())?;
             }
         }
         Ok(())

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::describe;
 use super::follow::Tree;
 use super::proto::{self, Node};
+use crate::model::import::network::Stage;
 use crate::model::import::{Note, Options, listed, quoted};
 
 /// How many places are shown at which the graph could not be followed.
@@ -40,8 +41,10 @@ pub fn notes(file: &proto::Graph, tree: &Tree<'_>, path: &[usize], layers: &[&No
     }
 
     let outputs = || file.outputs.iter().map(|output| output.name.as_str());
-    if outputs().any(|name| tree.flows.get(name).is_some_and(|flow| flow.stage == end)) {
-        let lacking = outputs().filter(|name| !tree.stage_of(name).is_some_and(|stage| path.contains(&stage)));
+    let is_end = |name: &str| tree.flows.get(name).is_some_and(|flow| flow.stage == end);
+    let is_taken_layer = |stage: usize| path.contains(&stage) && matches!(tree.found[stage].stage, Stage::Layer(_));
+    if outputs().any(is_end) {
+        let lacking = outputs().filter(|name| !is_end(name) && !tree.stage_of(name).is_some_and(is_taken_layer));
         let lacking = listed(lacking, usize::MAX);
         if !lacking.is_empty() {
             notes.push(Note::LeftOut(format!("the graph's outputs {lacking}")));

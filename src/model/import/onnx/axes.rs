@@ -41,6 +41,17 @@ pub fn product(dims: &[usize]) -> usize {
     dims.iter().fold(1, |product, &dim| product.saturating_mul(dim))
 }
 
+/// The shape without `axes`, which must be of size 1.
+pub fn squeezed(node: &Node, dims: &[usize], axes: &[i64]) -> Result<Vec<usize>> {
+    let mut new = dims.to_vec();
+    for axis in distinct(node, axes, dims.len())?.into_iter().sorted().rev() {
+        if new.remove(axis) != 1 {
+            return Err(misfit(node));
+        }
+    }
+    Ok(new)
+}
+
 /// The shape after a Reshape, Flatten, Squeeze or Unsqueeze. Whether it holds as many elements is not checked.
 pub fn reshaped<'a>(graph: &mut Graph<'a>, node: &'a Node, dims: &[usize]) -> Outcome<Vec<usize>> {
     let list = graph.integers(node, if node.operator == "Reshape" { "shape" } else { "axes" }, 1)?;
@@ -52,13 +63,7 @@ pub fn reshaped<'a>(graph: &mut Graph<'a>, node: &'a Node, dims: &[usize]) -> Ou
             new = vec![product(outer), product(inner)];
         }
         ("Squeeze", None) => new.retain(|&dim| dim != 1),
-        ("Squeeze", Some(axes)) => {
-            for axis in distinct(node, &axes, dims.len())?.into_iter().sorted().rev() {
-                if new.remove(axis) != 1 {
-                    return Err(misfit(node).into());
-                }
-            }
-        }
+        ("Squeeze", Some(axes)) => new = squeezed(node, dims, &axes)?,
         ("Unsqueeze", Some(axes)) => {
             distinct(node, &axes, dims.len() + axes.len())?.into_iter().sorted().for_each(|axis| new.insert(axis, 1));
         }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::flow::{ANY_STEPS, Flow, single_index};
 use super::graph::{Graph, Source};
 use super::proto::Node;
-use super::{Halt, Outcome, axes, data, describe, entry, head, recurrent, stop, subgraph};
+use super::{Halt, Outcome, axes, branch, data, describe, entry, head, recurrent, stop, subgraph};
 use crate::error::{Result, bail};
 use crate::model::import::layer::Layer;
 use crate::model::import::network::{Chain, MAX_STAGES, Stage};
@@ -62,7 +62,11 @@ pub fn follow<'a>(mut graph: Graph<'a>, layers: &[&'a Node], end: Option<&str>, 
             break;
         }
         if let Some(after) = subgraph::find_read(node, |name| tree.stage_of(name)) {
-            tree.stops.push(Stop { node, after, reason: "its subgraphs are not followed".to_owned() });
+            match branch::taken(&mut tree.graph, node, |name| tree.flows.get(name).cloned()) {
+                Ok(flow) => tree.give(node, 0, flow),
+                Err(Halt::Stop(reason)) => tree.stops.push(Stop { node, after, reason }),
+                Err(Halt::Fail(error)) => return Err(error.within(describe(node))),
+            }
             continue;
         }
         let reads = |(side, name): (usize, &String)| {

@@ -2,6 +2,7 @@
 
 mod account;
 mod axes;
+mod branch;
 mod census;
 mod data;
 mod entry;
@@ -103,7 +104,7 @@ pub fn chain(bytes: &[u8], mut folder: Option<&mut Folder>, options: &Options) -
     let mut chain = Chain::default();
     let all = graph.nodes.iter().filter(|node| recurrent::kind(node).is_some()).collect_vec();
     if all.is_empty() {
-        return Err(without_layers(&String::from_utf8_lossy(&model.producer), graph.nodes));
+        return Err(without_layers(&String::from_utf8_lossy(&model.producer), file));
     }
     let layers = choose_layers(&all, options)?;
     let end = options.head.as_deref().filter(|name| *name != NO_HEAD);
@@ -131,8 +132,8 @@ pub fn chain(bytes: &[u8], mut folder: Option<&mut Folder>, options: &Options) -
 }
 
 /// Why a graph has no recurrent node, and the way out for whoever made it.
-fn without_layers(producer: &str, nodes: &[Node]) -> Error {
-    let operators = || nodes.iter().map(|node| node.operator.as_str());
+fn without_layers(producer: &str, file: &proto::Graph) -> Error {
+    let operators = || file.nodes.iter().map(|node| node.operator.as_str());
     if operators().any(|operator| operator == "DynamicQuantizeLSTM") {
         return Error::new("its `DynamicQuantizeLSTM` is not supported; import the model from before quantising");
     }
@@ -141,7 +142,9 @@ fn without_layers(producer: &str, nodes: &[Node]) -> Error {
         None => format!("a recurrence made of other operators ({})", listed(operators(), 12)),
     };
     let cause = format!("the graph has no LSTM, GRU or RNN node, and {recurrence} is not supported");
-    if producer.contains("keras") || producer == "tf2onnx" {
+    // Keras exports through its back end, but names the input itself.
+    let has_keras_input = file.inputs.iter().any(|input| input.name.starts_with("keras_tensor"));
+    if has_keras_input || producer.contains("keras") || producer == "tf2onnx" {
         keras_refusal(&format!("{cause}: that is how Keras exports it"))
     } else if producer == "pytorch" {
         Error::new(format!("{cause}; if it is PyTorch's own LSTM, GRU or RNN, or a cell of one, import the state dict"))
