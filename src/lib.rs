@@ -17,6 +17,7 @@
 // What every stage may use.
 mod alphabet;
 mod builtin;
+mod digest;
 mod document;
 mod error;
 mod sheet;

@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
+use itertools::Itertools;
 
 use super::flags::Threads;
 use super::rows::{Channel, limit_rows, run_rows};
-use super::{Met, excuse_closed_pipe, say};
+use super::{Met, excuse_closed_pipe, say, warn};
 use crate::error::Result;
 use crate::exec::Engine;
 use crate::report::{Recorded, Table, moved, read_results, rows};
 use crate::search::Search;
-use crate::text::count;
+use crate::text::{count, shorten};
 
 /// Run the rows of a sweep's CSV again, and exit with 1 if any has moved
 #[derive(Args)]
@@ -45,6 +46,7 @@ impl Check {
             self.engine.admit(&row.search.precision).map_err(|error| error.within(&row.origin))?;
             row.search.engine = self.engine;
         }
+        let changed = warn_of_changes(&recorded);
         let searches: Arc<[Search]> = recorded.iter().map(|row| row.search.clone()).collect();
         let verdicts: Vec<[String; 4]> = recorded.iter().map(|row| row.verdict.clone()).collect();
         let work = move |index: usize, search: &Search, channel: Channel<'_, _>| {
@@ -58,11 +60,38 @@ impl Check {
         .and_then(|()| if differences > 0 { table.finish() } else { Ok(()) })
         .or_else(excuse_closed_pipe)?;
         let total = count(recorded.len(), "row");
-        say(&if differences == 0 {
-            format!("{total} checked: nothing moved")
-        } else {
-            format!("{total} checked: {differences} moved")
-        });
+        let moved = if differences == 0 { "nothing".to_owned() } else { differences.to_string() };
+        let changed = if changed == 0 { String::new() } else { format!("; the files of {changed} have changed") };
+        say(&format!("{total} checked: {moved} moved{changed}"));
         Ok(if differences == 0 { Met::Yes } else { Met::No })
+    }
+}
+
+/// Names each model or task that is no longer what its rows were run on. Gives the number of such rows.
+fn warn_of_changes(recorded: &[Recorded]) -> usize {
+    let changed = recorded.iter().filter_map(|row| Some(((row.change.as_ref()?, &row.search.model.0.name), row)));
+    let groups = changed.clone().into_group_map();
+    for key in changed.clone().map(|(key, _)| key).unique() {
+        let (change, rows) = (key.0, &groups[&key]);
+        let origin = &rows[0].origin;
+        warn(&format!("{origin}: {change} since the sweep ({})", count(rows.len(), "row")));
+        warn_of_params(rows);
+    }
+    changed.count()
+}
+
+/// A row runs with the params that it names, so an edit of one in the model file cannot move it.
+fn warn_of_params(rows: &[&Recorded]) {
+    for (position, in_file) in rows[0].search.model.0.params.0.iter().enumerate() {
+        let (name, now) = (&in_file.name, shorten(&in_file.text, 40));
+        if let Some(row) = rows.iter().find(|row| !row.named_params.contains(name)) {
+            warn(&format!("{}: checked with the model's {name}={now}, which the row does not have", row.origin));
+        }
+        let in_rows = rows.iter().filter_map(|row| Some((&row.origin, row.search.params.0.get(position)?)));
+        let differing = in_rows.filter(|(_, param)| !param.value.identical(&in_file.value)).collect_vec();
+        if let Some((origin, _)) = differing.first() {
+            let recorded = shorten(&differing.iter().map(|(_, param)| &param.text).unique().join(","), 40);
+            warn(&format!("{origin}: checked with {name}={recorded} as recorded, but the model has {name}={now}"));
+        }
     }
 }

@@ -73,9 +73,19 @@ impl Outputs {
 
     /// The CSV file and the plot. Neither may be one of `inputs`.
     pub fn claim<'a>(&'a self, inputs: impl Iterator<Item = &'a Path> + Clone) -> Result<[Option<Destination>; 2]> {
+        self.claim_resuming(inputs, &[])
+    }
+
+    /// As [`Self::claim`], for a command that also reads `results`, which the CSV may replace and the plot may not.
+    pub fn claim_resuming<'a>(
+        &'a self,
+        inputs: impl Iterator<Item = &'a Path> + Clone,
+        results: &'a [PathBuf],
+    ) -> Result<[Option<Destination>; 2]> {
         let output = named_file(self.output.as_deref());
         let csv = output.map(|path| claim_csv(path, inputs.clone())).transpose()?;
-        let svg = self.plot.as_deref().map(|path| claim_as("svg", path, inputs.chain(output))).transpose()?;
+        let in_use = inputs.chain(output).chain(results.iter().map(PathBuf::as_path));
+        let svg = self.plot.as_deref().map(|path| claim_as("svg", path, in_use)).transpose()?;
         Ok([csv, svg])
     }
 }

@@ -75,6 +75,7 @@ pub fn read(name: &str, file: &Place, path: Option<&Path>) -> Result<Model> {
         predictor: predictor(&root, &alphabet, graph.outputs())?,
         task: root.get("task").map(|field| field.string().map(|task| default_task(task, folder))).transpose()?,
         files: path.map(Path::to_owned).into_iter().chain(weights.file.clone()).collect(),
+        digest: super::digest::of_file(&root, &weights),
         warnings: unused
             .iter()
             .map(|weight| format!("`{name}`: no equation uses the weight `{weight}`; check its name"))

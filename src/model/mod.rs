@@ -1,6 +1,7 @@
 //! Models: equations, weights, and what the readout means.
 
 mod blueprint;
+mod digest;
 mod file;
 pub(crate) mod import;
 mod params;
@@ -18,6 +19,7 @@ use weights::Weights;
 use crate::alphabet::Alphabet;
 use crate::builtin::MODELS;
 use crate::cell::{self, Constants, Graph, Scope, Tape};
+use crate::digest::Digest;
 use crate::error::{Place, Result, bail};
 use crate::number::{Allowance, Precision};
 use crate::{document, text};
@@ -46,6 +48,7 @@ pub(crate) struct Definition {
     pub task: Option<String>,
     /// The files it was read from.
     pub files: Vec<PathBuf>,
+    pub digest: Digest,
     pub warnings: Vec<String>,
     weights: Arc<Weights>,
 }
@@ -106,6 +109,7 @@ impl Model {
             params: Params::default(),
             task: Some("a^n".to_owned()),
             files: Vec::new(),
+            digest: digest::of_equations(equations),
             warnings: Vec::new(),
             weights: Arc::default(),
         })))

@@ -51,6 +51,10 @@ impl Weights {
         Ok(Self { weights, file })
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Weight> {
+        self.weights.iter()
+    }
+
     pub fn dims(&self) -> impl Iterator<Item = (&str, &[usize])> {
         self.weights.iter().map(|weight| (weight.name.as_str(), weight.dims.as_slice()))
     }

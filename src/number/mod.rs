@@ -4,6 +4,7 @@
 //! [`softfloat`]) may decline an operation, and never disagree with it.
 
 mod allowance;
+mod digest;
 pub mod double;
 mod envelope;
 pub mod fixed_point;

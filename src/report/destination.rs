@@ -11,8 +11,8 @@ use crate::error::{Error, Result, bail};
 #[derive(Clone)]
 pub struct Destination {
     /// As typed, and with links followed.
-    path: PathBuf,
-    resolved: PathBuf,
+    pub(super) path: PathBuf,
+    pub(super) resolved: PathBuf,
 }
 
 /// A file that takes the destination's place only once it is whole.

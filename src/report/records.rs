@@ -31,13 +31,25 @@ pub const COLUMNS: [&str; 16] = [
     "detail",
 ];
 
-/// For each row of the file at `path`, its file and line, and its cells in `columns`.
-pub fn records<const N: usize>(path: &Path, content: &str, columns: [&str; N]) -> Result<Vec<(String, [String; N])>> {
+pub struct Record<const N: usize> {
+    /// The file and the line.
+    pub origin: String,
+    pub cells: [String; N],
+    /// Empty if the file has no such column.
+    pub digest: String,
+}
+
+/// Each row of the file at `path`, with its cells in `columns`.
+pub fn records<const N: usize>(path: &Path, content: &str, columns: [&str; N]) -> Result<Vec<Record<N>>> {
     let (name, mut records) = (path.display().to_string(), Vec::new());
-    let (sheet, header) = below_header(&name, content, &columns)?;
-    let positions = columns.map(|name| header.iter().position(|found| found == name).unwrap_or_default());
+    let (sheet, mut header) = below_header(&name, content, &columns)?;
     for row in sheet {
         let Row { line, cells } = row?;
+        // Files that were joined end to end repeat the header, and an older one has fewer columns.
+        if columns.iter().all(|column| cells.iter().any(|cell| cell.eq_ignore_ascii_case(column))) {
+            header = cells.iter().map(|cell| cell.to_lowercase()).collect();
+            continue;
+        }
         let origin = format!("{name}:{line}");
         if cells.len() > header.len() {
             bail!(
@@ -50,10 +62,11 @@ pub fn records<const N: usize>(path: &Path, content: &str, columns: [&str; N]) -
         if records.len() == 2 * MAX_ROWS {
             bail!("{origin}: more than the limit of {MAX_ROWS} rows for one command; split the file");
         }
-        // Files that were joined end to end repeat the header.
-        if cells != header {
-            records.push((origin, positions.map(|at| cells.get(at).map(|cell| unescape(cell)).unwrap_or_default())));
-        }
+        let cell = |column: &str| {
+            let named = header.iter().zip(&cells).find(|(name, _)| *name == column);
+            named.map(|(_, cell)| unescape(cell)).unwrap_or_default()
+        };
+        records.push(Record { origin, cells: columns.map(cell), digest: cell("digest") });
     }
     Ok(records)
 }

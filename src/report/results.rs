@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::records::{COLUMNS, checked_verdict, records, whole};
-use crate::error::{Result, bail};
+use super::changed::changed;
+use super::records::{COLUMNS, Record, checked_verdict, records, whole};
+use crate::error::{Error, Result, bail};
 use crate::model::{Model, Param};
 use crate::search::{Options, Search};
 use crate::task::{SIGNAL, Task};
@@ -23,6 +24,10 @@ pub struct Recorded {
     pub search: Search,
     /// `status`, `first_failure`, `holds_to` and `witness`.
     pub verdict: [String; 4],
+    /// What has changed since the row was written, by its digest.
+    pub change: Option<String>,
+    /// The params that the row names. Any other has the model's own value.
+    pub named_params: Vec<String>,
 }
 
 pub fn read_results(path: &Path) -> Result<Vec<Recorded>> {
@@ -34,9 +39,9 @@ pub fn read_results(path: &Path) -> Result<Vec<Recorded>> {
         tasks: FxHashMap::default(),
     };
     let mut rows = Vec::new();
-    for (origin, cells) in records {
-        let (search, verdict) = sources.row(cells).map_err(|error| error.within(&origin))?;
-        rows.push(Recorded { origin, search, verdict });
+    for record in records {
+        let origin = record.origin.clone();
+        rows.push(sources.row(record).map_err(|error| error.within(origin))?);
     }
     if rows.is_empty() {
         bail!("`{}` has no rows to check", path.display());
@@ -81,7 +86,7 @@ impl Sources<'_> {
         Ok((model.clone(), opened))
     }
 
-    fn row(&mut self, cells: [String; 11]) -> Result<(Search, [String; 4])> {
+    fn row(&mut self, Record { origin, cells, digest }: Record<11>) -> Result<Recorded> {
         let [name, params, task, criterion, options, precision, seed, verdict @ ..] = cells;
         let options: Options = options.parse()?;
         let (model, task) = self.open(name, task, &options.columns)?;
@@ -91,12 +96,21 @@ impl Sources<'_> {
         let mut search = Search::new(&model, precision.parse()?).criterion(criterion.trim().parse()?).seed(seed);
         search.options = options;
         let mut search = search.with_task(task)?;
+        let change = changed(&digest, &search);
+        // A change is the likeliest reason that a row can no longer be run.
+        let blame = |error: Error| match &change {
+            Some(change) => error.within(change),
+            None => error,
+        };
+        let mut named_params = Vec::new();
         for param in params.split_whitespace().filter(|param| *param != "none") {
             let (name, value) = param.split_once('=').unwrap_or((param, ""));
-            search.params.set(Param::new(name, value)?)?;
+            search.params.set(Param::new(name, value)?).map_err(blame)?;
+            named_params.push(name.to_owned());
         }
-        model.0.constants(&search.params)?;
+        model.0.constants(&search.params).map_err(blame)?;
         let verdict = checked_verdict(verdict, search.options.max.as_ref())?;
-        Ok((search.checked()?, verdict))
+        let search = search.checked().map_err(blame)?;
+        Ok(Recorded { origin, search, verdict, change, named_params })
     }
 }

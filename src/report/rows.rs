@@ -1,5 +1,6 @@
 //! The columns of each CSV file. Scripts rely on them, so they never change.
 
+use super::changed::digest;
 use super::{Layout, Recorded};
 use crate::alphabet::Alphabet;
 use crate::exec::Sample;
@@ -28,6 +29,7 @@ pub const SWEEP: Layout = Layout {
         "max_error",
         "rms_error",
         "detail",
+        "digest",
     ],
     numeric: &[
         "bits",
@@ -39,7 +41,7 @@ pub const SWEEP: Layout = Layout {
         "max_error",
         "rms_error",
     ],
-    hidden: &["options", "bits", "significand", "log2_first_failure", "method", "task", "criterion"],
+    hidden: &["options", "bits", "significand", "log2_first_failure", "method", "task", "criterion", "digest"],
     if_varied: &["params", "seed"],
 };
 
@@ -107,6 +109,10 @@ pub fn identity(search: &Search) -> [String; 7] {
 }
 
 pub fn sweep(search: &Search, finding: &Finding) -> Vec<String> {
+    sweep_with_digest(search, finding, digest(search))
+}
+
+pub fn sweep_with_digest(search: &Search, finding: &Finding, digest: String) -> Vec<String> {
     let [status, first_failure, holds_to, witness] = verdict(finding);
     let cause = match finding.outcome {
         Outcome::Stopped { reason: Stop::Timeout | Stop::OutOfReach | Stop::Spent, .. } => "timeout".to_owned(),
@@ -135,6 +141,7 @@ pub fn sweep(search: &Search, finding: &Finding) -> Vec<String> {
         error(0),
         error(1),
         finding.detail.clone(),
+        digest,
     ]
 }
 
@@ -152,7 +159,7 @@ pub fn each(search: &Search, tally: &Tally) -> Vec<String> {
 }
 
 /// A row that has moved, and its verdict `now`.
-pub fn check(Recorded { origin, search, verdict }: &Recorded, now: &[String; 4]) -> Vec<String> {
+pub fn check(Recorded { origin, search, verdict, .. }: &Recorded, now: &[String; 4]) -> Vec<String> {
     let [was, now] = in_words([verdict, now]);
     vec![origin.clone(), search.model.0.name.clone(), search.params.to_string(), search.precision.to_string(), was, now]
 }

@@ -1,27 +1,64 @@
 //! The rows that earlier runs of a sweep have written.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::records::{COLUMNS, checked_verdict, records};
+use super::changed::{changed, digest};
+use super::records::{COLUMNS, Record, checked_verdict, records};
 use super::rows;
 use crate::error::{Result, bail};
-use crate::search::{Cause, Finding, Outcome, Search, Size, Stop};
+use crate::search::{Cause, Finding, Outcome, Rows, Search, Size, Stop};
 use crate::text::{self, shorten};
 
-#[derive(Default)]
-pub struct Saved(FxHashMap<[String; 7], Entry>);
+/// The cells that say which row it is, as [`rows::identity`] gives them.
+type Identity = [String; 7];
 
-pub struct Entry {
+/// For each identity, the row that got furthest under each digest.
+#[derive(Default)]
+pub struct Saved(FxHashMap<Identity, Vec<SavedRow>>);
+
+pub struct SavedRow {
     /// The file and the line.
     pub origin: String,
     pub finding: Finding,
+    digest: String,
+}
+
+impl SavedRow {
+    pub fn has_digest(&self) -> bool {
+        !self.digest.is_empty()
+    }
+}
+
+/// A saved row whose model or task is no longer what it was run on.
+pub struct Changed {
+    pub origin: String,
+    /// What has changed, as a clause.
+    pub change: String,
+}
+
+/// The saved rows, sorted by what a command can do with them.
+#[derive(Default)]
+pub struct Matched {
+    /// Those that it can use, by their place among its own.
+    pub rows: BTreeMap<usize, SavedRow>,
+    /// Those that it must run again.
+    pub changed: Vec<Changed>,
+    /// The origin of each that it does not have.
+    pub strays: FxHashMap<Identity, String>,
 }
 
 /// Cells lose the space around them as they are read, and `-e` may have some.
-fn key(identity: [String; 7]) -> [String; 7] {
+fn key(identity: Identity) -> Identity {
     identity.map(|cell| cell.trim().to_owned())
+}
+
+fn without_params(identity: &Identity) -> Identity {
+    let [model, _, task, criterion, options, precision, seed] = identity.clone();
+    [model, String::new(), task, criterion, options, precision, seed]
 }
 
 /// `content` up to the end of its last whole row. A quoted cell may have line ends of its own.
@@ -61,44 +98,86 @@ fn finding(cells: [String; 9]) -> Result<Finding> {
 
 impl Saved {
     /// Adds the whole rows of a file, which may have been cut off anywhere. Gives what each row is of.
-    pub fn add(&mut self, path: &Path) -> Result<Vec<[String; 7]>> {
+    pub fn add(&mut self, path: &Path) -> Result<Vec<Identity>> {
         text::require_file("result", path)?;
         let (content, mut identities) = (text::read_torn(path)?, Vec::new());
         if rows::SWEEP.header().starts_with(content.trim_end_matches('\0').as_bytes()) {
             return Ok(identities);
         }
-        for (origin, cells) in records(path, whole_rows(&content), COLUMNS)? {
+        for Record { origin, cells, digest } in records(path, whole_rows(&content), COLUMNS)? {
             let [model, params, task, criterion, options, precision, seed, found @ ..] = cells;
             let identity = key([model, params, task, criterion, options, precision, seed]);
             let finding = finding(found).map_err(|error| error.within(&origin))?;
-            let progress = |finding: &Finding| (!finding.is_stopped(), finding.holds_to());
-            match self.0.get(&identity) {
-                Some(known)
-                    if !known.finding.is_stopped()
-                        && !finding.is_stopped()
-                        && known.finding.outcome != finding.outcome =>
-                {
-                    bail!(
-                        "{} and {origin} are the same row with two results; was the model changed between?",
-                        known.origin
-                    )
-                }
-                Some(known) if progress(&known.finding) >= progress(&finding) => {}
-                _ => _ = self.0.insert(identity.clone(), Entry { origin, finding }),
-            }
+            self.insert(identity.clone(), SavedRow { origin, finding, digest })?;
             identities.push(identity);
         }
         Ok(identities)
     }
 
-    pub fn get(&self, search: &Search) -> Option<&Finding> {
-        (!self.0.is_empty()).then(|| self.0.get(&key(rows::identity(search)))).flatten().map(|entry| &entry.finding)
+    fn insert(&mut self, identity: Identity, row: SavedRow) -> Result<()> {
+        let versions = self.0.entry(identity).or_default();
+        let Some(known) = versions.iter_mut().find(|known| known.digest == row.digest) else {
+            versions.push(row);
+            return Ok(());
+        };
+        let (old, new) = (&known.finding, &row.finding);
+        if !old.is_stopped() && !new.is_stopped() && old.outcome != new.outcome {
+            bail!("{} and {} are the same row with two results; remove the wrong one", known.origin, row.origin);
+        }
+        if new.progress() >= old.progress() {
+            *known = row;
+        }
+        Ok(())
     }
 
-    /// The rows that are none of `searches`.
-    pub fn strays(&self, searches: impl Iterator<Item = Search>) -> FxHashMap<&[String; 7], &Entry> {
-        let mut strays: FxHashMap<_, _> = self.0.iter().collect();
-        searches.take_while(|_| !self.0.is_empty()).for_each(|search| _ = strays.remove(&key(rows::identity(&search))));
-        strays
+    /// Finds each saved row among `searches`, in one walk over them.
+    pub fn match_with(mut self, searches: &impl Rows) -> Matched {
+        let mut matched = Matched::default();
+        let mut unsaved = Vec::new();
+        for index in 0..searches.count() {
+            if self.0.is_empty() {
+                break;
+            }
+            let search = searches.get(index);
+            let identity = key(rows::identity(&search));
+            let Some(mut versions) = self.0.remove(&identity) else {
+                unsaved.push(index);
+                continue;
+            };
+            let current = digest(&search);
+            versions.sort_by_key(|row| (row.digest != current, row.has_digest()));
+            let best = versions.swap_remove(0);
+            match changed(&best.digest, &search) {
+                Some(change) => matched.changed.push(Changed { origin: best.origin, change }),
+                None => _ = matched.rows.insert(index, best),
+            }
+        }
+        matched.changed.extend(self.take_replaced(unsaved.into_iter().map(|index| searches.get(index))));
+        matched.strays = self.0.into_iter().map(|(identity, mut rows)| (identity, rows.remove(0).origin)).collect();
+        matched
+    }
+
+    /// An edit of a param in the model file changes the `params` of its rows too. So each of the `unsaved` searches
+    /// replaces one changed row that differs from it in nothing else.
+    fn take_replaced(&mut self, unsaved: impl Iterator<Item = Search>) -> Vec<Changed> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
+        let mut candidates: FxHashMap<Identity, Vec<Identity>> = FxHashMap::default();
+        for identity in self.0.keys().sorted() {
+            candidates.entry(without_params(identity)).or_default().push(identity.clone());
+        }
+        let mut replaced = Vec::new();
+        for search in unsaved {
+            let alike = candidates.get_mut(&without_params(&key(rows::identity(&search))));
+            let Some(identity) = alike.and_then(Vec::pop) else { continue };
+            let versions = &self.0[&identity];
+            let changes: Option<Vec<String>> = versions.iter().map(|row| changed(&row.digest, &search)).collect();
+            if let Some(mut changes) = changes {
+                replaced.push(Changed { origin: versions[0].origin.clone(), change: changes.remove(0) });
+                self.0.remove(&identity);
+            }
+        }
+        replaced
     }
 }

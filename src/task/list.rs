@@ -19,7 +19,7 @@ pub struct Listed {
     pub len: u64,
     pub is_member: bool,
     /// As written, which takes far less memory than its blocks.
-    text: Box<str>,
+    pub(super) text: Box<str>,
 }
 
 /// By length, members first, and then in the order of the file. It is not empty.

@@ -1,6 +1,7 @@
 //! Tasks: the inputs of each size, and which of them are in the language.
 
 pub mod automaton;
+mod digest;
 mod language;
 mod list;
 mod pattern;
@@ -17,6 +18,7 @@ pub use signal::{Samples, Signal};
 pub use word::Word;
 
 use crate::alphabet::Alphabet;
+use crate::digest::Digest;
 use crate::error::{Result, bail};
 use crate::text::suggest;
 
@@ -31,6 +33,7 @@ pub struct Task {
     pub name: String,
     pub file: Option<PathBuf>,
     pub kind: Kind,
+    pub digest: Digest,
 }
 
 #[derive(Debug)]
@@ -43,18 +46,19 @@ pub enum Kind {
 }
 
 impl Task {
+    fn new(name: &str, file: Option<PathBuf>, kind: Kind) -> Self {
+        Self { name: name.to_owned(), file, digest: Digest::of(&kind), kind }
+    }
+
     /// Opens a task for a model that reads `alphabet`. A relative path starts at `folder`.
     pub fn open(name: &str, alphabet: &Alphabet, folder: &Path) -> Result<Self> {
         if let Some(path) = name.strip_prefix(WORDS).map(|path| folder.join(path)) {
-            return Ok(Self {
-                name: name.to_owned(),
-                kind: Kind::Words(WordList::read(&path, alphabet)?),
-                file: Some(path),
-            });
+            let list = WordList::read(&path, alphabet)?;
+            return Ok(Self::new(name, Some(path), Kind::Words(list)));
         }
         let Some(machine) = name.strip_prefix(ALL) else {
             let language = Language::open(name, Some(alphabet), folder)?;
-            return Ok(Self { name: name.to_owned(), file: language.file.clone(), kind: Kind::Patterns(language) });
+            return Ok(Self::new(name, language.file.clone(), Kind::Patterns(language)));
         };
         let automaton = Automaton::open(machine, folder)?;
         let number = |symbol: &String| {
@@ -65,14 +69,14 @@ impl Task {
             Ok(position)
         };
         let symbols = automaton.alphabet.0.iter().map(number).collect::<Result<_>>()?;
-        Ok(Self { name: name.to_owned(), file: automaton.file.clone(), kind: Kind::All(automaton, symbols) })
+        Ok(Self::new(name, automaton.file.clone(), Kind::All(automaton, symbols)))
     }
 
     /// The task of a signal, if `name` is that of one. It suits any model of its width.
     pub fn of_signal(name: &str, folder: &Path, columns: &[String]) -> Result<Option<Self>> {
         let Some(source) = name.strip_prefix(SIGNAL) else { return Ok(None) };
         let kind = Kind::Signal(Signal::open(source, folder, columns)?);
-        Ok(Some(Self { name: name.to_owned(), file: Some(folder.join(source)), kind }))
+        Ok(Some(Self::new(name, Some(folder.join(source)), kind)))
     }
 
     /// A task's name as its kind, and the rest, which may be a path.

@@ -16,6 +16,7 @@ mod proofs;
 mod resume;
 mod shell;
 mod signals;
+mod stale;
 mod sweep;
 mod terminal;
 mod text;

@@ -130,3 +130,86 @@ fn a_requirement_sets_the_exit_status_even_if_nobody_reads() {
     assert_eq!(closed(""), "0\n");
     assert!(closed("--require 99").ends_with("\n1\n"));
 }
+
+#[test]
+fn a_plot_may_not_replace_a_file_that_is_resumed() {
+    let shell = Shell::new();
+    let before = shell.ok("tarpit sweep stack -p bf16 -o a.svg && cat a.svg");
+    shell.refused("tarpit sweep stack -p bf16 --resume a.svg --plot ./a.svg", &["also reads"]);
+    assert_eq!(shell.read("a.svg"), before);
+}
+
+#[test]
+fn a_second_sweep_on_one_output_is_refused_and_a_killed_one_blocks_nothing() {
+    let shell = Shell::new();
+    let endless = "tarpit sweep stack $ROOT/benches/lstm10.toml -p fp16 --threads 1 --timeout 0 -o a.csv";
+    let mut child = spawn(&shell, endless);
+    while !std::fs::read_to_string(shell.path("a.csv")).is_ok_and(|rows| rows.contains("\nstack")) {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let before = shell.read("a.csv");
+    shell.ok("ln -s a.csv link.csv");
+    let seconds = ["--resume a.csv -o a.csv", "-o link.csv", "--each --max 2 -o a.csv", "-o b.csv"]
+        .map(|flags| shell.run(&format!("tarpit sweep stack -p fp16 {flags}")));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(seconds.each_ref().map(|done| done.status.unwrap()), [2, 2, 2, 0]);
+    assert!(seconds[..3].iter().all(|done| done.stderr.contains("another sweep is writing")), "{seconds:?}");
+    assert_eq!(shell.read("a.csv"), before);
+
+    shell.ok("tarpit sweep stack -p fp16,bf16 --resume a.csv -o a.csv");
+    assert_eq!(shell.ok("ls -A"), "a.csv\nb.csv\nlink.csv\n");
+}
+
+/// The one row of `csv`, with other text in some of its cells.
+fn with_cells(csv: &str, cells: &[(&str, &str)]) -> String {
+    let mut row = parse_csv(csv).remove(0);
+    row.extend(cells.iter().map(|&(column, text)| (column.to_owned(), text.to_owned())));
+    let header = csv.lines().next().unwrap();
+    let mut writer = csv::Writer::from_writer(format!("{header}\n").into_bytes());
+    writer.write_record(header.split(',').map(|column| &row[column])).unwrap();
+    String::from_utf8(writer.into_inner().unwrap()).unwrap()
+}
+
+#[test]
+fn a_row_that_lacks_its_cause_or_its_errors_is_finished() {
+    let no_cause = [("cause", "unknown"), ("detail", "the input is too long to run again")];
+    let no_errors = [("max_error", ""), ("rms_error", "")];
+    let shell = Shell::new();
+    for (flags, gap) in [
+        ("lstm-counter -p bf16", &no_cause[..]),
+        ("lstm-counter -p fp32", &no_cause),
+        ("lstm-counter -p bf16 --criterion collapse", &[("detail", "")]),
+        ("-e 'state t; t = t + 0.1' -p bf16 --max 99", &no_errors),
+        ("-e 'state t; t = t + 0.1' -p fp32 --max 99", &no_errors),
+        ("-e 'state s; s = s + x' -p bf16 --signal noise:99", &no_cause),
+        ("-e 'state s; s = s + x' -p bf16 --signal noise:99", &no_errors),
+    ] {
+        let want = shell.ok(&format!("tarpit sweep {flags}"));
+        let cut = with_cells(&want, gap);
+        assert_ne!(cut, want, "{flags}");
+        shell.write("a.csv", cut).ok(&format!("tarpit sweep {flags} --resume a.csv -o a.csv"));
+        assert_eq!(shell.read("a.csv"), want, "{flags}");
+    }
+}
+
+#[test]
+fn errors_that_the_timeout_cut_short_are_measured_later_and_no_attempt_loses_the_verdict() {
+    let shell = Shell::new();
+    // It fails at step 1, before the clock is first read.
+    let sweep = "tarpit sweep -e 'state s; s = s + x' -p e4m3 --tolerance 1e-9 --signal noise:200000";
+    let resume = format!("{sweep} --resume a.csv -o a.csv");
+    for _ in 0..2 {
+        shell.ok(&format!("{resume} --timeout 1e-9"));
+        assert_eq!(shell.cells("cat a.csv", &["status", "max_error"]), ["fails "]);
+    }
+    shell.ok(&format!("{resume} --timeout 0"));
+    assert_eq!(shell.read("a.csv"), shell.ok(&format!("{sweep} --timeout 0")));
+
+    // This one has no time to reach its threshold again.
+    let sweep = "tarpit sweep -e 'state s; s = s + 1 + 0 * x' -p e8m15 --signal noise:70000";
+    let cut = with_cells(&shell.ok(sweep), &[("max_error", ""), ("rms_error", "")]);
+    assert!(cut.contains(",fails,"));
+    assert_eq!(shell.write("a.csv", &cut).ok(&format!("{sweep} --resume a.csv --timeout 1e-9")), cut);
+}

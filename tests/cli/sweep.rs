@@ -85,3 +85,9 @@ fn a_witness_can_be_traced() {
     let rows = shell.cells(&line, &["step", "symbol", "value", "exact"]);
     assert_eq!([&rows[0], &rows[9], &rows[18]], ["0  0 0x0p+0", "9 a 8 0x1p+3", "18 b -1 -0x1p+0"]);
 }
+
+#[test]
+fn each_warns_once_of_weights_that_overflow() {
+    let done = Shell::new().run("tarpit sweep lstm-counter -p q3.4 --seed 0..2 --each --max 2");
+    assert_eq!(done.stderr.matches("weights overflow").count(), 1, "{done:?}");
+}

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use crate::cli::model::overflow_warning;
 use crate::cli::output::Outputs;
 use crate::cli::rows::{Channel, label, run_rows};
@@ -25,11 +27,14 @@ pub fn run(grid: Grid, limits: Limits, [csv, svg]: [Option<Destination>; 2], out
     };
     let (grid, mut table, mut accuracy) = (Arc::new(grid), Table::new(&rows::EACH, csv), plot::Accuracy::default());
     let mut current: Option<(usize, Search)> = None;
+    let mut warned = FxHashSet::default();
     // One row at a time: each has many results, and those of a later row would have to wait in memory.
     run_rows(&grid, 1, work, |index, news| {
         let tally = match news {
             News::Warning(warning) => {
-                warn(&warning);
+                if warned.insert(warning.clone()) {
+                    warn(&warning);
+                }
                 return Ok(());
             }
             News::Tally(tally) => tally,

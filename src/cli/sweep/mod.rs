@@ -1,8 +1,10 @@
 //! `tarpit sweep`
 
 mod each;
+mod resume;
 mod runner;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use clap::{ArgMatches, Args};
 use rustc_hash::FxHashSet;
 
-use self::runner::{News, Runner};
+use self::runner::{News, Row, Runner};
 use super::flags::Precisions;
 use super::output::Outputs;
 use super::question::{Question, files_of};
@@ -18,9 +20,9 @@ use super::rows::{Channel, label, run_rows};
 use super::{Met, excuse_closed_pipe, interrupt, say, warn};
 use crate::error::{Result, bail};
 use crate::number::MAX_ROWS;
-use crate::report::{Destination, Journal, Saved, Table, plot, rows};
+use crate::report::{Destination, Journal, Lock, SavedRow, Table, plot, rows};
 use crate::search::{Grid, Rows, Search, Shard, Size};
-use crate::text::{count, shorten};
+use crate::text::count;
 
 /// Find the first size at which each model fails, at each precision
 #[derive(Args)]
@@ -50,7 +52,7 @@ pub struct Sweep {
     #[arg(long, value_name = "N")]
     require: Option<Size>,
 
-    /// Reuse the finished rows of these files, and carry on those that stopped
+    /// Reuse the finished rows of these files, carry on those that stopped, and run again those whose model or task has changed
     #[arg(long, value_name = "FILE", num_args = 1..)]
     resume: Vec<PathBuf>,
 
@@ -82,53 +84,29 @@ impl Sweep {
         if self.each && grid.models().any(|search| search.end().is_none()) {
             bail!("`--each` needs a last size; give one with `--max`");
         }
-        let [csv, svg] = self.outputs.claim(files_of(grid.models()).into_iter())?;
-        if let Some(file) = self.resume.iter().find(|file| svg.as_ref().is_some_and(|svg| svg.is_at(file))) {
-            bail!("this command also reads `{}`; choose another name for the plot", file.display());
+        let [csv, svg] = self.outputs.claim_resuming(files_of(grid.models()).into_iter(), &self.resume)?;
+        // Before the output is read, so that no row can be added to it unseen.
+        let lock = csv.as_ref().filter(|file| !file.is_stream()).map(Lock::take).transpose()?;
+        if let Some(cause) = lock.as_ref().and_then(|lock| lock.failure.as_ref()) {
+            warn(&format!("cannot lock the output ({cause}); let no other sweep write to it until this one ends"));
         }
         let threads = self.question.threads.start()?;
         if self.each {
             return each::run(grid, self.question.limits(), [csv, svg], &self.outputs).map(|()| Met::Yes);
         }
-        let saved = self.saved(&grid, csv.as_ref())?;
+        let saved = resume::read(&self.resume, &grid, csv.as_ref())?;
         self.find_all(Arc::new(grid), saved, threads, [csv, svg])
-    }
-
-    /// The rows of `--resume`.
-    fn saved(&self, grid: &Grid, output: Option<&Destination>) -> Result<Saved> {
-        let (mut saved, mut at_risk) = (Saved::default(), Vec::new());
-        for file in &self.resume {
-            match output.is_some_and(|output| output.is_at(file)) {
-                // The same command serves for the first run and for each later one.
-                true if !file.exists() => {}
-                true => at_risk = saved.add(file)?,
-                false => _ = saved.add(file)?,
-            }
-        }
-        let strays = saved.strays((0..grid.count()).map(|index| grid.get(index)));
-        if let Some((identity, stray)) = at_risk.iter().find_map(|identity| strays.get_key_value(identity)) {
-            let row = shorten(&identity.join(", "), 100);
-            bail!(
-                "{}: this command has no such row ({row}), so it would be lost; give the same flags, or another `-o`",
-                stray.origin
-            );
-        }
-        if let Some(first) = strays.values().map(|stray| &stray.origin).min() {
-            warn(&format!("left out {} that this command does not have, such as {first}", count(strays.len(), "row")));
-        }
-        Ok(saved)
     }
 
     fn find_all(
         &self,
         grid: Arc<Grid>,
-        saved: Saved,
+        mut saved: BTreeMap<usize, SavedRow>,
         threads: usize,
         [csv, svg]: [Option<Destination>; 2],
     ) -> Result<Met> {
         let interrupt = interrupt::catch()?;
-        let earlier = (0..grid.count()).map(|index| (index, grid.get(index))).take_while(|_| !self.resume.is_empty());
-        let earlier = earlier.filter_map(|(index, search)| Some((index, rows::sweep(&search, saved.get(&search)?))));
+        let earlier = saved.iter().map(|(&index, saved)| (index, Row::saved(grid.get(index), saved).cells()));
         let (journal, mut table) = match csv {
             Some(file) if !file.is_stream() => (
                 Some(Arc::new(Mutex::new(Journal::start(&rows::SWEEP, file, earlier)?))),
@@ -136,6 +114,7 @@ impl Sweep {
             ),
             stream => (None, Table::new(&rows::SWEEP, stream).live()),
         };
+        resume::sift_undigested(&mut saved, self.require.is_some());
         let runner =
             Runner { saved, limits: self.question.limits(), interrupt: interrupt.clone(), journal: journal.clone() };
         let work = move |index, search: &Search, channel: Channel<'_, News>| runner.run(index, search, &channel);
@@ -146,15 +125,16 @@ impl Sweep {
             match news {
                 News::Warning(warning) if warned.insert(warning.clone()) => warn(&warning),
                 News::Warning(_) => {}
-                News::Finding(row) => {
-                    table.push(rows::sweep(&row.0, &row.1)).or_else(excuse)?;
-                    if self.require.as_ref().is_some_and(|required| !row.1.reaches(required.clone())) {
+                News::Row(row) => {
+                    table.push(row.cells()).or_else(excuse)?;
+                    let Row { search, finding, .. } = *row;
+                    if self.require.as_ref().is_some_and(|required| !finding.reaches(required.clone())) {
                         short.0 += 1;
                         short.1.get_or_insert_with(|| {
-                            format!("{} holds to {}", label(&row.0), rows::text(row.1.holds_to()))
+                            format!("{} holds to {}", label(&search), rows::text(finding.holds_to()))
                         });
                     }
-                    plotted.extend(svg.is_some().then_some(*row));
+                    plotted.extend(svg.is_some().then_some((search, finding)));
                 }
             }
             Ok(())

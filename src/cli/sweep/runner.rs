@@ -1,23 +1,46 @@
 //! Gets the result of one row, from an earlier run or by a search, and puts it on disk.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::cli::model::overflow_warning;
 use crate::cli::rows::Channel;
 use crate::error::Result;
-use crate::report::{Journal, Saved, rows};
+use crate::report::{Journal, SavedRow, rows};
 use crate::search::{Finding, Limits, Search};
 
 /// What a running row sends back.
 pub enum News {
     Warning(String),
-    Finding(Box<(Search, Finding)>),
+    Row(Box<Row>),
+}
+
+pub struct Row {
+    pub search: Search,
+    pub finding: Finding,
+    /// What rests on a row without a digest gets none either.
+    has_digest: bool,
+}
+
+impl Row {
+    pub fn saved(search: Search, saved: &SavedRow) -> Self {
+        Self { search, finding: saved.finding.clone(), has_digest: saved.has_digest() }
+    }
+
+    pub fn cells(&self) -> Vec<String> {
+        if self.has_digest {
+            rows::sweep(&self.search, &self.finding)
+        } else {
+            rows::sweep_with_digest(&self.search, &self.finding, String::new())
+        }
+    }
 }
 
 /// What the threads that run rows share.
 pub struct Runner {
-    pub saved: Saved,
+    /// By their place in the grid.
+    pub saved: BTreeMap<usize, SavedRow>,
     pub limits: Limits,
     pub interrupt: Arc<AtomicBool>,
     pub journal: Option<Arc<Mutex<Journal>>>,
@@ -25,15 +48,14 @@ pub struct Runner {
 
 impl Runner {
     pub fn run(&self, index: usize, search: &Search, channel: &Channel<'_, News>) -> Result<()> {
-        let finding = match self.saved.get(search) {
-            Some(saved) if !saved.is_stopped() || self.interrupt.load(Relaxed) => saved.clone(),
-            _ if self.interrupt.load(Relaxed) => return Ok(()),
+        let is_interrupted = self.interrupt.load(Relaxed);
+        let row = match self.saved.get(&index) {
+            Some(saved) if is_interrupted || search.is_complete(&saved.finding) => Row::saved(search.clone(), saved),
+            None if is_interrupted => return Ok(()),
             // An error is reported in its turn, so the rows before it must not take long over theirs.
-            stopped => {
-                self.find(index, search, stopped, channel).inspect_err(|_| self.interrupt.store(true, Relaxed))?
-            }
+            saved => self.find(index, search, saved, channel).inspect_err(|_| self.interrupt.store(true, Relaxed))?,
         };
-        (channel.send)(News::Finding(Box::new((search.clone(), finding))));
+        (channel.send)(News::Row(Box::new(row)));
         Ok(())
     }
 
@@ -41,17 +63,24 @@ impl Runner {
         &self,
         index: usize,
         search: &Search,
-        stopped: Option<&Finding>,
+        saved: Option<&SavedRow>,
         channel: &Channel<'_, News>,
-    ) -> Result<Finding> {
-        let (budget, tape) = (self.limits.start(channel.reached).until(&self.interrupt), search.tape()?);
+    ) -> Result<Row> {
+        let budget = self.limits.start(channel.reached).until(&self.interrupt);
+        let tape = search.tape()?;
         overflow_warning(&tape, &search.model, &search.precision).map(News::Warning).map(channel.send);
-        let finding =
-            stopped.map_or_else(|| search.find(&tape, &budget), |stopped| search.resume(stopped, &tape, &budget))?;
-        let finding = if self.interrupt.load(Relaxed) { finding.interrupted() } else { finding };
-        if let Some(journal) = &self.journal {
-            journal.lock().unwrap_or_else(PoisonError::into_inner).append(index, &rows::sweep(search, &finding))?;
+        let mut finding = match saved {
+            Some(saved) => search.resume(&saved.finding, &tape, &budget)?,
+            None => search.find(&tape, &budget)?,
+        };
+        let had_verdict = saved.is_some_and(|saved| !saved.finding.is_stopped());
+        if self.interrupt.load(Relaxed) && !had_verdict {
+            finding = finding.interrupted();
         }
-        Ok(finding)
+        let row = Row { search: search.clone(), finding, has_digest: saved.is_none_or(SavedRow::has_digest) };
+        if let Some(journal) = &self.journal {
+            journal.lock().unwrap_or_else(PoisonError::into_inner).append(index, &row.cells())?;
+        }
+        Ok(row)
     }
 }

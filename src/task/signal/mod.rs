@@ -11,6 +11,7 @@ use std::path::Path;
 
 use source::Source;
 
+use crate::digest::{Digest, Hasher};
 use crate::error::{Error, Result, bail};
 use crate::number::Value;
 use crate::number::random::{self, Stream};
@@ -99,6 +100,8 @@ pub struct Signal {
     pub warnings: Vec<String>,
     /// Whether it looks like a channel to a row, and neither a header nor `--columns` says otherwise.
     may_be_transposed: bool,
+    /// Of the samples in those columns. Noise has none.
+    pub digest: Option<Digest>,
 }
 
 impl std::fmt::Debug for Signal {
@@ -124,6 +127,7 @@ impl Signal {
                 steps: steps as u64,
                 warnings: Vec::new(),
                 may_be_transposed: false,
+                digest: None,
             }),
             _ => bail!("`{}`: noise needs a number of steps from 1 to 10^15, as in `noise:1000`", shorten(name, 40)),
         }
@@ -140,6 +144,7 @@ impl Signal {
         let columns = columns::choose(columns, &*layout).map_err(|error| error.within(format!("`{}`", source.name)))?;
         let (mut steps, mut samples, mut is_small) = (0, Vec::new(), true);
         let mut rows = layout.rows(&source, &columns)?;
+        let mut hasher = Hasher::default();
         while rows.next(&mut samples)? {
             steps += 1;
             let row = &samples[samples.len() - columns.len()..];
@@ -150,6 +155,7 @@ impl Signal {
                     column + 1
                 );
             }
+            hasher.add(row);
             is_small &= samples.len() <= SMALL;
             if !is_small {
                 samples.clear();
@@ -163,7 +169,7 @@ impl Signal {
         let name = source.name.clone();
         let may_be_transposed = is_unlabelled && layout.may_be_transposed() && looks_transposed(steps, columns.len());
         let content = Content::File { source, layout, kept: is_small.then_some(samples) };
-        Ok(Self { name, content, columns, steps, warnings, may_be_transposed })
+        Ok(Self { name, content, columns, steps, warnings, may_be_transposed, digest: Some(hasher.finish()) })
     }
 
     /// Bare equations take any number of inputs, so [`Self::admit`] cannot tell them that the file is transposed.

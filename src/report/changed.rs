@@ -1,0 +1,27 @@
+//! The `digest` of a row, and what it tells of the files that the row was run on.
+
+use crate::search::Search;
+use crate::text::shorten;
+
+/// The model's digest and the task's. The colon keeps a spreadsheet from taking the cell for a number.
+pub fn digest(search: &Search) -> String {
+    format!("{}:{}", search.model.0.digest, search.the_task().digest)
+}
+
+/// What has changed since a row was given the digest `recorded`, as a clause. An empty one tells nothing.
+pub fn changed(recorded: &str, search: &Search) -> Option<String> {
+    if recorded.is_empty() {
+        return None;
+    }
+    let (model, task) = (&search.model.0, search.the_task());
+    let (recorded_model, recorded_task) = recorded.split_once(':').unwrap_or_default();
+    let model_changed = recorded_model != model.digest.to_string();
+    let task_changed = recorded_task != task.digest.to_string();
+    let (model, task) = (shorten(&model.name, 60), shorten(&task.name, 60));
+    match (model_changed, task_changed) {
+        (false, false) => None,
+        (true, false) => Some(format!("the model `{model}` has changed")),
+        (false, true) => Some(format!("the task `{task}` has changed")),
+        (true, true) => Some(format!("the model `{model}` and the task `{task}` have changed")),
+    }
+}
