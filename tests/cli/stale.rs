@@ -53,7 +53,16 @@ fn digests_are_frozen() {
         "lstm-counter --words w.csv",
     ];
     shell.write("w.csv", "ab,1\nba,0\n");
-    assert_eq!(rows.map(|flags| digest(&shell, flags)), ["FROZEN"; 5]);
+    assert_eq!(
+        rows.map(|flags| digest(&shell, flags)),
+        [
+            "a10da1ef4fb9:a0c218417b4e",
+            "b09e178c39e7:2e3182eda10e",
+            "b09e178c39e7:707e4722a618",
+            "d7911866e19b:b63a3c350464",
+            "a10da1ef4fb9:a4c9582a07cd"
+        ]
+    );
 }
 
 #[test]
