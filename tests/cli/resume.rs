@@ -213,3 +213,13 @@ fn errors_that_the_timeout_cut_short_are_measured_later_and_no_attempt_loses_the
     assert!(cut.contains(",fails,"));
     assert_eq!(shell.write("a.csv", &cut).ok(&format!("{sweep} --resume a.csv --timeout 1e-9")), cut);
 }
+
+#[test]
+fn a_complete_row_is_not_run_again() {
+    let shell = Shell::new();
+    for flags in ["stack", "stack --max 2", "-e 'state t; t = t + 0.1'", "-e 'state s; s = s + x' --signal noise:99"] {
+        let sweep = format!("tarpit sweep {flags} -p bf16");
+        let marked = with_cells(&shell.ok(&sweep), &[("detail", "a note that no search writes")]);
+        assert_eq!(shell.write("a.csv", &marked).ok(&format!("{sweep} --resume a.csv")), marked);
+    }
+}
