@@ -1,19 +1,19 @@
 //! Runs a recorded row again, and says how it has moved.
 
 use std::sync::atomic::AtomicU64;
-use std::time::Duration;
 
 use super::rows;
 use crate::error::Result;
 use crate::search::{Budget, DEFAULT_MEMORY, Outcome, Search, Size};
 
-/// How long to look for the new threshold of a row that has outlasted its old one.
-const FOLLOW: Duration = Duration::from_secs(5);
+/// How much work goes into seeking the new threshold of a row that has outlasted its old one. It takes some seconds.
+const FOLLOW: u64 = 20_000_000_000;
 
 /// The row's verdict now, if it is not the recorded one.
 pub fn moved(search: &Search, recorded: &[String; 4], reached: &AtomicU64) -> Result<Option<[String; 4]>> {
     let [status, first_failure, holds_to, _] = recorded;
-    let (tape, budget) = (search.tape()?, |timeout| Budget::start(timeout, DEFAULT_MEMORY, Some(reached)));
+    let tape = search.tape()?;
+    let budget = || Budget::start(None, DEFAULT_MEMORY, Some(reached));
     // The recorded size bounds the run, so that a row which no longer fails still ends.
     let bound: Option<Size> = match status.as_str() {
         "fails" => Some(first_failure.parse()?),
@@ -26,11 +26,11 @@ pub fn moved(search: &Search, recorded: &[String; 4], reached: &AtomicU64) -> Re
     let mut bounded = search.clone();
     bounded.options.max =
         bound.into_iter().chain(search.options.max.clone()).min().map(|max| max.max(search.first_size().into()));
-    let mut finding = bounded.outcome(&tape, &budget(None))?;
+    let mut finding = bounded.outcome(&tape, &budget())?;
     match (status.as_str(), &finding.outcome) {
         ("stopped", Outcome::Holds(_)) => return Ok(None),
         ("fails", Outcome::Holds(_)) => {
-            let further = search.outcome(&tape, &budget(Some(FOLLOW)))?;
+            let further = search.outcome(&tape, &budget().with_work(FOLLOW))?;
             if !further.is_stopped() || further.holds_to() > finding.holds_to() {
                 finding = further;
             }
