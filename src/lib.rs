@@ -14,22 +14,14 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
-// What every stage may use.
-mod alphabet;
-mod builtin;
-mod digest;
-mod document;
-mod error;
-mod sheet;
-mod text;
-
 // The stages. `docs/architecture.md` gives their order; each knows only those before it.
-mod array;
-mod build;
+mod advise;
+mod base;
 mod cell;
 #[doc(hidden)]
 pub mod cli;
 mod exec;
+mod make;
 mod model;
 mod number;
 mod report;
@@ -40,7 +32,7 @@ mod task;
 #[path = "../tests/fuzz/targets.rs"]
 pub mod fuzz;
 
-pub use error::Error;
+pub use base::error::Error;
 pub use model::Model;
 pub use number::Precision;
 pub use search::{Cause, Criterion, Finding, Search, Size};

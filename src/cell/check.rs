@@ -4,34 +4,17 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::graph::{Assignment, Graph, INPUT, Node, NodeId, Source, Start, State};
-use super::infer::state_lengths;
-use super::syntax::{Cell, Equation, Term, slice_range};
-use crate::error::{Error, Place, Result, bail};
+use super::infer::{Scope, state_shapes};
+use super::shape::{FOLDS, Shape, fold, index_bounds, next_shape, slice_range};
+use super::syntax::{Cell, Equation, Term};
+use crate::base::error::{Error, Place, Result, bail};
+use crate::base::text::{count, nearest, suggest};
 use crate::number::Op;
-use crate::text::{count, nearest, shorten, suggest};
 
 /// The most numbers that all the values of one step may hold together.
 pub const MAX_ELEMENTS: usize = 1 << 24;
 /// The most weights of a model. A tape keeps a matrix for each use.
 pub const MAX_WEIGHTS: usize = 100_000_000;
-
-const FOLDS: [(&str, Op); 3] = [("sum", Op::Add), ("min", Op::Min), ("max", Op::Max)];
-
-/// What the equations can refer to besides their own variables.
-#[derive(Default)]
-pub struct Scope<'a> {
-    /// The width of `x`; 0 if there is no input.
-    pub inputs: usize,
-    /// The dimensions of each weight and param.
-    pub constants: FxHashMap<&'a str, &'a [usize]>,
-}
-
-impl Scope<'_> {
-    /// An input of width 1 is a scalar.
-    pub(super) fn input_len(&self) -> Option<usize> {
-        (self.inputs > 1).then_some(self.inputs)
-    }
-}
 
 pub fn check(cell: &Cell, readout: Option<&Equation>, scope: &Scope<'_>) -> Result<Graph> {
     let graph = Graph {
@@ -52,9 +35,9 @@ pub fn check(cell: &Cell, readout: Option<&Equation>, scope: &Scope<'_>) -> Resu
         elements: 0,
         in_readout: false,
     };
-    let lengths = state_lengths(cell, readout, scope);
+    let shapes = state_shapes(cell, readout, scope);
     for state in &cell.states {
-        checker.declare(state, lengths.get(state.name.text()).copied())?;
+        checker.declare(state, shapes[state.name.text()])?;
     }
     for equation in &cell.equations {
         let assignment = checker.equation(equation)?;
@@ -72,7 +55,7 @@ fn limit_weights(graph: &Graph) -> Result<()> {
     let mut weights = 0;
     for node in &graph.nodes {
         if let Source::MatVec(_, vector) = node.source {
-            weights += node.len.unwrap_or(1) * graph.nodes[vector].len.unwrap_or(1);
+            weights += node.shape.len() * graph.nodes[vector].shape.len();
         }
         if weights > MAX_WEIGHTS {
             bail!(at node.place, "the products of one step use more than the limit of 10^8 weights");
@@ -95,15 +78,11 @@ struct Checker<'a> {
 /// What a term stands for.
 enum Meaning<'a> {
     Value(NodeId),
-    Matrix(&'a str, &'a [usize]),
-}
-
-fn quote(place: &Place) -> String {
-    shorten(&place.text().split_whitespace().join(" "), 60)
+    Matrix(&'a str),
 }
 
 impl<'a> Checker<'a> {
-    fn declare(&mut self, state: &'a super::syntax::State, len: Option<usize>) -> Result<()> {
+    fn declare(&mut self, state: &'a super::syntax::State, shape: Shape) -> Result<()> {
         let (place, name) = (&state.name, state.name.text());
         if name == INPUT || self.scope.constants.contains_key(name) {
             bail!(at place, "`{name}` is already the input, a weight or a param; give the state another name");
@@ -123,22 +102,22 @@ impl<'a> Checker<'a> {
             (Some(formula), None) => Start::Formula(formula.clone()),
             (None, None) => Start::Zero,
         };
-        self.reserve(len, place)?;
-        self.graph.states.push(State { name: name.to_owned(), len, start, place: place.clone() });
+        self.reserve(shape, place)?;
+        self.graph.states.push(State { name: name.to_owned(), shape, start, place: place.clone() });
         Ok(())
     }
 
-    fn reserve(&mut self, len: Option<usize>, place: &Place) -> Result<()> {
-        self.elements += len.unwrap_or(1);
+    fn reserve(&mut self, shape: Shape, place: &Place) -> Result<()> {
+        self.elements += shape.len();
         if self.elements > MAX_ELEMENTS {
             bail!(at place, "the values of one step hold more than the limit of 2^24 numbers");
         }
         Ok(())
     }
 
-    fn push(&mut self, source: Source, len: Option<usize>, place: &Place) -> Result<NodeId> {
-        self.reserve(len, place)?;
-        self.graph.nodes.push(Node { source, len, place: place.clone() });
+    fn push(&mut self, source: Source, shape: Shape, place: &Place) -> Result<NodeId> {
+        self.reserve(shape, place)?;
+        self.graph.nodes.push(Node { source, shape, place: place.clone() });
         Ok(self.graph.nodes.len() - 1)
     }
 
@@ -148,42 +127,56 @@ impl<'a> Checker<'a> {
             bail!(at equation.place, "`{name}` is a weight or param and cannot be assigned; use another name");
         }
         let mut meanings = Vec::with_capacity(terms.len());
+        let mut shapes = Vec::with_capacity(terms.len());
         for (term, place) in terms {
-            meanings.push(match term {
+            let (meaning, shape) = match term {
                 Term::Name(name) => self.name(name, place)?,
-                _ => Meaning::Value(self.operation(term, place, terms, &meanings)?),
-            });
+                _ => {
+                    let shape = next_shape(terms, &shapes, |_| Shape::Scalar)
+                        .map_err(|mismatch| Error::new(mismatch.message).at(&terms[mismatch.term].1))?;
+                    let source = source(term, place, &meanings, &shapes)?;
+                    (Meaning::Value(self.push(source, shape, place)?), shape)
+                }
+            };
+            meanings.push(meaning);
+            shapes.push(shape);
         }
-        let value = value_of(&meanings[terms.len() - 1], equation.value.place())?;
-        let mut len = self.graph.nodes[value].len;
+        let value = match meanings[terms.len() - 1] {
+            Meaning::Value(node) => node,
+            Meaning::Matrix(name) => {
+                bail!(at equation.value.place(), "`{name}` is a matrix, which can only stand on the left of `@`")
+            }
+        };
+        let mut shape = self.graph.nodes[value].shape;
         if let Some(&state) = self.states.get(name).filter(|_| !self.in_readout) {
-            let held = self.graph.states[state].len;
-            if let Some(given) = len.filter(|&given| given != held.unwrap_or(1)) {
-                let held = count(held.unwrap_or(1), "element");
+            let held = self.graph.states[state].shape;
+            if shape != Shape::Scalar && shape.len() != held.len() {
+                let (held, given) = (count(held.len(), "element"), shape.len());
                 bail!(at equation.place, "state `{name}` has {held} but is assigned {given}; check the sizes of the weights");
             }
-            len = held;
+            shape = held;
         }
-        let last = self.push(Source::Assign(value), len, equation.value.place())?;
+        let last = self.push(Source::Assign(value), shape, equation.value.place())?;
         Ok(Assignment { variable: name.to_owned(), nodes: first..last + 1 })
     }
 
-    fn name(&mut self, name: &'a str, place: &Place) -> Result<Meaning<'a>> {
-        let (source, len) = if let Some(&node) = self.assigned.get(name) {
-            return Ok(Meaning::Value(node));
+    fn name(&mut self, name: &'a str, place: &Place) -> Result<(Meaning<'a>, Shape)> {
+        let (source, shape) = if let Some(&node) = self.assigned.get(name) {
+            return Ok((Meaning::Value(node), self.graph.nodes[node].shape));
         } else if let Some(&state) = self.states.get(name) {
-            (Source::State(state), self.graph.states[state].len)
+            (Source::State(state), self.graph.states[state].shape)
         } else if let Some(&dims) = self.scope.constants.get(name) {
-            if dims.len() > 1 {
-                return Ok(Meaning::Matrix(name, dims));
+            match Shape::of(dims) {
+                None => bail!(at place, "`{name}` has {} dimensions; a weight has at most 2", dims.len()),
+                Some(shape @ Shape::Matrix(..)) => return Ok((Meaning::Matrix(name), shape)),
+                Some(shape) => (Source::Constant(name.to_owned()), shape),
             }
-            (Source::Constant(name.to_owned()), dims.first().copied())
         } else if name == INPUT && self.scope.inputs > 0 && !self.in_readout {
-            (Source::Input, self.scope.input_len())
+            (Source::Input, self.scope.input())
         } else {
             return Err(self.unknown(name).at(place));
         };
-        self.push(source, len, place).map(Meaning::Value)
+        Ok((Meaning::Value(self.push(source, shape, place)?), shape))
     }
 
     fn unknown(&self, name: &str) -> Error {
@@ -202,92 +195,51 @@ impl<'a> Checker<'a> {
             format!("unknown name `{name}`: it is no state, variable, weight or param; {hint}")
         })
     }
-
-    fn operation(
-        &mut self,
-        term: &Term,
-        place: &Place,
-        terms: &[(Term, Place)],
-        meanings: &[Meaning<'_>],
-    ) -> Result<NodeId> {
-        let operand = |id: &usize| {
-            let node = value_of(&meanings[*id], &terms[*id].1)?;
-            Ok::<_, Error>((node, self.graph.nodes[node].len))
-        };
-        let map = |op: Op, a: &usize, b: &usize| {
-            let (left, right) = (operand(a)?, operand(b)?);
-            if let (Some(m), Some(n)) = (left.1, right.1)
-                && m != n
-            {
-                let hint =
-                    if m.min(n) == 1 { "make them equal, or use `[0]` to get a scalar" } else { "make them equal" };
-                let (left, right) = (quote(&terms[*a].1), quote(&terms[*b].1));
-                bail!("`{left}` has {} but `{right}` has {n}; {hint}", count(m, "element"));
-            }
-            Ok((Source::Map(op, [left.0, right.0]), left.1.or(right.1)))
-        };
-        let slice = |a: &usize, start: Option<i64>, end: Option<i64>| {
-            let (node, len) = operand(a).map(|(node, len)| (node, len.unwrap_or(1)))?;
-            let Some(range) = slice_range(start, end, len) else {
-                let (whole, vector) = (quote(place), quote(&terms[*a].1));
-                bail!("`{whole}` is empty or out of range: `{vector}` has {}, counted from 0", count(len, "element"));
-            };
-            Ok((Source::Slice(node, range.start), Some(range.len())))
-        };
-        let built = match term {
-            Term::Name(_) => unreachable!("names are resolved by `name`"),
-            Term::Number { value, exact } => Ok((Source::Literal { value: value.clone(), exact: *exact }, None)),
-            Term::Power(..) => bail!(at place, "`**` is for weights and start values; in an equation, write `v * v`"),
-            Term::Neg(a) => map(Op::Neg, a, a),
-            Term::Binary(op, a, b) => map(*op, a, b),
-            Term::Slice(a, start, end) => slice(a, *start, *end),
-            Term::Index(a, index) => {
-                slice(a, Some(*index), Some(index + 1).filter(|&end| end != 0)).map(|built| (built.0, None))
-            }
-            Term::MatVec(a, b) => {
-                let Meaning::Matrix(name, &[rows, columns]) = meanings[*a] else {
-                    let hint = "write `[[1, 2]]` for a matrix of one row, and `2 * (W @ v)` to scale a product";
-                    bail!(at terms[*a].1, "the left side of `@` must be a matrix of weights; {hint}");
-                };
-                let (vector, len) = operand(b).map(|(node, len)| (node, len.unwrap_or(1)))?;
-                if len != columns {
-                    let (whole, right) = (quote(place), quote(&terms[*b].1));
-                    let (has, needs) = (count(columns, "column"), count(len, "element"));
-                    bail!(at place, "`{whole}`: {name} has {has} but {right} has {needs}; give each row of {name} {needs}");
-                }
-                Ok((Source::MatVec(name.to_owned(), vector), Some(rows)))
-            }
-            Term::Call(name, arguments) => {
-                let find =
-                    |table: &[(&str, Op)]| table.iter().find(|known| known.0 == name.text()).map(|known| known.1);
-                match (find(&Op::FUNCTIONS), find(&FOLDS), arguments.as_slice()) {
-                    (Some(op), _, [a]) => map(op, a, a),
-                    (_, Some(op), [a]) => Ok((Source::Fold(op, operand(a)?.0), None)),
-                    (_, Some(op @ (Op::Min | Op::Max)), [a, b]) => map(op, a, b),
-                    (_, Some(Op::Min | Op::Max), _) => {
-                        bail!(at place, "`{}` takes two arguments, or one vector", name.text())
-                    }
-                    (None, None, _) => {
-                        let known = Op::FUNCTIONS.iter().chain(&FOLDS).map(|known| known.0);
-                        bail!(at name, "unknown function `{}`; {}", name.text(), suggest(name.text(), known));
-                    }
-                    _ => bail!(at place, "`{}` takes one argument", name.text()),
-                }
-            }
-        };
-        let (source, len) = built.map_err(|error| error.at(place))?;
-        self.push(source, len, place)
-    }
 }
 
-fn value_of(meaning: &Meaning<'_>, place: &Place) -> Result<NodeId> {
-    match meaning {
-        Meaning::Value(node) => Ok(*node),
-        Meaning::Matrix(name, [_, _]) => {
-            bail!(at place, "`{name}` is a matrix, which can only stand on the left of `@`")
+/// What computes a term whose operands fit it.
+fn source(term: &Term, place: &Place, meanings: &[Meaning<'_>], shapes: &[Shape]) -> Result<Source> {
+    let node = |id: &usize| match meanings[*id] {
+        Meaning::Value(node) => node,
+        Meaning::Matrix(_) => unreachable!("the rule for shapes refuses a matrix here"),
+    };
+    let slice = |a: &usize, (start, end)| {
+        let range = slice_range(start, end, shapes[*a].len()).expect("the rule for shapes has checked the bounds");
+        Source::Slice(node(a), range.start)
+    };
+    Ok(match term {
+        Term::Name(_) => unreachable!("names are resolved by `name`"),
+        Term::Number { value, exact } => Source::Literal { value: value.clone(), exact: *exact },
+        Term::Power(..) => bail!(at place, "`**` is for weights and start values; in an equation, write `v * v`"),
+        Term::Neg(a) => Source::Map(Op::Neg, [node(a); 2]),
+        Term::Binary(op, a, b) => Source::Map(*op, [node(a), node(b)]),
+        Term::Slice(a, start, end) => slice(a, (*start, *end)),
+        Term::Index(a, index) => slice(a, index_bounds(*index)),
+        Term::MatVec(a, b) => match meanings[*a] {
+            Meaning::Matrix(name) => Source::MatVec(name.to_owned(), node(b)),
+            Meaning::Value(_) => unreachable!("only a weight is a matrix"),
+        },
+        Term::Call(name, arguments) => {
+            if let Some(op) = fold(name.text(), arguments.len()) {
+                return Ok(Source::Fold(op, node(&arguments[0])));
+            }
+            let op = called(name, arguments.len(), place)?;
+            Source::Map(op, [node(&arguments[0]), node(&arguments[arguments.len() - 1])])
         }
-        Meaning::Matrix(name, dims) => {
-            bail!(at place, "`{name}` has {} dimensions; a weight has at most 2", dims.len())
+    })
+}
+
+/// The operation of a call that is no fold.
+fn called(name: &Place, arguments: usize, call: &Place) -> Result<Op> {
+    let text = name.text();
+    let can_fold = fold(text, 1).is_some();
+    match Op::calls().find(|known| known.0 == text) {
+        Some((_, op)) if op.entry().operands == arguments => Ok(op),
+        Some(_) if can_fold => bail!(at call, "`{text}` takes two arguments, or one vector"),
+        None if !can_fold => {
+            let known = Op::calls().chain(FOLDS).map(|known| known.0);
+            bail!(at name, "unknown function `{text}`; {}", suggest(text, known))
         }
+        _ => bail!(at call, "`{text}` takes one argument"),
     }
 }

@@ -3,10 +3,10 @@
 use rug::ops::Pow;
 
 use super::syntax::{Expr, Term};
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::suggest;
 use crate::number::literal::MAX_EXPONENT;
 use crate::number::{Allowance, MAX_EXACT_BITS, Op, Real, Value, reference};
-use crate::text::suggest;
 
 impl Expr {
     /// The exact value, given that of each param.

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::shape::Shape;
 use super::syntax::Expr;
-use crate::error::Place;
+use crate::base::error::Place;
 use crate::number::{Op, Value};
 
 /// The name of the input, and that of the readout's variable.
@@ -38,8 +39,7 @@ pub enum Source {
 #[derive(Clone, Debug)]
 pub struct Node {
     pub source: Source,
-    /// `None` for a scalar.
-    pub len: Option<usize>,
+    pub shape: Shape,
     pub place: Place,
 }
 
@@ -60,7 +60,7 @@ pub enum Start {
 #[derive(Clone, Debug)]
 pub struct State {
     pub name: String,
-    pub len: Option<usize>,
+    pub shape: Shape,
     pub start: Start,
     pub place: Place,
 }
@@ -93,7 +93,7 @@ impl Graph {
 
     /// How many elements the readout has.
     pub fn outputs(&self) -> Option<usize> {
-        self.readout.as_ref().map(|readout| self.nodes[readout.nodes.end - 1].len.unwrap_or(1))
+        self.readout.as_ref().map(|readout| self.nodes[readout.nodes.end - 1].shape.len())
     }
 
     /// The weights and params that a run reads, some more than once.

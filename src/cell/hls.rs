@@ -32,10 +32,13 @@ pub fn last_places(graph: &Graph, precision: &Precision) -> Vec<Option<i64>> {
                 Source::Literal { .. } | Source::Assign(_) => own,
                 Source::Slice(a, _) | Source::Fold(_, a) => places[a],
                 Source::MatVec(_, vector) => product(weights, places[vector]),
-                Source::Map(Op::Mul, [a, b]) => product(places[a], places[b]),
-                Source::Map(Op::Div, [a, _]) if precision.is_hls(&equation.variable) => finer(places[a], own).or(own),
-                Source::Map(op, _) if op == Op::Div || op.is_irrational() => own,
-                Source::Map(_, [a, b]) => finer(places[a], places[b]),
+                Source::Map(op, [a, b]) => match op {
+                    Op::Mul | Op::Fma => product(places[a], places[b]),
+                    Op::Div if precision.is_hls(&equation.variable) => finer(places[a], own).or(own),
+                    Op::Div | Op::Function(_) => own,
+                    Op::Add | Op::Sub | Op::Min | Op::Max => finer(places[a], places[b]),
+                    Op::Copy | Op::Neg | Op::Abs | Op::Floor | Op::Relu | Op::Satlin => places[a],
+                },
             });
         }
     }

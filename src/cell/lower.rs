@@ -1,27 +1,36 @@
 //! Turns a graph into a tape, deciding the format of every rounding.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::graph::{Assignment, Graph, INPUT, NodeId, Source, Start};
 use super::hls;
-use super::tape::{Action, Halt, Instruction, Matrix, Operand, Run, Slot, Span, Tape, Variable};
-use crate::error::{Error, Place, Result, bail};
-use crate::number::double::Grid;
-use crate::number::{Allowance, Envelope, Family, Flags, Format, Op, Precision, Value};
-use crate::text::suggest;
+use super::shape::Shape;
+use super::tape::{Action, Halt, Instruction, Operand, Run, Slot, Span, Tape, Variable};
+use crate::base::error::{Place, Result, bail};
+use crate::base::memory;
+use crate::base::text::suggest;
+use crate::number::{Allowance, Envelope, Family, Flags, Format, Matrix, Op, Precision, Value};
 
 /// The exact values of a graph's weights and params.
 #[derive(Clone, Default)]
 pub struct Constants {
     pub params: Vec<(String, Value)>,
-    pub weights: FxHashMap<String, std::sync::Arc<[Value]>>,
+    pub weights: FxHashMap<String, Arc<Matrix>>,
 }
 
 impl Constants {
-    fn get(&self, name: &str) -> &[Value] {
-        let param = self.params.iter().find(|param| param.0 == name);
-        param.map_or_else(|| &*self.weights[name], |param| std::slice::from_ref(&param.1))
+    fn get(&self, name: &str) -> Result<Arc<Matrix>> {
+        match self.params.iter().find(|param| param.0 == name) {
+            Some((_, value)) => scalar(value),
+            None => Ok(self.weights[name].clone()),
+        }
     }
+}
+
+fn scalar(value: &Value) -> Result<Arc<Matrix>> {
+    Matrix::new(1, 1, |_| value.clone()).map(Arc::new)
 }
 
 impl Graph {
@@ -37,7 +46,7 @@ impl Graph {
         for equation in equations.filter(|equation| precision.format_of(&equation.variable).family == Family::Exact) {
             for node in &self.nodes[equation.nodes.clone()] {
                 if let Source::Map(op, _) = node.source
-                    && let Some((name, _)) = Op::FUNCTIONS.iter().find(|known| known.1 == op && op.is_irrational())
+                    && let Some(name) = op.name().filter(|_| op.is_irrational())
                 {
                     bail!(at node.place, "`exact` cannot run `{name}`, whose values are irrational; use a wide format such as `mpfr256`");
                 }
@@ -55,17 +64,18 @@ impl Graph {
     }
 
     /// The exact start values of a state: one, or one for each element.
-    pub fn start(&self, state: usize, constants: &Constants, allowance: &mut Allowance) -> Result<Vec<Value>> {
-        Ok(match &self.states[state].start {
-            Start::Zero => vec![Value::ZERO],
-            Start::Weight(name) => constants.get(name).to_vec(),
-            Start::Formula(formula) => vec![formula.evaluate_within(&constants.params, allowance)?],
-        })
+    pub fn start(&self, state: usize, constants: &Constants, allowance: &mut Allowance) -> Result<Arc<Matrix>> {
+        match &self.states[state].start {
+            Start::Zero => scalar(&Value::ZERO),
+            Start::Weight(name) => constants.get(name),
+            Start::Formula(formula) => scalar(&formula.evaluate_within(&constants.params, allowance)?),
+        }
     }
 }
 
 /// One tape that runs `graph` at each of `precisions`, side by side on the same input.
 pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) -> Result<Tape> {
+    require_memory(graph, precisions)?;
     let none = Span { start: 0, len: 0 };
     let mut tape = Tape {
         registers: Vec::new(),
@@ -124,6 +134,18 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
     Ok(tape)
 }
 
+/// Refuses a step whose values could not be held: by the tape, by the program made of it, and by one machine.
+fn require_memory(graph: &Graph, precisions: &[&Precision]) -> Result<()> {
+    let values: usize = graph.nodes.iter().map(|node| node.shape.len()).sum();
+    let bits = precisions.iter().flat_map(|precision| precision.formats()).filter_map(|format| format.significand());
+    let each = match bits.max() {
+        Some(bits @ 54..) => 80 + bits as usize / 8,
+        _ => size_of::<f64>(),
+    };
+    let bytes = values * precisions.len() * (size_of::<Value>() + 2 * each);
+    memory::require(bytes, || format!("the {values} values of one step in `{}`", precisions[0]))
+}
+
 fn allocate(tape: &mut Tape, values: Vec<Value>, envelope: Envelope) -> Operand {
     let span = Span { start: tape.registers.len(), len: values.len() };
     tape.registers.extend(values);
@@ -131,25 +153,14 @@ fn allocate(tape: &mut Tape, values: Vec<Value>, envelope: Envelope) -> Operand 
     Operand { span, envelope }
 }
 
-fn envelope_of(values: &[Value]) -> Envelope {
-    values.iter().map(Envelope::of_value).fold(Envelope::ZERO, Envelope::union)
-}
-
 /// Rounds constants, and tells whether one overflowed.
-fn round_all(values: &[Value], format: Format, place: &Place) -> Result<(Vec<Value>, bool)> {
-    let (format, mut raised) = (format.for_constants(), Flags::empty());
-    // A grid takes a few reference operations to make.
-    let grid = (values.len() > 64).then(|| Grid::new(&format));
-    let round = |value: &Value| {
-        let (rounded, flags) = grid.as_ref().map_or_else(|| format.round(value, 0), |grid| grid.round_constant(value));
-        raised |= flags;
-        rounded
-    };
-    let rounded = values.iter().map(round).collect();
-    if raised.contains(Flags::TOO_LARGE) {
-        return Err(Error::new("the exact value needs more than the limit of 2^24 bits").at(place));
+fn round_all(values: &Arc<Matrix>, format: Format, place: &Place) -> Result<(Arc<Matrix>, bool)> {
+    let rounded = values.rounded(&format.for_constants()).map_err(|error| error.at(place))?;
+    if rounded.flags.contains(Flags::TOO_LARGE) {
+        bail!(at place, "the exact value needs more than the limit of 2^24 bits");
     }
-    Ok((rounded, raised.contains(Flags::OVERFLOW)))
+    let overflowed = rounded.flags.contains(Flags::OVERFLOW);
+    Ok((rounded, overflowed))
 }
 
 /// A node's registers, and the format that an instruction of this step has just rounded them to.
@@ -201,9 +212,14 @@ impl Lowering<'_> {
                 Start::Formula(formula) if overflowed => self.run.overflowed_literals.push(formula.place().clone()),
                 _ => {}
             }
-            let start = start.into_iter().cycle().take(state.len.unwrap_or(1)).collect();
+            let start = (0..state.shape.len()).map(|element| start.get(element % start.len())).collect();
             let span = allocate(tape, start, Envelope::of(&format)).span;
-            self.run.states.push(Variable { name: state.name.clone(), span, format, is_vector: state.len.is_some() });
+            self.run.states.push(Variable {
+                name: state.name.clone(),
+                span,
+                format,
+                is_vector: state.shape != Shape::Scalar,
+            });
         }
         Ok(())
     }
@@ -261,14 +277,14 @@ impl Lowering<'_> {
                 variable: &equation.variable,
                 feeds_state,
                 place: &node.place,
-                len: node.len.unwrap_or(1),
+                len: node.shape.len(),
                 stream,
             };
             let value = self.node(tape, &node.source, site, format)?;
             self.values.push(value);
         }
         let last = equation.nodes.end - 1;
-        let (span, is_vector) = (self.values[last].operand.span, self.graph.nodes[last].len.is_some());
+        let (span, is_vector) = (self.values[last].operand.span, self.graph.nodes[last].shape != Shape::Scalar);
         Ok(Variable { name: equation.variable.clone(), span, format, is_vector })
     }
 
@@ -276,9 +292,8 @@ impl Lowering<'_> {
         let precision = self.precision;
         let inner = if precision.fused { format.unrounded() } else { format };
         let accumulator = precision.accumulator.filter(|_| !precision.fused).unwrap_or(inner);
-        let constant = |tape: &mut Tape, values: Vec<Value>| {
-            let envelope = envelope_of(&values);
-            Lowered::from(allocate(tape, values, envelope))
+        let constant = |tape: &mut Tape, values: Arc<Matrix>| {
+            Lowered::from(allocate(tape, values.values().collect(), values.envelope))
         };
         let total = match source {
             Source::Input => {
@@ -297,9 +312,9 @@ impl Lowering<'_> {
                 self.run.weights.push((name.clone(), Slot::Registers(lowered.operand.span)));
                 return Ok(lowered);
             }
-            Source::Literal { value, exact: true } => return Ok(constant(tape, vec![value.clone()])),
+            Source::Literal { value, exact: true } => return Ok(constant(tape, scalar(value)?)),
             Source::Literal { value, .. } => {
-                let (values, overflowed) = round_all(std::slice::from_ref(value), format, site.place)?;
+                let (values, overflowed) = round_all(&scalar(value)?, format, site.place)?;
                 if overflowed {
                     self.run.overflowed_literals.push(site.place.clone());
                 }
@@ -312,21 +327,20 @@ impl Lowering<'_> {
             }
             Source::Map(op, operands) => {
                 let [a, b] = operands.map(|operand| self.values[operand].operand);
-                let format = match op {
-                    Op::Div if precision.fused && precision.is_hls(site.variable) => {
-                        hls::quotient(format, self.last_places[operands[0]], a.envelope, b.envelope)
-                    }
-                    _ if *op == Op::Div || op.is_irrational() => format,
-                    _ => inner,
+                let format = if *op == Op::Div && precision.fused && precision.is_hls(site.variable) {
+                    hls::quotient(format, self.last_places[operands[0]], a.envelope, b.envelope)
+                } else if op.always_rounds() {
+                    format
+                } else {
+                    inner
                 };
                 return Ok(emit(tape, &site, Action::Map(*op, [a, b]), format));
             }
             Source::Assign(value) => return Ok(round(tape, &site, self.values[*value], format)),
             Source::MatVec(name, vector) => {
                 let values = self.weights(name, site.place)?;
-                let envelope = envelope_of(&values);
-                tape.envelope = tape.envelope.union(envelope);
-                tape.matrices.push(Matrix { values, envelope });
+                tape.envelope = tape.envelope.union(values.envelope);
+                tape.matrices.push(values);
                 let (matrix, vector) = (tape.matrices.len() - 1, self.values[*vector].operand);
                 self.run.weights.push((name.clone(), Slot::Matrix(matrix)));
                 emit(tape, &site, Action::MatVec { matrix, vector, fma: precision.fma }, accumulator)
@@ -340,9 +354,9 @@ impl Lowering<'_> {
         Ok(round(tape, &Site { stream: site.stream + 1, ..site }, total, inner))
     }
 
-    fn weights(&mut self, name: &str, place: &Place) -> Result<Vec<Value>> {
+    fn weights(&mut self, name: &str, place: &Place) -> Result<Arc<Matrix>> {
         let format = self.precision.weights.unwrap_or(self.precision.format);
-        let (values, overflowed) = round_all(self.constants.get(name), format, place)?;
+        let (values, overflowed) = round_all(&self.constants.get(name)?, format, place)?;
         if overflowed && !self.run.overflowed_weights.iter().any(|known| known == name) {
             self.run.overflowed_weights.push(name.to_owned());
         }
@@ -382,23 +396,4 @@ fn emit(tape: &mut Tape, site: &Site<'_>, action: Action, format: Format) -> Low
         place: site.place.clone(),
     });
     Lowered { operand: result, rounded_to: Some(format) }
-}
-
-#[test]
-fn many_constants_round_as_each_does_alone() {
-    use crate::number::samples;
-    for mut rng in (0..300).map(samples::rng) {
-        let [format, source] = [(); 2].map(|()| samples::format(&samples::format_name(&mut rng)));
-        let values: Vec<Value> = (0..100).map(|_| samples::value(&mut rng, &source)).filter(Value::is_finite).collect();
-        let round = |values: &[Value]| round_all(values, format, &Place::new("", "")).ok();
-        let (Some(all), Some(each)) = (round(&values), values.chunks(1).map(round).collect::<Option<Vec<_>>>()) else {
-            continue;
-        };
-        assert!(all.0.iter().zip(&each).all(|(got, want)| got.identical(&want.0[0])), "{format:?}");
-        assert_eq!(all.1, each.iter().any(|alone| alone.1), "{format:?}");
-        assert_eq!(
-            envelope_of(&values),
-            values.iter().fold(Envelope::ZERO, |all, value| all.union(Envelope::of_any(value)))
-        );
-    }
 }

@@ -4,9 +4,9 @@ use winnow::Parser as _;
 
 use super::syntax::{Cell, Equation, Expr, State, Term, TermId};
 use super::token::{Kind, Token, tokenize};
-use crate::error::{Error, Place, Result, bail};
+use crate::base::error::{Error, Place, Result, bail};
+use crate::base::text::nearest;
 use crate::number::{Allowance, Op, literal};
-use crate::text::nearest;
 
 const MAX_DEPTH: usize = 256;
 

@@ -1,55 +1,16 @@
 //! A tape in plain doubles, whatever its formats, run forward for values and backward for derivatives.
 
-use pxfm::{f_exp, f_log, f_log1p};
-
 use super::{Action, Instruction};
 use crate::number::Op;
 
 pub fn value(op: Op, a: f64, b: f64) -> f64 {
-    match op {
-        Op::Copy => a,
-        Op::Neg => -a,
-        Op::Abs => a.abs(),
-        Op::Floor => a.floor(),
-        Op::Relu => a.max(0.0),
-        Op::Satlin => a.clamp(0.0, 1.0),
-        Op::Sqrt => a.sqrt(),
-        Op::Exp => f_exp(a),
-        Op::Log => f_log(a),
-        Op::Sigmoid => 1.0 / (1.0 + f_exp(-a)),
-        Op::Tanh => 1.0 - 2.0 / (1.0 + f_exp(2.0 * a)),
-        Op::Softplus => a.max(0.0) + f_log1p(f_exp(-a.abs())),
-        Op::Add => a + b,
-        Op::Sub => a - b,
-        Op::Mul | Op::Fma => a * b,
-        Op::Div => a / b,
-        Op::Min => a.min(b),
-        Op::Max => a.max(b),
-    }
+    (op.entry().value)([a, b, b])
 }
 
 /// The derivatives of `result = op(a, b)`.
 pub fn slopes(op: Op, a: f64, b: f64, result: f64) -> [f64; 2] {
-    let slope = match op {
-        Op::Copy => 1.0,
-        Op::Neg => -1.0,
-        Op::Abs => a.signum(),
-        Op::Floor => 0.0,
-        Op::Relu => f64::from(a > 0.0),
-        Op::Satlin => f64::from(a > 0.0 && a < 1.0),
-        Op::Sqrt => 0.5 / result,
-        Op::Exp => result,
-        Op::Log => 1.0 / a,
-        Op::Sigmoid => result * (1.0 - result),
-        Op::Tanh => 1.0 - result * result,
-        Op::Softplus => value(Op::Sigmoid, a, a),
-        Op::Add => return [1.0, 1.0],
-        Op::Sub => return [1.0, -1.0],
-        Op::Mul | Op::Fma => return [b, a],
-        Op::Div => return [1.0 / b, -result / b],
-        Op::Min | Op::Max => return [f64::from(result == a), f64::from(result != a)],
-    };
-    [slope, 0.0]
+    let [by_a, by_b, _] = (op.entry().slopes)([a, b, b], result);
+    [by_a, by_b]
 }
 
 pub fn add_scaled(totals: &mut [f64], factor: f64, terms: &[f64]) {

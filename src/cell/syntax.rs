@@ -1,6 +1,6 @@
 //! Equations as they were written.
 
-use crate::error::Place;
+use crate::base::error::Place;
 use crate::number::{Op, Value};
 
 /// The position of a term in its expression.
@@ -59,11 +59,4 @@ impl Expr {
     pub fn assigned_to(self, variable: &str) -> Equation {
         Equation { variable: variable.to_owned(), place: self.place().clone(), value: self }
     }
-}
-
-/// The elements that `[start:end]` takes from `len`, if both bounds are within it. Negative ones count from the end.
-pub fn slice_range(start: Option<i64>, end: Option<i64>, len: usize) -> Option<std::ops::Range<usize>> {
-    let resolve = |bound: i64| usize::try_from(if bound < 0 { bound + len as i64 } else { bound }).ok();
-    let range = start.map_or(Some(0), resolve)?..end.map_or(Some(len), resolve)?;
-    (range.start < range.end && range.end <= len).then_some(range)
 }

@@ -1,9 +1,10 @@
 //! One step of a cell at a precision: instructions over a flat array of registers.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::error::Place;
-use crate::number::{Envelope, Format, Op, Value};
+use crate::base::error::Place;
+use crate::number::{Envelope, Format, Matrix, Op, Value};
 
 /// Neighbouring registers that hold a vector, or one that holds a scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,13 +71,6 @@ impl Instruction {
     }
 }
 
-/// Rounded weights, row by row.
-#[derive(Clone, Debug)]
-pub struct Matrix {
-    pub values: Vec<Value>,
-    pub envelope: Envelope,
-}
-
 /// Where a variable's value is once a step is over.
 #[derive(Clone, Debug)]
 pub struct Variable {
@@ -132,6 +126,11 @@ impl Run {
         state.map(|state| state.element_name(register - state.span.start)).unwrap_or_default()
     }
 
+    /// Whether a variable has a value before the first step, as a state and the readout do.
+    pub fn has_start_value(&self, variable: &Variable) -> bool {
+        self.locals.iter().chain(&self.samples).all(|local| local.span != variable.span)
+    }
+
     pub fn variable(&self, name: &str) -> Option<&Variable> {
         self.readout
             .iter()
@@ -150,7 +149,8 @@ pub struct Tape {
     pub state: Span,
     /// The one-hot symbol, or the samples of each run in turn.
     pub input: Span,
-    pub matrices: Vec<Matrix>,
+    /// Rounded weights.
+    pub matrices: Vec<Arc<Matrix>>,
     /// The instructions of a step, then from `readout_from` those of the readout.
     pub instructions: Vec<Instruction>,
     pub readout_from: usize,

@@ -5,7 +5,7 @@ use winnow::error::EmptyError;
 use winnow::prelude::*;
 use winnow::token::{one_of, take_till, take_while};
 
-use crate::error::{Place, Result, bail};
+use crate::base::error::{Place, Result, bail};
 use crate::number::literal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,11 +11,12 @@ use super::flags::Arithmetic;
 use super::output::{claim_csv, named_file};
 use super::rows::limit_rows;
 use super::warn;
+use crate::base::error::{Error, Place, Result, bail};
+use crate::base::text::shorten;
+use crate::base::text_file::MAX_FILE_BYTES;
 use crate::cell::parse_expression;
-use crate::error::{Error, Place, Result, bail};
-use crate::exec::calculate;
+use crate::exec::{Settings, calculate};
 use crate::report::{Table, rows};
-use crate::text::{MAX_FILE_BYTES, shorten};
 
 /// Evaluate expressions, rounding after every operation
 #[derive(Args)]
@@ -69,7 +70,11 @@ impl Calc {
         let expressions = sources.iter().map(parse_expression).collect::<Result<Vec<_>>>()?;
         let mut results = Vec::new();
         for ((source, expression), precision) in iproduct!(sources.iter().zip(&expressions), &precisions) {
-            let (value, invalid) = calculate(expression, precision, (self.arithmetic.engine, self.seed))?;
+            let (value, invalid) = calculate(
+                expression,
+                precision,
+                Settings { engine: self.arithmetic.engine, seed: self.seed, ..Settings::default() },
+            )?;
             if let Some(invalid) = invalid {
                 warn(&format!(
                     "`{}` has no value in `{precision}`; nan stands in for it",

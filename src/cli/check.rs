@@ -9,11 +9,11 @@ use itertools::Itertools;
 use super::flags::Threads;
 use super::rows::{Channel, limit_rows, run_rows};
 use super::{Met, excuse_closed_pipe, say, warn};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::text::{count, shorten};
 use crate::exec::Engine;
 use crate::report::{Recorded, Table, moved, read_results, rows};
 use crate::search::Search;
-use crate::text::{count, shorten};
 
 /// Run the rows of a sweep's CSV again, and exit with 1 if any has moved
 #[derive(Args)]

@@ -6,10 +6,10 @@ use clap::Args;
 
 use super::output::ModelOutput;
 use super::{say, warn};
-use crate::build::compile::{Target, compile};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::text::count;
+use crate::make::compile::{Target, compile};
 use crate::task::automaton::Automaton;
-use crate::text::count;
 
 /// Turn a DFA, a counter machine or a stack machine into a network
 #[derive(Args)]

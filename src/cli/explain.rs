@@ -11,10 +11,10 @@ use super::progress::Progress;
 use super::question::{Question, files_of, singular};
 use super::rows::{Channel, run_more_rows};
 use super::{print, warn};
-use crate::error::Result;
+use crate::advise::explain::Explanation;
+use crate::base::error::Result;
 use crate::report::{Table, explanation, plot, rows};
 use crate::search::Search;
-use crate::search::explain::Explanation;
 
 /// Say in plain words where and why a model fails at one precision, and what to widen
 #[derive(Args)]
@@ -49,13 +49,13 @@ impl Explain {
 
         let limits = self.question.limits();
         let work = move |_, search: &Search, channel: Channel<'_, Explanation>| {
-            search.explain(limits, channel.reached).map(channel.send)
+            search.explain(&limits, channel.reached).map(channel.send)
         };
         run_more_rows((&mut Progress::unmeasured(), 0), &row, 1, work, |_, explained| {
             // The files come first, so that they are written even if stdout has been closed.
             if let Some(svg) = &svg {
-                let figure = plot::departure(&explained);
-                explained.story.iter().try_for_each(|story| story.replay.check())?;
+                let figure = plot::departure(&explained)?;
+
                 svg.write(self.outputs.titled(figure))?;
             }
             if csv.is_some() || self.outputs.names_stdout() {

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::warn;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::exec::Engine;
 use crate::number::{Precision, parse_precisions};
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{say, warn};
-use crate::error::{Result, bail};
-use crate::model::import::{self, Nonlinearity, Note, Options};
+use crate::base::error::{Result, bail};
+use crate::make::import::{self, Nonlinearity, Note, Options};
 use crate::report::Destination;
 
 /// Turn a trained LSTM, GRU or RNN from PyTorch or ONNX into a model file

@@ -6,15 +6,15 @@ use std::path::Path;
 use clap::Args;
 use itertools::Itertools;
 
-use crate::builtin::{MACHINES, MODELS, Shelf, TASKS};
-use crate::error::{Result, bail};
+use crate::base::builtin::{MACHINES, MODELS, Shelf, TASKS};
+use crate::base::error::{Result, bail};
+use crate::base::text::suggest;
 use crate::model::Model;
 use crate::number::{Family, Format, Real, Specials, Value, parse_precisions};
 use crate::report::rows::text;
 use crate::report::{Layout, Table};
 use crate::task::automaton::Automaton;
 use crate::task::{Language, Pattern};
-use crate::text::suggest;
 
 /// List the number formats and their modifiers, or describe some
 #[derive(Args)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, CommandFactory};
 
 use super::{Cli, print};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// Print a shell's completions
 #[derive(Args)]

@@ -11,12 +11,12 @@ use super::progress::Progress;
 use super::question::{Question, files_of, singular};
 use super::rows::{Channel, label, run_more_rows, run_rows};
 use super::{Met, excuse_closed_pipe, say, warn};
-use crate::error::{Result, bail};
+use crate::advise::minimize::{Family, Minimizer, Minimum};
+use crate::base::error::{Result, bail};
+use crate::base::text::{count, shorten};
 use crate::exec::Engine;
 use crate::report::{Table, rows};
-use crate::search::minimize::{Family, Minimizer, Minimum};
 use crate::search::{Finding, Limits, Outcome, Search, Size};
-use crate::text::{count, shorten};
 
 /// Find the formats of fewest bits that hold up to a size
 #[derive(Args)]
@@ -61,7 +61,7 @@ impl Minimize {
         let csv = output.map(|path| claim_csv(path, files_of(std::slice::from_ref(&row)))).transpose()?;
         let (threads, limits) = (self.question.threads.start()?, self.question.limits());
 
-        let mut trials = Trials { threads, limits, progress: Progress::endless("formats"), done: 0 };
+        let mut trials = Trials { threads, limits: limits.clone(), progress: Progress::endless("formats"), done: 0 };
         let families = self.family.map_or(vec![Family::Float, Family::Fixed], |family| vec![family]);
         let mut minimizer = Minimizer { families: &families, run: move |rows| trials.run(rows) };
         let (found, met, note) = match minimizer.uniform(&row, self.max_bits)? {
@@ -127,7 +127,7 @@ struct Trials {
 
 impl Trials {
     fn run(&mut self, rows: Vec<Search>) -> Result<Vec<Finding>> {
-        let (rows, limits, mut findings): (Arc<[Search]>, _, _) = (rows.into(), self.limits, Vec::new());
+        let (rows, limits, mut findings): (Arc<[Search]>, _, _) = (rows.into(), self.limits.clone(), Vec::new());
         rows.first().inspect(|first| self.progress.show(self.done, &label(first)));
         let work = move |_, search: &Search, channel: Channel<'_, Finding>| {
             search.outcome(&search.tape()?, &limits.start(channel.reached)).map(channel.send)

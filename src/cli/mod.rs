@@ -27,8 +27,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::error::{Error, Result};
-use crate::text::printable;
+use crate::base::error::{Error, Result};
+use crate::base::text::printable;
 
 /// Says exactly where a recurrent computation breaks in finite precision, and why
 #[derive(Parser)]

@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use super::warn;
+use crate::base::error::{Result, bail};
+use crate::base::text::{shorten, suggest};
 use crate::cell::Tape;
-use crate::error::{Result, bail};
 use crate::model::{Model, Param, Params, parse_setting};
 use crate::number::Precision;
 use crate::task::Task;
-use crate::text::{shorten, suggest};
 
 /// Bare equations take their width from the signal, if there is one.
 pub fn open_model(name: &str, is_equations: bool, signal: Option<&Task>) -> Result<Model> {

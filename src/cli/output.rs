@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::report::Destination;
 use crate::report::plot::Figure;
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::text::printable;
+use crate::base::text::printable;
 
 /// Shorter work shows no bar.
 const DELAY: Duration = Duration::from_millis(400);

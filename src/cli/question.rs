@@ -11,7 +11,7 @@ use super::flags::Threads;
 use super::model::{combinations, open_model, parse_settings, settings_of};
 use super::rows::limit_rows;
 use super::signal::SignalFlags;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::exec::Engine;
 use crate::model::Model;
 use crate::number::{MAX_ROWS, Precision};
@@ -194,7 +194,7 @@ impl Question {
     }
 
     pub fn limits(&self) -> Limits {
-        Limits { timeout: Some(self.timeout).filter(|timeout| !timeout.is_zero()), memory: self.memory }
+        Limits { timeout: Some(self.timeout).filter(|timeout| !timeout.is_zero()), memory: self.memory, cancel: None }
     }
 }
 

@@ -8,11 +8,12 @@ use clap::Args;
 
 use super::progress::Progress;
 use super::say;
-use crate::builtin;
-use crate::error::{Error, Result, bail};
+use crate::base::builtin;
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::shorten;
+use crate::base::text_file;
 use crate::number::expand_braces;
 use crate::report::study;
-use crate::text::{self, shorten};
 
 /// Test each claim of Weiss, Goldberg and Yahav (2018), and write the results, figures and a page
 #[derive(Args)]
@@ -39,7 +40,7 @@ const FOLDERS: [&str; 2] = ["models", "trained"];
 impl Reproduce {
     pub fn run(self) -> Result<()> {
         let built_in = || Ok(builtin::file("reproduce.md.jinja").expect("the study is built in").to_owned());
-        let template = self.study.as_deref().map_or_else(built_in, text::read)?;
+        let template = self.study.as_deref().map_or_else(built_in, text_file::read)?;
         let unwritable = |cause| Error::io("write", &self.output, &cause);
         std::fs::create_dir_all(&self.output).map_err(unwritable)?;
         // Nothing replaces an old result until all are done.

@@ -6,10 +6,10 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use super::progress::Progress;
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::shorten;
 use crate::number::MAX_ROWS;
 use crate::search::{Rows, Search};
-use crate::text::shorten;
 
 const REFRESH: Duration = Duration::from_millis(100);
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::Args;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::task::{SIGNAL, Task};
 
 #[derive(Args)]

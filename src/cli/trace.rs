@@ -9,14 +9,14 @@ use super::output::Outputs;
 use super::progress::Progress;
 use super::signal::SignalFlags;
 use super::warn;
+use crate::base::error::{Place, Result, bail};
+use crate::base::text::shorten;
 use crate::cell::READOUT;
-use crate::error::{Place, Result, bail};
 use crate::exec::{self, Input, Invalid};
 use crate::model::Model;
 use crate::report::{Table, plot, rows};
 use crate::search::Size;
 use crate::task::{Signal, Task, Word};
-use crate::text::shorten;
 
 /// Show the values after each step of one word or signal
 #[derive(Args)]
@@ -126,14 +126,22 @@ impl Trace {
             let watch = names.iter().filter_map(|name| tape.runs[0].variable(name)).collect_vec();
             let input = signal
                 .map_or(Input::Word(&word), |signal| Input::Signal(signal.samples(steps, graph.inputs, self.seed)));
-            let invalid = exec::trace(&tape, (self.arithmetic.engine, self.seed), input, &watch, |sample| {
-                if let Some(progress) = progress.as_mut().filter(|_| sample.step % 256 == 0) {
-                    progress
-                        .show(steps.saturating_mul(index as u64).saturating_add(sample.step), &precision.to_string());
-                }
-                curves.iter_mut().for_each(|curves| curves.push(index, &sample));
-                rows::trace(precision, alphabet, &sample).try_for_each(|row| table.push(row))
-            })?;
+            let invalid = exec::trace(
+                &tape,
+                exec::Settings { engine: self.arithmetic.engine, seed: self.seed, ..Default::default() },
+                input,
+                &watch,
+                |sample| {
+                    if let Some(progress) = progress.as_mut().filter(|_| sample.step % 256 == 0) {
+                        progress.show(
+                            steps.saturating_mul(index as u64).saturating_add(sample.step),
+                            &precision.to_string(),
+                        );
+                    }
+                    curves.iter_mut().for_each(|curves| curves.push(index, &sample));
+                    rows::trace(precision, alphabet, &sample).try_for_each(|row| table.push(row))
+                },
+            )?;
             if let Some(Invalid { step, expression }) = invalid {
                 warn(&format!(
                     "at step {step}, `{}` has no value in `{precision}`; nan stands in for it",

@@ -71,7 +71,7 @@ pub enum Unbounded {
     Reference(Vec<Format>),
     SoftFloat(Vec<Format>),
     /// In doubles for as long as the operands are doubles, as they mostly are in `mpfr12`.
-    Doubles(Vec<double::Grid>),
+    Doubles(Vec<double::DoubleRounding>),
 }
 
 impl Unbounded {
@@ -84,7 +84,7 @@ impl Unbounded {
     }
 
     pub fn doubles<'f>(formats: impl Iterator<Item = &'f Format>) -> Self {
-        Self::Doubles(double::Grid::for_each(formats))
+        Self::Doubles(double::DoubleRounding::for_each(formats))
     }
 }
 
@@ -112,11 +112,16 @@ impl Arithmetic for Unbounded {
 }
 
 /// Fixed point too wide for a double.
-pub struct WideFixed(Vec<(Option<fixed_point::Grid>, double::Grid)>);
+pub struct WideFixed(Vec<(Option<fixed_point::FixedRounding>, double::DoubleRounding)>);
 
 impl WideFixed {
     pub fn new(tape: &Tape) -> Self {
-        Self(formats(tape).map(fixed_point::Grid::new).zip(double::Grid::for_each(formats(tape))).collect())
+        Self(
+            formats(tape)
+                .map(fixed_point::FixedRounding::new)
+                .zip(double::DoubleRounding::for_each(formats(tape)))
+                .collect(),
+        )
     }
 }
 
@@ -138,13 +143,13 @@ impl Arithmetic for WideFixed {
 
 /// Formats that fit `f32` or `f64`.
 pub struct Native<T> {
-    grids: Vec<double::Grid>,
+    grids: Vec<double::DoubleRounding>,
     kernels: Kernels<T>,
     cruise: Option<Cruise>,
 }
 
 impl<T: Carrier> Native<T> {
-    pub fn new(tape: &Tape, grids: Vec<double::Grid>, kernels: Kernels<T>) -> Self {
+    pub fn new(tape: &Tape, grids: Vec<double::DoubleRounding>, kernels: Kernels<T>) -> Self {
         Self { cruise: Cruise::new(tape, &grids), grids, kernels }
     }
 }

@@ -4,7 +4,7 @@
 //! the caller sees nothing of note. Any other step is left to the tape walker.
 
 use crate::cell::{Action, Tape};
-use crate::number::double::Grid;
+use crate::number::double::DoubleRounding;
 use crate::number::{Envelope, Family, Float, Format, Op};
 
 /// The registers of a tape, in doubles. A `u8` indexes them without a check.
@@ -39,12 +39,12 @@ pub struct Cruise {
     /// The copies that end a step: from where, and to where.
     stores: Vec<[u8; 2]>,
     readout: Vec<Operation>,
-    grids: Vec<Grid>,
+    grids: Vec<DoubleRounding>,
 }
 
 impl Cruise {
     /// For a tape whose values are all doubles.
-    pub fn new(tape: &Tape, grids: &[Grid]) -> Option<Self> {
+    pub fn new(tape: &Tape, grids: &[DoubleRounding]) -> Option<Self> {
         if tape.registers.len() > size_of::<Frame>() / 8 || tape.is_stochastic() {
             return None;
         }

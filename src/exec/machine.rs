@@ -1,12 +1,11 @@
 //! The tape walker.
 
 use std::ops::Range;
-use std::time::Instant;
 
-use super::aligned::Aligned;
 use super::screen::Screen;
-use super::{Arithmetic, Engine, Frame, Number, Program};
-use crate::cell::{Action, Instruction, Span};
+use super::{Arithmetic, Engine, Frame, Interrupted, Number, Program};
+use crate::base::aligned::Aligned;
+use crate::cell::{Action, Instruction, Span, Tape};
 use crate::number::random::Stream;
 use crate::number::{Flags, Op, Value};
 
@@ -20,7 +19,7 @@ pub struct Event {
 
 /// One element that overflowed its format.
 #[derive(Clone, Copy, Debug)]
-pub struct Overflow {
+pub struct Overflowed {
     /// The instruction, or `None` for a sample of the signal.
     pub site: Option<usize>,
     pub element: usize,
@@ -29,10 +28,11 @@ pub struct Overflow {
 /// What a machine keeps in order to tell of every overflow in the first run of its tape.
 struct OverflowWatch {
     screens: Vec<Screen>,
-    found: Vec<Overflow>,
+    found: Vec<Overflowed>,
 }
 
 /// Registers for some words that run side by side, one in each lane, all reading the same symbol.
+/// Once it has been [`Interrupted`], they mean nothing.
 ///
 /// An instruction whose operands have not changed since it last ran would give the same result, so it
 /// is skipped. That covers constants, `W @ x` within a block, and gates that have saturated.
@@ -53,16 +53,21 @@ pub struct Machine<'p, A: Arithmetic> {
     /// The step before which a cruise is not tried, since the last one got nowhere.
     cruise_from: u64,
     watch: Option<OverflowWatch>,
-    deadline: Option<Instant>,
+    /// How many steps lie between two looks at the deadline, and how many are left until the next.
+    look_every: u64,
+    look_in: u64,
     pub first_invalid: Option<Event>,
 }
 
+/// How many operations in machine numbers may pass without a look at the deadline.
+const OPERATIONS_UNWATCHED: u64 = 50_000;
 /// The most steps of one cruise, so that the clock is read between; and the fewest that repay its start.
 const CRUISE: std::ops::RangeInclusive<u64> = 32..=1 << 16;
 
 impl<'p, A: Arithmetic> Machine<'p, A> {
     /// A machine at the start state. `lanes` is 1 or [`Program::lanes`].
     pub fn new(program: &'p Program<'p, A>, lanes: usize) -> Self {
+        let look_every = if A::SLOW { 1 } else { 1 + OPERATIONS_UNWATCHED / (program.tape.cost() * lanes as u64) };
         Self {
             program,
             lanes,
@@ -77,7 +82,8 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
             has_faults: false,
             cruise_from: 0,
             watch: None,
-            deadline: None,
+            look_every,
+            look_in: look_every,
             first_invalid: None,
         }
     }
@@ -90,22 +96,23 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
     }
 
     /// The overflows in the first run of the tape since the last call, in the order in which they happened.
-    pub fn take_overflows(&mut self) -> impl Iterator<Item = Overflow> {
+    pub fn take_overflows(&mut self) -> impl Iterator<Item = Overflowed> {
         self.watch.iter_mut().flat_map(|watch| watch.found.drain(..))
     }
 
-    /// In a slow arithmetic, a step that passes the deadline is cut short, with the fault of a value too large to compute.
-    pub fn until(self, deadline: Option<Instant>) -> Self {
-        Self { deadline, ..self }
+    /// In a slow arithmetic, even one step can outlast the deadline.
+    #[inline(always)]
+    fn check_within_step(&self) -> Result<(), Interrupted> {
+        if A::SLOW { self.program.deadline.check() } else { Ok(()) }
     }
 
-    #[inline(always)]
-    fn is_late(&mut self, site: usize) -> bool {
-        let is_late = A::SLOW && self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        if is_late {
-            (0..self.lanes).for_each(|lane| self.raise(site, 0, lane, Flags::TOO_LARGE));
-        }
-        is_late
+    pub fn tape(&self) -> &'p Tape {
+        self.program.tape
+    }
+
+    /// Counts steps that would change nothing, without taking them.
+    pub fn skip(&mut self, steps: u64) {
+        self.lead[0] = self.steps(0).saturating_add(steps).wrapping_sub(self.clock);
     }
 
     pub fn lanes(&self) -> usize {
@@ -160,7 +167,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
 
     /// Reads one symbol in every lane. Tells whether any state changed.
     #[inline]
-    pub fn step(&mut self, symbol: usize) -> bool {
+    pub fn step(&mut self, symbol: usize) -> Result<bool, Interrupted> {
         if self.symbol != Some(symbol) {
             self.set_symbol(symbol);
         }
@@ -168,7 +175,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
     }
 
     /// Reads the exact samples of one step of a signal, in a machine of one lane.
-    pub fn feed(&mut self, samples: &[Value]) {
+    pub fn feed(&mut self, samples: &[Value]) -> Result<(), Interrupted> {
         let mut changed = false;
         for (run, (span, grid)) in self.program.samples.iter().enumerate() {
             for (element, (register, sample)) in self.registers[span.range()].iter_mut().zip(samples).enumerate() {
@@ -177,7 +184,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
                     _ => grid.round_constant(sample),
                 };
                 if let Some(watch) = self.watch.as_mut().filter(|_| run == 0 && flags.contains(Flags::OVERFLOW)) {
-                    watch.found.push(Overflow { site: None, element });
+                    watch.found.push(Overflowed { site: None, element });
                 }
                 changed |= replace(register, A::Number::from_value(&rounded));
             }
@@ -185,13 +192,18 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
         if changed {
             mark(&mut self.stale, &self.program.input_readers);
         }
-        self.advance();
+        self.advance().map(drop)
     }
 
     #[inline(always)]
-    fn advance(&mut self) -> bool {
+    fn advance(&mut self) -> Result<bool, Interrupted> {
+        self.look_in -= 1;
+        if self.look_in == 0 {
+            self.look_in = self.look_every;
+            self.program.deadline.check()?;
+        }
         self.clock += 1;
-        self.run(0..self.program.tape.readout_from);
+        self.run(0..self.program.tape.readout_from)?;
         let mut moved = false;
         for variable in &self.program.states {
             let Some(next) = variable.next else { continue };
@@ -202,7 +214,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
                 moved = true;
             }
         }
-        moved
+        Ok(moved)
     }
 
     /// Reads the last symbol again, up to `most` times, for as long as nothing happens and `is_dull` says so of the
@@ -210,13 +222,19 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
     ///
     /// It may take no step for any reason, so the caller must go on with [`Self::step`].
     #[inline]
-    pub fn cruise(&mut self, most: u64, reads_out: bool, is_dull: impl FnMut(&Frame) -> bool) -> u64 {
+    pub fn cruise(
+        &mut self,
+        most: u64,
+        reads_out: bool,
+        is_dull: impl FnMut(&Frame) -> bool,
+    ) -> Result<u64, Interrupted> {
         let may_cruise = self.lanes == 1 && most >= *CRUISE.start() && self.clock >= self.cruise_from;
-        let Some(cruise) = self.program.arithmetic.cruise().filter(|_| may_cruise) else { return 0 };
+        let Some(cruise) = self.program.arithmetic.cruise().filter(|_| may_cruise) else { return Ok(0) };
         // An instruction that depends on the symbol alone is not run again, so it must not be one that faults.
         if self.first_invalid.is_some() {
-            return 0;
+            return Ok(0);
         }
+        self.program.deadline.check()?;
         let (mut start, most) = ([0.0; 256], most.min(*CRUISE.end()));
         start.iter_mut().zip(&*self.registers).for_each(|(double, number)| *double = number.approximate());
         let mut frame = start;
@@ -232,13 +250,13 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
             frame[..self.program.tape.state.len].iter().map(|x| A::Number::from_double(*x)).collect();
         self.clock += done;
         self.load(0, &state, self.steps(0));
-        done
+        Ok(done)
     }
 
     /// Computes the readout of the present state.
     #[inline]
-    pub fn readout(&mut self) {
-        self.run(self.program.tape.readout_from..self.stale.len());
+    pub fn readout(&mut self) -> Result<(), Interrupted> {
+        self.run(self.program.tape.readout_from..self.stale.len())
     }
 
     /// Hands each lane's faults to `take`, and forgets them.
@@ -283,13 +301,13 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
     }
 
     #[inline]
-    fn run(&mut self, sites: Range<usize>) {
+    fn run(&mut self, sites: Range<usize>) -> Result<(), Interrupted> {
         let program = self.program;
         for site in sites {
             if self.stale[site] {
                 let instruction = &program.tape.instructions[site];
                 self.stale[site] = program.engine == Engine::Reference || instruction.format.is_stochastic();
-                if self.execute(site, instruction) {
+                if self.execute(site, instruction)? {
                     mark(&mut self.stale, &program.readers[site]);
                 }
                 if program.arithmetic.was_conditional() {
@@ -297,11 +315,12 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
                 }
             }
         }
+        Ok(())
     }
 
     /// Runs one instruction. Tells whether its result may have changed.
     #[inline(always)]
-    fn execute(&mut self, site: usize, instruction: &Instruction) -> bool {
+    fn execute(&mut self, site: usize, instruction: &Instruction) -> Result<bool, Interrupted> {
         let result = instruction.result.span;
         match instruction.action {
             Action::Map(op, [a, b])
@@ -312,17 +331,17 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
                 if !flags.is_empty() {
                     self.raise(site, 0, 0, flags);
                 }
-                replace(&mut self.registers[result.start], value)
+                Ok(replace(&mut self.registers[result.start], value))
             }
             _ => self.execute_all(site, instruction),
         }
     }
 
     #[inline(never)]
-    fn execute_all(&mut self, site: usize, instruction: &Instruction) -> bool {
+    fn execute_all(&mut self, site: usize, instruction: &Instruction) -> Result<bool, Interrupted> {
         let (result, lanes) = (instruction.result.span, self.lanes);
-        if result.len > 1 && self.is_late(site) {
-            return true;
+        if result.len > 1 {
+            self.check_within_step()?;
         }
         if !instruction.can_be_invalid && lanes * result.len.max(instruction.operands()[0].span.len) >= A::KERNEL_FROM {
             let (operands, rest) = self.registers.split_at_mut(result.start * lanes);
@@ -332,7 +351,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
                 if self.watch.is_some() && instruction.run == 0 {
                     self.find_overflows(site, instruction);
                 }
-                return changed;
+                return Ok(changed);
             }
         }
         let mut changed = false;
@@ -342,8 +361,8 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
                 .is_stochastic()
                 .then(|| Stream::new(self.program.seed, self.steps(lane), instruction.stream));
             for element in 0..result.len {
-                if element % 8 == 7 && self.is_late(site) {
-                    return true;
+                if element % 8 == 7 {
+                    self.check_within_step()?;
                 }
                 let (value, flags) = self.element(site, &instruction.action, element, lane, stream);
                 if !flags.is_empty() {
@@ -352,7 +371,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
                 changed |= replace(&mut self.registers[(result.start + element) * lanes + lane], value);
             }
         }
-        changed
+        Ok(changed)
     }
 
     /// One element of an instruction's result, operation by operation.
@@ -385,7 +404,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
                     .fold(first, |total, (k, v)| apply(op, [&total, v, v], k))
             }
             Action::MatVec { matrix, vector, fma } => {
-                let row = &self.program.matrices[matrix][element * vector.span.len..];
+                let row = self.program.rows.get(matrix, element);
                 let first = self.get(vector.span.start, lane);
                 let mut total = apply(Op::Mul, [&row[0], first, first], 0);
                 for (k, (w, v)) in row.iter().zip(self.read(vector.span, lane)).enumerate().skip(1) {
@@ -409,7 +428,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
             && flags.contains(Flags::OVERFLOW)
             && self.program.tape.instructions[site].run == 0
         {
-            watch.found.push(Overflow { site: Some(site), element });
+            watch.found.push(Overflowed { site: Some(site), element });
             // The next step overflows too, even if its operands are the same.
             self.stale[site] = true;
         }

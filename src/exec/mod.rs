@@ -1,14 +1,16 @@
 //! Runs a tape. One walker, [`Machine`], serves every [`Arithmetic`].
 
-mod aligned;
 mod arithmetic;
 mod cruise;
+mod deadline;
+mod driver;
 mod engine;
 mod kernel;
 mod machine;
 mod mpfr;
 mod number;
 mod program;
+mod rows;
 mod screen;
 mod symbolic;
 mod trace;
@@ -20,9 +22,11 @@ mod tests;
 
 pub use arithmetic::Arithmetic;
 pub use cruise::Frame;
-pub use engine::{Engine, Job, run};
-pub use machine::{Event, Machine, Overflow};
+pub use deadline::{Deadline, Interrupted};
+pub use driver::{Abort, Driver, Flow, Input, Observer, Reading, Skips, Unobserved};
+pub use engine::{Job, run};
+pub use machine::{Event, Machine, Overflowed};
 pub use number::Number;
-pub use program::Program;
+pub use program::{Engine, Program, Settings};
 pub use symbolic::{Form, Guard, Guards, Line, Symbolic, fraction};
-pub use trace::{Input, Invalid, Sample, calculate, trace};
+pub use trace::{Invalid, Sample, calculate, trace};

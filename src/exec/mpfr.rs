@@ -10,9 +10,10 @@ use rug::{Assign, Float};
 use rustc_hash::FxBuildHasher;
 
 use super::arithmetic::slowly;
+use super::rows::Rows;
 use super::{Arithmetic, Number};
 use crate::cell::{Action, Tape};
-use crate::number::{Family, Flags, Format, Op, Real, Rounding, Specials, Value, wide};
+use crate::number::{Family, Flags, Format, Function, Op, Real, Rounding, Specials, Value, wide};
 
 impl Number for Float {
     fn from_value(value: &Value) -> Self {
@@ -112,13 +113,16 @@ impl Plain {
             Op::Satlin if *a >= 1 => out.assign_round(1, round),
             Op::Relu | Op::Satlin => out.assign_round(a, round),
             Op::Min | Op::Max if a != b => out.assign_round(if (a < b) == (op == Op::Min) { a } else { b }, round),
-            Op::Sqrt => out.assign_round(a.sqrt_ref(), round),
-            Op::Exp => out.assign_round(a.exp_ref(), round),
-            Op::Log => out.assign_round(a.ln_ref(), round),
-            Op::Tanh | Op::Sigmoid if wide::squash(op, a, out, round) => Ordering::Less,
-            Op::Tanh => out.assign_round(a.tanh_ref(), round),
-            Op::Sigmoid if wide::sigmoid(a, out, round) => Ordering::Less,
-            _ => return false,
+            Op::Min | Op::Max | Op::Floor => return false,
+            Op::Function(function) => match function {
+                Function::Sqrt => out.assign_round(a.sqrt_ref(), round),
+                Function::Exp => out.assign_round(a.exp_ref(), round),
+                Function::Log => out.assign_round(a.ln_ref(), round),
+                Function::Tanh | Function::Sigmoid if wide::squash(function, a, out, round) => Ordering::Less,
+                Function::Tanh => out.assign_round(a.tanh_ref(), round),
+                // MPFR has neither.
+                Function::Sigmoid | Function::Softplus => return false,
+            },
         };
         self.admits(out, rounded)
     }
@@ -139,7 +143,7 @@ struct Site {
 
 pub struct Mpfr {
     sites: Vec<Site>,
-    matrices: Vec<Vec<Float>>,
+    rows: Rows<Float>,
 }
 
 impl Mpfr {
@@ -156,19 +160,19 @@ impl Mpfr {
         if !is_wide || sites.iter().any(|site| site.format.width().is_none()) || tape.envelope.bits > 1 << 20 {
             return None;
         }
-        let mut matrices = vec![Vec::new(); tape.matrices.len()];
+        let mut precisions = vec![0; tape.matrices.len()];
         for site in &sites {
             if let (Action::MatVec { matrix, .. }, Some(plain)) = (&site.action, site.plain) {
-                // MPFR is fastest on operands of the result's precision.
-                let weight = |value| {
-                    let mut weight = Float::from_value(value);
-                    weight.set_prec(weight.prec().max(plain.precision.min(256)));
-                    weight
-                };
-                matrices[*matrix] = tape.matrices[*matrix].values.iter().map(weight).collect();
+                precisions[*matrix] = plain.precision.min(256);
             }
         }
-        Some(Self { sites, matrices })
+        // MPFR is fastest on operands of the result's precision.
+        let rows = Rows::new(tape, |matrix, value| {
+            let mut weight = Float::from_value(value);
+            weight.set_prec(weight.prec().max(precisions[matrix]));
+            weight
+        });
+        Some(Self { sites, rows })
     }
 }
 
@@ -199,7 +203,9 @@ impl Arithmetic for Mpfr {
     fn kernel(&self, site: usize, registers: &[Float], result: &mut [Float], _lanes: usize) -> Option<bool> {
         thread_local!(static SPARE: RefCell<[Float; 3]> = RefCell::new([2; 3].map(Float::new)));
         let site = &self.sites[site];
-        let plain = site.plain.filter(|_| !matches!(site.action, Action::Fold(..)))?;
+        // A large matrix is left to the walker, which reads the clock between rows.
+        let is_large = matches!(site.action, Action::MatVec { matrix, .. } if !self.rows.are_kept(matrix));
+        let plain = site.plain.filter(|_| !is_large && !matches!(site.action, Action::Fold(..)))?;
         SPARE.with_borrow_mut(|[total, next, product]| {
             let mut changed = false;
             for (element, result) in result.iter_mut().enumerate() {
@@ -212,8 +218,8 @@ impl Arithmetic for Mpfr {
                     Action::MatVec { matrix, vector, fma } => {
                         fit(next, plain.precision);
                         fit(product, plain.precision);
-                        let (row, vector) =
-                            (&self.matrices[matrix][element * vector.span.len..], &registers[vector.span.range()]);
+                        let row = self.rows.get(matrix, element);
+                        let vector = &registers[vector.span.range()];
                         site.apply_into(plain, Op::Mul, [&row[0], &vector[0], &vector[0]], total);
                         for (w, v) in row.iter().zip(vector).skip(1) {
                             if fma {

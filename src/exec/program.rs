@@ -1,22 +1,56 @@
 //! A tape made ready for one arithmetic, to be shared by any number of machines.
 
-use super::{Arithmetic, Engine, Number};
+use super::rows::Rows;
+use super::{Arithmetic, Deadline, Number};
+use crate::base::error::Result;
 use crate::cell::{Span, Tape};
-use crate::number::double::Grid;
+use crate::number::double::DoubleRounding;
+use crate::number::{Precision, softfloat};
+
+/// How a result is reached. Every engine gives the same one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Engine {
+    /// The fastest way
+    #[default]
+    Auto,
+    /// The slow, plain path, with no shortcuts
+    Reference,
+    /// Berkeley SoftFloat does + - * / sqrt and fma, for unmixed fp16, fp32, fp64 and fp128
+    Softfloat,
+    /// Fast kernels and shared prefixes, but no merging and no proofs
+    Exhaustive,
+}
+
+impl Engine {
+    /// Refuses a precision that this engine cannot run.
+    pub fn admit(self, precision: &Precision) -> Result<()> {
+        if self == Self::Softfloat { softfloat::require(precision) } else { Ok(()) }
+    }
+}
+
+/// How a tape is to be run.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub engine: Engine,
+    /// For stochastic rounding.
+    pub seed: u64,
+    pub deadline: Deadline,
+}
 
 pub struct Program<'t, A: Arithmetic> {
     pub tape: &'t Tape,
     pub engine: Engine,
     pub(super) arithmetic: A,
     pub(super) seed: u64,
+    pub(super) deadline: Deadline,
     pub(super) registers: Vec<A::Number>,
-    pub(super) matrices: Vec<Vec<A::Number>>,
+    pub(super) rows: Rows<A::Number>,
     /// The instructions that read the result of each instruction, and those that read the input.
     pub(super) readers: Vec<Vec<usize>>,
     pub(super) input_readers: Vec<usize>,
     pub(super) states: Vec<State>,
     /// Where each run keeps the samples of a signal, and how it rounds them.
-    pub(super) samples: Vec<(Span, Grid)>,
+    pub(super) samples: Vec<(Span, DoubleRounding)>,
 }
 
 pub(super) struct State {
@@ -27,7 +61,8 @@ pub(super) struct State {
 }
 
 impl<'t, A: Arithmetic> Program<'t, A> {
-    pub(super) fn new(tape: &'t Tape, arithmetic: A, engine: Engine, seed: u64) -> Self {
+    pub(super) fn new(tape: &'t Tape, arithmetic: A, settings: Settings) -> Self {
+        let Settings { engine, seed, deadline } = settings;
         let states = tape.runs.iter().flat_map(|run| &run.states).map(|state| state.span);
         let results = tape.instructions.iter().map(|instruction| instruction.result.span);
         // Every span that changes, in the order of their registers.
@@ -48,14 +83,20 @@ impl<'t, A: Arithmetic> Program<'t, A> {
             next: stores.next_if(|store| store.1 == span).map(|store| store.0),
             readers,
         };
-        let convert = |values: &[crate::number::Value]| values.iter().map(A::Number::from_value).collect();
+
         Self {
             states: states.zip(readers.by_ref()).map(state).collect(),
             input_readers: readers.next().unwrap_or_default(),
             readers: readers.collect(),
-            samples: tape.runs.iter().flat_map(|run| &run.samples).map(|x| (x.span, Grid::new(&x.format))).collect(),
-            registers: convert(&tape.registers),
-            matrices: tape.matrices.iter().map(|matrix| convert(&matrix.values)).collect(),
+            samples: tape
+                .runs
+                .iter()
+                .flat_map(|run| &run.samples)
+                .map(|x| (x.span, DoubleRounding::new(&x.format)))
+                .collect(),
+            registers: tape.registers.iter().map(A::Number::from_value).collect(),
+            rows: Rows::new(tape, |_, value| A::Number::from_value(value)),
+            deadline,
             tape,
             engine,
             arithmetic,

@@ -21,10 +21,7 @@ impl Screen {
             Action::Map(..) => return Self::Between([low, high]),
             Action::Fold(Op::Add, vector) => (vector.span.len, vec![vector.span.len as f64]),
             Action::Fold(_, vector) => (vector.span.len, vec![1.0]),
-            Action::MatVec { matrix, vector, .. } => {
-                let rows = tape.matrices[matrix].values.chunks(vector.span.len);
-                (vector.span.len, rows.map(|row| row.iter().map(|w| w.approximate().abs()).sum()).collect())
-            }
+            Action::MatVec { matrix, vector, .. } => (vector.span.len, tape.matrices[matrix].norms().0),
         };
         // In any mode, a rounding adds at most a share of the magnitude, or the least unit.
         let (share, unit) = match format.family {

@@ -159,7 +159,7 @@ fn tables_on_every_16_bit_input() {
         let values = numbers::all_values(&numbers::format(name));
         let pairs = values.iter().copied().zip(values.iter().rev().copied()).collect_vec();
         let (tape, starts) = tape_of_pairs("g = sigmoid(a); g = sigmoid(b); g = tanh(a); g = tanh(b)", name, &pairs);
-        let grids = double::Grid::for_each(tape.instructions.iter().map(|instruction| &instruction.format));
+        let grids = double::DoubleRounding::for_each(tape.instructions.iter().map(|instruction| &instruction.format));
         assert_eq!(Kernels::<f32>::plan(&tape, &grids, Isa::best()).count(), 4, "{name}");
         assert_engines_agree(&tape, &starts, &[0], name);
     });
@@ -228,7 +228,7 @@ fn the_common_formats_have_a_kernel_for_every_instruction() {
         ["fp16", "bf16", "fp32", "fp64", "q5.10", "e6m9:rtz", "e4m3fn", "bf16+acc=fp32", "ap_fixed<16,6>+fused"]
     {
         let tape = tape(file, precision);
-        let grids = double::Grid::for_each(tape.instructions.iter().map(|instruction| &instruction.format));
+        let grids = double::DoubleRounding::for_each(tape.instructions.iter().map(|instruction| &instruction.format));
         assert_eq!(Kernels::<f64>::plan(&tape, &grids, Isa::best()).count(), tape.instructions.len(), "{precision}");
     }
 }

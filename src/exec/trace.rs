@@ -1,10 +1,17 @@
-//! Runs one word, or one expression, and shows the values.
+//! Runs one input, or one expression, and shows the values.
 
-use super::{Arithmetic, Engine, Job, Machine, Number, Program, run};
+use std::ops::ControlFlow::Continue;
+
+use super::arithmetic::Arithmetic;
+use super::driver::{Abort, Driver, Input, Reading};
+use super::engine::{Job, run};
+use super::machine::Machine;
+use super::number::Number;
+use super::program::{Program, Settings};
+use crate::base::error::{Result, bail};
 use crate::cell::{self, Constants, Expr, READOUT, Scope, Tape, Variable};
-use crate::error::{Result, bail};
-use crate::number::{Flags, Precision, Value};
-use crate::task::{Samples, Word};
+use crate::number::{Precision, Value};
+use crate::task::Word;
 
 /// One variable after one step. Step 0 is the start state. Neither that nor a signal has a symbol.
 pub struct Sample<'a> {
@@ -20,11 +27,6 @@ pub struct Invalid {
     pub expression: String,
 }
 
-pub enum Input<'a> {
-    Word(&'a Word),
-    Signal(Samples<'a>),
-}
-
 struct Trace<'a, F> {
     input: Input<'a>,
     watch: &'a [&'a Variable],
@@ -34,85 +36,58 @@ struct Trace<'a, F> {
 /// Shows each of `watch` after each step of `input`, and on until the model halts. Gives the first invalid result, if there was one.
 pub fn trace<'a>(
     tape: &Tape,
-    (engine, seed): (Engine, u64),
+    settings: Settings,
     input: Input<'a>,
     watch: &'a [&'a Variable],
     show: impl FnMut(Sample<'_>) -> Result<()>,
 ) -> Result<Option<Invalid>> {
-    run(tape, engine, seed, Trace { input, watch, show })
+    run(tape, settings, Trace { input, watch, show })
 }
 
 impl<F: FnMut(Sample<'_>) -> Result<()>> Job for Trace<'_, F> {
     type Output = Result<Option<Invalid>>;
 
-    fn run<A: Arithmetic + Sync>(mut self, program: &Program<'_, A>) -> Self::Output {
-        let (mut machine, run) = (Machine::new(program, 1), &program.tape.runs[0]);
-        let is = |a: &Variable, b: &Variable| a.span == b.span;
-        let shows_readout = self.watch.iter().any(|watched| run.readout.iter().any(|readout| is(readout, watched)));
-        let word = if let Input::Word(word) = self.input { Some(word) } else { None };
-        let extra = run.halt.iter().flat_map(|halt| (0..halt.max_extra_steps).map(|_| halt.symbol));
-        let (mut symbols, mut values) = (word.into_iter().flat_map(Word::symbols).chain(extra), Vec::new());
-        for step in 0.. {
-            let symbol = match &mut self.input {
-                _ if step == 0 => None,
-                Input::Signal(samples) => {
-                    let Some(samples) = samples.step()? else { break };
-                    machine.feed(samples);
-                    None
-                }
-                Input::Word(_) => {
-                    let has_halted =
-                        |halt: cell::Halt, symbol| symbol == halt.symbol && machine.is_positive(halt.span, 0);
-                    let next = symbols.next().filter(|&symbol| !run.halt.is_some_and(|halt| has_halted(halt, symbol)));
-                    let Some(symbol) = next else { break };
-                    machine.step(symbol);
-                    Some(symbol)
-                }
-            };
-            if shows_readout || run.halt.is_some() {
-                machine.readout();
-            }
-            let mut too_large = false;
-            machine.take_faults(|_, faults| too_large = faults.contains(Flags::TOO_LARGE));
-            if too_large {
-                bail!("at step {step} an exact value needs more than the limit of 2^24 bits; use a format that rounds");
-            }
-            for variable in self
-                .watch
-                .iter()
-                .filter(|watched| step > 0 || !run.locals.iter().chain(&run.samples).any(|local| is(local, watched)))
-            {
+    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+        let Self { input, watch, mut show } = self;
+        let run = &program.tape.runs[0];
+        let is_readout = |variable: &&Variable| run.readout.iter().any(|readout| readout.span == variable.span);
+        let mut driver = Driver::new(program).reading_out(watch.iter().any(is_readout));
+        let mut values = Vec::new();
+        let end = driver.read_and_halt(input, &mut |machine: &mut Machine<'_, A>, reading: Reading<'_>| {
+            let step = machine.steps(0);
+            let symbol = if let Reading::Symbol(symbol) = reading { Some(symbol) } else { None };
+            for variable in watch.iter().filter(|variable| step > 0 || run.has_start_value(variable)) {
                 values.clear();
                 values.extend(machine.read(variable.span, 0).map(Number::to_value));
-                (self.show)(Sample { step, symbol, variable, values: &values })?;
+                show(Sample { step, symbol, variable, values: &values })?;
+            }
+            Ok(Continue(()))
+        });
+        match end {
+            Ok(_) => {}
+            Err(abort @ (Abort::Failed(_) | Abort::Interrupted)) => return Err(abort.into_error()),
+            Err(Abort::TooLarge) => {
+                let step = driver.machine.steps(0);
+                bail!("at step {step} an exact value needs more than the limit of 2^24 bits; use a format that rounds")
             }
         }
         let expression = |site: usize| program.tape.instructions[site].place.text().to_owned();
-        Ok(machine.first_invalid.map(|event| Invalid { step: event.step, expression: expression(event.site) }))
+        Ok(driver.machine.first_invalid.map(|event| Invalid { step: event.step, expression: expression(event.site) }))
     }
 }
 
 /// The value of an expression with no names in it, as the one equation of a model's first step.
-pub fn calculate(
-    expression: &Expr,
-    precision: &Precision,
-    (engine, seed): (Engine, u64),
-) -> Result<(Value, Option<Invalid>)> {
+pub fn calculate(expression: &Expr, precision: &Precision, settings: Settings) -> Result<(Value, Option<Invalid>)> {
     let equations = vec![expression.clone().assigned_to(READOUT)];
     let mut graph = cell::check(&cell::Cell { equations, ..Default::default() }, None, &Scope::default())?;
     // A step reads a symbol, though this one cannot refer to it.
     graph.inputs = 1;
     let tape = cell::lower(&graph, &Constants::default(), &[precision])?;
+    let word = Word::from_iter([0]);
     let mut result = Value::NAN;
-    let invalid = trace(
-        &tape,
-        (engine, seed),
-        Input::Word(&Word(vec![(vec![0], 1.into())])),
-        &[&tape.runs[0].locals[0]],
-        |sample| {
-            result = sample.values[0].clone();
-            Ok(())
-        },
-    );
+    let invalid = trace(&tape, settings, Input::Word(&word), &[&tape.runs[0].locals[0]], |sample| {
+        result = sample.values[0].clone();
+        Ok(())
+    });
     Ok((result, invalid.map_err(|error| error.at(expression.place()))?))
 }

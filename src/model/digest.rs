@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::weights::{Weight, Weights};
-use crate::builtin::CELLS;
-use crate::digest::{Content, Digest, Hasher};
-use crate::document::Field;
+use crate::base::builtin::CELLS;
+use crate::base::digest::{Content, Digest, Hasher};
+use crate::base::document::Field;
 
 /// Of a model file and the weights that it uses, wherever those were kept.
 pub fn of_file(root: &Field<'_>, weights: &Weights) -> Digest {
@@ -21,7 +21,7 @@ pub fn of_file(root: &Field<'_>, weights: &Weights) -> Digest {
             _ => _ = hasher.add(field.key).add(&field),
         }
     }
-    for weight in weights.iter().sorted_by_key(|weight| &weight.name) {
+    for weight in weights.iter().sorted_by_key(|weight| &weight.tensor.name) {
         hasher.add(weight);
     }
     hasher.finish()
@@ -34,8 +34,13 @@ pub fn of_equations(equations: &str) -> Digest {
 
 impl Content for Weight {
     fn feed(&self, hasher: &mut Hasher) {
-        let Self { name, dims, values, formulas } = self;
-        hasher.add(name).add(dims).add(values.as_deref().unwrap_or_default()).add(&formulas.len());
+        let Self { tensor, formulas } = self;
+        hasher.add(&tensor.name).add(&tensor.dims);
+        if let Ok(matrix) = &tensor.values {
+            hasher.add(&matrix.len());
+            matrix.values().for_each(|value| value.feed(hasher));
+        }
+        hasher.add(&formulas.len());
         for (position, formula) in formulas {
             hasher.add(position).add(formula.place().text());
         }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::weights::Weights;
 use super::{Definition, Model, Params, Predictor};
-use crate::alphabet::{Alphabet, END};
-use crate::builtin::{CELLS, MACHINES, TASKS};
+use crate::base::alphabet::{Alphabet, END};
+use crate::base::builtin::{CELLS, MACHINES, TASKS};
+use crate::base::document::{Document, Field};
+use crate::base::error::{Place, Result, bail};
+use crate::base::text::{count, nearest, suggest};
 use crate::cell::{self, Cell, HALT, INPUT, READOUT, Scope};
-use crate::document::{Document, Field};
-use crate::error::{Place, Result, bail};
 use crate::number::{Value, literal};
 use crate::task::{ALL, Task};
-use crate::text::{count, nearest, suggest};
 
 const KEYS: &[&str] = &[
     "cell",
@@ -139,7 +139,7 @@ fn default_task(task: &str, folder: Option<&Path>) -> String {
     if is_file { format!("{kind}{}", path.display()) } else { task.to_owned() }
 }
 
-pub(super) fn predictor(root: &Field<'_>, alphabet: &Alphabet, outputs: Option<usize>) -> Result<Option<Predictor>> {
+pub fn predictor(root: &Field<'_>, alphabet: &Alphabet, outputs: Option<usize>) -> Result<Option<Predictor>> {
     let Some(field) = root.get("logits") else {
         if let Some(threshold) = root.get("threshold") {
             bail!(at threshold.place(), "`threshold` is for predictors; add `logits`, or remove it");

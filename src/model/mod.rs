@@ -1,28 +1,26 @@
 //! Models: equations, weights, and what the readout means.
 
-mod blueprint;
 mod digest;
 mod file;
-pub(crate) mod import;
+
 mod params;
-mod tensors;
+pub mod tensors;
 mod weights;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use blueprint::{Blueprint, Entry};
-pub use file::parse_equations;
+pub use file::{parse_equations, predictor};
 pub use params::{Param, Params, parse_setting};
 use weights::Weights;
 
-use crate::alphabet::Alphabet;
-use crate::builtin::MODELS;
+use crate::base::alphabet::Alphabet;
+use crate::base::builtin::MODELS;
+use crate::base::digest::Digest;
+use crate::base::error::{Place, Result, bail};
+use crate::base::{document, text, text_file};
 use crate::cell::{self, Constants, Graph, Scope, Tape};
-use crate::digest::Digest;
-use crate::error::{Place, Result, bail};
 use crate::number::{Allowance, Precision};
-use crate::{document, text};
 
 /// A recurrent model: equations, weights, params, and perhaps a readout.
 ///
@@ -76,7 +74,7 @@ impl Model {
         let path = folder.join(name);
         if !path.exists() && !name.contains(['/', '.']) {
             let builtin = text::nearest(name, MODELS.names()).map(|near| format!("did you mean `{near}`?"));
-            let hint = match builtin.or_else(|| text::suggest_file(&path)) {
+            let hint = match builtin.or_else(|| text_file::suggest_file(&path)) {
                 _ if name.contains('=') => "to give equations, put `-e` before them".to_owned(),
                 Some(hint) => hint,
                 None => text::suggest(name, MODELS.names()),

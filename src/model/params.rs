@@ -6,11 +6,11 @@ use itertools::Itertools;
 use rug::ops::Pow;
 use rug::{Integer, Rational};
 
+use crate::base::document::Field;
+use crate::base::error::{Result, bail};
+use crate::base::text::{shorten, suggest};
 use crate::cell::{INPUT, is_name};
-use crate::document::Field;
-use crate::error::{Result, bail};
 use crate::number::{Allowance, MAX_ROWS, Value, literal};
-use crate::text::{shorten, suggest};
 
 #[derive(Clone, Debug)]
 pub struct Param {

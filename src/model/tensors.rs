@@ -4,21 +4,52 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorView};
-use safetensors::{Dtype, SafeTensors};
 
-use super::weights::Weight;
-use crate::array::Element;
+use crate::base::array::Element;
+use crate::base::error::{Error, Result, bail};
+use crate::base::{memory, text_file};
 use crate::cell::MAX_WEIGHTS;
-use crate::error::{Error, Result, bail};
-use crate::number::Value;
-use crate::text;
+use crate::number::{Matrix, Value};
 
 /// The format's own limit on its header.
 const MAX_HEADER: u64 = 100_000_000;
 
-pub fn read(path: &Path) -> Result<Vec<Weight>> {
-    text::require_file("weights", path)?;
+/// A named array of weights.
+pub struct Tensor {
+    pub name: String,
+    pub dims: Vec<usize>,
+    /// A tensor that cannot be read is an error only if an equation uses it.
+    pub values: Result<Arc<Matrix>>,
+}
+
+/// How a tensor is kept as a [`Matrix`].
+pub fn rows_and_columns(dims: &[usize]) -> (usize, usize) {
+    match dims.split_last() {
+        Some((columns, rest)) => (rest.iter().product(), *columns),
+        None => (1, 1),
+    }
+}
+
+/// Packs the weights that `value` gives row by row, which must be finite.
+pub fn pack(dims: &[usize], value: impl Fn(usize) -> Value) -> Result<Arc<Matrix>> {
+    let (rows, columns) = rows_and_columns(dims);
+    if rows * columns == 0 {
+        bail!("it has no elements");
+    }
+    let matrix = Matrix::new(rows, columns, &value)?;
+    if let Some(position) =
+        (0..matrix.len()).take_while(|_| matrix.envelope.not_finite).find(|&at| !value(at).is_finite())
+    {
+        bail!("element {position} is {}; weights must be finite", value(position));
+    }
+    Ok(Arc::new(matrix))
+}
+
+/// Reads one tensor at a time, so that the file is never held whole.
+pub fn read(path: &Path) -> Result<Vec<Tensor>> {
+    text_file::require_file("weights", path)?;
     let unreadable = |cause| Error::io("read", path, &cause);
     let damaged = |cause: &dyn std::fmt::Display| {
         Error::new(format!("`{}` is not a whole safetensors file ({cause}); save or copy it again", path.display()))
@@ -40,17 +71,25 @@ pub fn read(path: &Path) -> Result<Vec<Weight>> {
         bail!("`{}` holds more than the limit of 10^8 weights", path.display());
     }
 
-    file.take(metadata.data_len() as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-    let tensors = SafeTensors::deserialize(&bytes).map_err(|cause| damaged(&cause))?;
-    let weight = |(name, tensor): (&str, TensorView<'_>)| Weight {
-        name: name.to_owned(),
-        dims: tensor.shape().to_vec(),
-        values: values(&tensor).map_err(|error| error.within(format!("weight `{name}` in `{}`", path.display()))),
-        formulas: Vec::new(),
-    };
-    let mut weights: Vec<Weight> = tensors.iter().map(weight).collect();
-    weights.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(weights)
+    if file.metadata().map_err(unreadable)?.len() != (bytes.len() as u64).saturating_add(metadata.data_len() as u64) {
+        return Err(damaged(&"its size is not what its header says"));
+    }
+    let mut tensors = Vec::new();
+    for name in metadata.offset_keys() {
+        let Some(info) = metadata.info(&name) else { continue };
+        let size = info.data_offsets.1 - info.data_offsets.0;
+        memory::require(size, || format!("weight `{name}` in `{}`", path.display()))?;
+        bytes = vec![0; size];
+        file.read_exact(&mut bytes).map_err(unreadable)?;
+        let values = element(info.dtype)
+            .and_then(|element| {
+                pack(&info.shape, |at| Value::from(element.read(&bytes[at * element.bytes()..], false)))
+            })
+            .map_err(|error| error.within(format!("weight `{name}` in `{}`", path.display())));
+        tensors.push(Tensor { name, dims: info.shape.clone(), values });
+    }
+    tensors.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(tensors)
 }
 
 pub fn element(dtype: Dtype) -> Result<Element> {
@@ -63,19 +102,6 @@ pub fn element(dtype: Dtype) -> Result<Element> {
         Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => Element::Unsigned(dtype.bitsize() / 8),
         other => bail!("type {other} is not read; save it as F16, BF16, F32 or F64"),
     })
-}
-
-fn values(tensor: &TensorView<'_>) -> Result<Arc<[Value]>> {
-    let element = element(tensor.dtype())?;
-    let values: Arc<[Value]> =
-        tensor.data().chunks_exact(element.bytes()).map(|bytes| element.read(bytes, false)).collect();
-    if values.is_empty() {
-        bail!("it has no elements");
-    }
-    if let Some(position) = values.iter().position(|value| !value.is_finite()) {
-        bail!("element {position} is {}; weights must be finite", values[position]);
-    }
-    Ok(values)
 }
 
 /// The key and value in the header of every file that `write` makes.

@@ -5,20 +5,28 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Params, tensors};
+use super::params::Params;
+use super::tensors::{self, Tensor};
+use crate::base::document::Field;
+use crate::base::error::{Result, bail};
+use crate::base::memory;
+use crate::base::text::count;
 use crate::cell::{self, Expr, INPUT, Term};
-use crate::document::Field;
-use crate::error::{Result, bail};
-use crate::number::{Allowance, Value, literal};
-use crate::text::count;
+use crate::number::{Allowance, Matrix, Value, literal};
+
+/// About what a decimal of some tens of digits takes as a rational.
+const EXACT_BYTES: usize = 200;
 
 pub struct Weight {
-    pub name: String,
-    pub dims: Vec<usize>,
-    /// Row by row. A tensor that cannot be read is an error only if an equation uses it.
-    pub values: Result<Arc<[Value]>>,
+    pub tensor: Tensor,
     /// The entries that depend on params, by position.
     pub formulas: Vec<(usize, Expr)>,
+}
+
+impl From<Tensor> for Weight {
+    fn from(tensor: Tensor) -> Self {
+        Self { tensor, formulas: Vec::new() }
+    }
 }
 
 #[derive(Default)]
@@ -37,13 +45,17 @@ impl Weights {
             (Err(_), _) => None,
         };
         let mut allowance = Allowance::default();
-        let weights = match (&file, field.entries()) {
-            (Some(path), _) => tensors::read(path).map_err(|error| error.at(&field.place()))?,
+        let weights: Vec<Weight> = match (&file, field.entries()) {
+            (Some(path), _) => {
+                tensors::read(path).map_err(|error| error.at(&field.place()))?.into_iter().map(Weight::from).collect()
+            }
             (None, Ok(entries)) => entries.map(|entry| inline(&entry, &mut allowance)).collect::<Result<_>>()?,
             (None, Err(_)) => return Err(field.expected("a table, or the path of a safetensors file")),
         };
-        if let Some(weight) =
-            weights.iter().find(|weight| params.names().chain([INPUT]).any(|name| name == weight.name))
+        if let Some(weight) = weights
+            .iter()
+            .map(|weight| &weight.tensor)
+            .find(|weight| params.names().chain([INPUT]).any(|name| name == weight.name))
         {
             let place = field.get(&weight.name).unwrap_or(*field).place();
             bail!(at place, "`{}` is already a param or the input; give the weight another name", weight.name);
@@ -56,26 +68,30 @@ impl Weights {
     }
 
     pub fn dims(&self) -> impl Iterator<Item = (&str, &[usize])> {
-        self.weights.iter().map(|weight| (weight.name.as_str(), weight.dims.as_slice()))
+        self.weights.iter().map(|weight| (weight.tensor.name.as_str(), weight.tensor.dims.as_slice()))
     }
 
     /// Drops the weights that are not `used`, and names those of them that were in the model file itself.
     pub fn keep_only<'a>(&mut self, used: impl Iterator<Item = &'a str>) -> Result<Vec<String>> {
         let used: FxHashSet<&str> = used.collect();
-        let unused = self.weights.extract_if(.., |weight| !used.contains(weight.name.as_str()));
-        let inline = unused.map(|weight| weight.name).filter(|_| self.file.is_none()).collect();
-        self.weights.iter().try_for_each(|weight| weight.values.clone().map(drop))?;
+        let unused = self.weights.extract_if(.., |weight| !used.contains(weight.tensor.name.as_str()));
+        let inline = unused.map(|weight| weight.tensor.name).filter(|_| self.file.is_none()).collect();
+        self.weights.iter().try_for_each(|weight| weight.tensor.values.clone().map(drop))?;
         Ok(inline)
     }
 
-    pub fn evaluate(&self, params: &[(String, Value)]) -> Result<FxHashMap<String, Arc<[Value]>>> {
+    pub fn evaluate(&self, params: &[(String, Value)]) -> Result<FxHashMap<String, Arc<Matrix>>> {
         let mut allowance = Allowance::default();
-        let evaluate = |weight: &Weight| {
-            let mut values = weight.values.clone()?;
-            for (position, formula) in &weight.formulas {
-                Arc::make_mut(&mut values)[*position] = formula.evaluate_within(params, &mut allowance)?;
+        let evaluate = |Weight { tensor, formulas }: &Weight| {
+            let mut matrix = tensor.values.clone()?;
+            if !formulas.is_empty() {
+                let mut values: Vec<Value> = matrix.values().collect();
+                for (position, formula) in formulas {
+                    values[*position] = formula.evaluate_within(params, &mut allowance)?;
+                }
+                matrix = Arc::new(Matrix::new(matrix.rows, matrix.columns, |position| values[position].clone())?);
             }
-            Ok((weight.name.clone(), values))
+            Ok((tensor.name.clone(), matrix))
         };
         self.weights.iter().map(evaluate).collect()
     }
@@ -102,6 +118,13 @@ fn inline(field: &Field<'_>, allowance: &mut Allowance) -> Result<Weight> {
         dims.push(len);
         entries = inner;
     }
+    let (rows, columns) = tensors::rows_and_columns(&dims);
+    let tensor = |matrix| Tensor { name: name.to_owned(), dims, values: Ok(Arc::new(matrix)) };
+    let decimals: Option<Vec<f64>> = entries.iter().map(|entry| literal::as_shortest(&entry.number().ok()?)).collect();
+    if let Some(decimals) = decimals {
+        return Ok(tensor(Matrix::of_decimals(rows, columns, &decimals)?).into());
+    }
+    memory::require(entries.len() * EXACT_BYTES, || format!("the {} exact numbers of `{name}`", entries.len()))?;
     let (mut values, mut formulas) = (Vec::with_capacity(entries.len()), Vec::new());
     for entry in &entries {
         values.push(if entry.is_string() {
@@ -119,5 +142,5 @@ fn inline(field: &Field<'_>, allowance: &mut Allowance) -> Result<Weight> {
                 .map_err(|error| error.within(format!("weight `{name}`")).at(&entry.place()))?
         });
     }
-    Ok(Weight { name: name.to_owned(), dims, values: Ok(values.into()), formulas })
+    Ok(Weight { tensor: tensor(Matrix::new(rows, columns, |position| values[position].clone())?), formulas })
 }

@@ -1,7 +1,7 @@
 //! A bound on the long numbers of one input. `1e999999` is 8 bytes to write, but 290 kB to hold.
 
 use super::{MAX_EXACT_BITS, Value};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 /// A number of up to this many bits is not counted. That covers the range of `fp128`.
 const SHORT_BITS: i64 = 1 << 15;

@@ -3,7 +3,7 @@
 use rug::integer::Order;
 
 use super::Value;
-use crate::digest::{Content, Hasher};
+use crate::base::digest::{Content, Hasher};
 
 /// A value has one representation, so its digest does not depend on the type or the spelling that it was read from.
 impl Content for Value {

@@ -52,6 +52,9 @@ impl Envelope {
     }
 
     pub fn of_value(value: &Value) -> Self {
+        if value.is_zero() {
+            return Self { minus_zero: value.is_negative(), ..Self::ZERO };
+        }
         match value.as_double().filter(|double| double.is_normal()).map(f64::to_bits) {
             Some(bits) => {
                 let binade = (bits >> 52 & 0x7ff) as i64 - 1023;
@@ -59,6 +62,10 @@ impl Envelope {
             }
             None => Self::of_any(value),
         }
+    }
+
+    pub fn of_all(values: impl Iterator<Item = Value>) -> Self {
+        values.map(|value| Self::of_value(&value)).fold(Self::ZERO, Self::union)
     }
 
     /// As [`Self::of_value`], with no shortcut for a double.
@@ -102,7 +109,7 @@ impl Envelope {
                 let bits = if a.bits.min(b.bits) == 1 { a.bits.max(b.bits) } else { a.bits + b.bits };
                 Self { bits: bits.min(product.bits), reaches_top: a.reaches_top && b.reaches_top, ..product }
             }
-            _ => Self::ANY,
+            Op::Div | Op::Fma | Op::Function(_) => Self::ANY,
         }
     }
 
@@ -122,6 +129,6 @@ impl Envelope {
 
     /// Whether `op` on operands from this set can give a result that `format` can neither hold nor saturate.
     pub fn can_be_invalid(&self, op: Op, format: &Format) -> bool {
-        !format.has_nan() && (self.not_finite || op.has_poles())
+        !format.has_nan() && (self.not_finite || op.entry().has_poles)
     }
 }

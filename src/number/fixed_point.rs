@@ -30,14 +30,14 @@ pub fn from_value(value: &Value) -> I64F64 {
 
 /// A fixed-point format within [`CARRIED`], or no rounding at all.
 #[derive(Clone, Debug)]
-pub struct Grid {
+pub struct FixedRounding {
     format: Format,
     /// How many of the carrier's low bits the format lacks.
     dropped: u32,
     range: std::ops::RangeInclusive<I64F64>,
 }
 
-impl Grid {
+impl FixedRounding {
     pub fn new(format: &Format) -> Option<Self> {
         let end = |negative| format.end(negative).map(|end| from_value(&end));
         match format.family {
@@ -72,7 +72,7 @@ impl Grid {
                 let addend = if op == Op::Fma { c } else { I64F64::ZERO };
                 (a.checked_mul(b)?.checked_add(addend)?, a.trailing_zeros() + b.trailing_zeros() < 64)
             }
-            _ => return None,
+            Op::Div | Op::Function(_) => return None,
         };
         // Setting the last bit rounds to odd, which keeps every later rounding right if it is coarser.
         let needed = if self.format.is_stochastic() { random::BITS + 1 } else { 2 };

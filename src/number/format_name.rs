@@ -9,8 +9,8 @@ use winnow::error::EmptyError;
 use winnow::prelude::*;
 
 use super::{Family, Fixed, Float, Format, Overflow, Rounding, Specials};
-use crate::error::{Error, Result, bail};
-use crate::text::{nearest, shorten, suggest};
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::{nearest, shorten, suggest};
 
 const MAX_FIXED_WIDTH: i64 = 1024;
 

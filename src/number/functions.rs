@@ -10,22 +10,22 @@ use rug::{Float, Rational};
 
 use super::reference::nudged;
 use super::round::TOO_LARGE;
-use super::{Flags, Format, MAX_EXACT_BITS, Op, Overflow, Real, Value};
+use super::{Flags, Format, Function, MAX_EXACT_BITS, Overflow, Real, Value};
 
 /// From 2 to this power on, `exp` is taken apart, since it may leave MPFR's exponent range.
 const HUGE: i64 = 24;
 
-pub fn apply(op: Op, argument: &Value, format: &Format, random: u32) -> (Value, Flags) {
-    if let Some(value) = exact_case(op, argument) {
+pub fn apply(function: Function, argument: &Value, format: &Format, random: u32) -> (Value, Flags) {
+    if let Some(value) = exact_case(function, argument) {
         return format.round(&value, random);
     }
     let x = argument.real().expect("an argument that is not finite is an exact case");
-    if op == Op::Exp && format.overflow == Overflow::Wrap && !x.is_negative() && x.binade() >= HUGE - 1 {
+    if function == Function::Exp && format.overflow == Overflow::Wrap && !x.is_negative() && x.binade() >= HUGE - 1 {
         return TOO_LARGE;
     }
     let mut precision = format.significand().unwrap_or(0) + 64;
     while i64::from(precision) <= MAX_EXACT_BITS {
-        let [low, high] = [Round::Down, Round::Up].map(|round| bound(op, &x, precision, round));
+        let [low, high] = [Round::Down, Round::Up].map(|round| bound(function, &x, precision, round));
         if let Some(result) = common_rounding(&low, &high, format, random) {
             return result;
         }
@@ -35,24 +35,23 @@ pub fn apply(op: Op, argument: &Value, format: &Format, random: u32) -> (Value, 
 }
 
 /// The result, where it is rational or not finite.
-fn exact_case(op: Op, argument: &Value) -> Option<Value> {
+fn exact_case(function: Function, argument: &Value) -> Option<Value> {
     let x = argument.kind();
-    let result = match op {
-        _ if x.is_nan() => x,
-        Op::Sqrt | Op::Log if x < 0.0 => f64::NAN,
-        Op::Sqrt if x == 0.0 || x.is_infinite() => x,
-        Op::Sqrt => return exact_root(argument.real()?.as_ref()),
-        Op::Log if x == 0.0 => f64::NEG_INFINITY,
-        Op::Log if *argument == Value::ONE => 0.0,
-        Op::Exp if x == 0.0 => 1.0,
-        Op::Sigmoid if x == 0.0 => 0.5,
-        Op::Tanh if x == 0.0 => x,
-        _ if x.is_finite() => return None,
-        Op::Tanh => x.signum(),
-        Op::Sigmoid if x > 0.0 => 1.0,
-        _ => x.max(0.0),
+    if x.is_nan() {
+        return Some(Value::NAN);
+    }
+    let result = match function {
+        Function::Sqrt if x < 0.0 => Some(f64::NAN),
+        Function::Sqrt if x == 0.0 || x.is_infinite() => Some(x),
+        Function::Sqrt => return exact_root(argument.real()?.as_ref()),
+        Function::Log if *argument == Value::ONE => Some(0.0),
+        Function::Log => (x <= 0.0 || x.is_infinite()).then(|| x.ln()),
+        Function::Exp => (x == 0.0 || x.is_infinite()).then(|| x.exp()),
+        Function::Sigmoid => (x == 0.0 || x.is_infinite()).then(|| 0.5 + x.clamp(-0.5, 0.5)),
+        Function::Tanh => (x == 0.0 || x.is_infinite()).then(|| x.clamp(-1.0, 1.0)),
+        Function::Softplus => x.is_infinite().then(|| x.max(0.0)),
     };
-    Some(Value::Double(result))
+    result.map(Value::Double)
 }
 
 fn exact_root(x: &Real) -> Option<Value> {
@@ -75,8 +74,8 @@ fn common_rounding(low: &Real, high: &Real, format: &Format, random: u32) -> Opt
     (below.0.identical(&above.0) && below.1 == above.1).then_some(below)
 }
 
-/// A lower (`Round::Down`) or upper bound of `op(x)`. Every function here is increasing.
-fn bound(op: Op, x: &Real, precision: u32, round: Round) -> Real {
+/// A lower (`Round::Down`) or upper bound of `function(x)`. Every function here is increasing.
+fn bound(function: Function, x: &Real, precision: u32, round: Round) -> Real {
     let binade = if x.is_zero() { 0 } else { x.binade() };
     let inward = if x.is_negative() { Round::Up } else { Round::Down };
     // `near`, or a little less in magnitude.
@@ -87,39 +86,41 @@ fn bound(op: Op, x: &Real, precision: u32, round: Round) -> Real {
             near
         }
     };
-    match op {
-        Op::Exp if binade >= HUGE => return huge_exp(x, precision, round),
+    match function {
+        Function::Exp if binade >= HUGE => return huge_exp(x, precision, round),
         // Both are below exp(x) by a relative exp(x) at most, which is less than 2^-precision.
-        Op::Sigmoid | Op::Softplus if binade >= HUGE && x.is_negative() => {
+        Function::Sigmoid | Function::Softplus if binade >= HUGE && x.is_negative() => {
             return just_inside(huge_exp(x, precision, round), Round::Down);
         }
-        Op::Tanh if binade < -i64::from(precision) => return just_inside(x.clone(), inward),
+        Function::Tanh if binade < -i64::from(precision) => return just_inside(x.clone(), inward),
         // The bound of softplus(x) is just above x, and so may be above MPFR's range.
-        Op::Softplus if binade >= HUGE && round == Round::Up => {
+        Function::Softplus if binade >= HUGE && round == Round::Up => {
             return x.mul(&Real::new((Rational::from(1) << precision) + 1, -i64::from(precision)));
         }
-        Op::Softplus if binade >= HUGE => return x.clone(),
-        _ => {}
+        Function::Softplus if binade >= HUGE => return x.clone(),
+        Function::Sqrt | Function::Exp | Function::Log | Function::Sigmoid | Function::Tanh | Function::Softplus => {}
     }
     // Outside this range the bounded functions no longer change at this precision, and `x` may not fit MPFR.
-    let clamped = match op {
-        Op::Sqrt | Op::Log => None,
-        _ => Some(binade.clamp(-2 * MAX_EXACT_BITS, HUGE + 2)).filter(|&clamped| clamped != binade),
+    let clamped = match function {
+        Function::Sqrt | Function::Log => None,
+        Function::Exp | Function::Sigmoid | Function::Tanh | Function::Softplus => {
+            Some(binade.clamp(-2 * MAX_EXACT_BITS, HUGE + 2)).filter(|&clamped| clamped != binade)
+        }
     };
     let x = clamped.map_or_else(|| x.clone(), |exp| Real::new(if x.is_negative() { -1 } else { 1 }, exp));
     let mut y = x.to_float(precision, round);
-    match op {
-        Op::Sqrt => y.sqrt_round(round),
-        Op::Exp => y.exp_round(round),
-        Op::Log => y.ln_round(round),
-        Op::Tanh => y.tanh_round(round),
-        Op::Sigmoid => {
+    match function {
+        Function::Sqrt => y.sqrt_round(round),
+        Function::Exp => y.exp_round(round),
+        Function::Log => y.ln_round(round),
+        Function::Tanh => y.tanh_round(round),
+        Function::Sigmoid => {
             y = -y;
             y.exp_round(round.reverse());
             y.add_assign_round(1, round.reverse());
             y.recip_round(round)
         }
-        _ => {
+        Function::Softplus => {
             // softplus(x) = max(x, 0) + log(1 + exp(-|x|))
             let linear = y.clone().max(&Float::new(2));
             y = -y.abs();

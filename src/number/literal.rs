@@ -8,8 +8,8 @@ use winnow::prelude::*;
 use winnow::token::{one_of, take_while};
 
 use super::{MAX_EXACT_BITS, Real, Value};
-use crate::error::{Error, Result, bail};
-use crate::text::shorten;
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::shorten;
 
 /// The largest exponent of a literal or a power.
 pub const MAX_EXPONENT: i64 = 1_000_000;
@@ -86,4 +86,18 @@ pub fn parse(text: &str) -> Result<Value> {
     let value = literal.value()?;
     let negate = sign == Some('-') && !(value.is_zero() && literal.is_plain_integer());
     Ok(if negate { value.neg() } else { value })
+}
+
+/// The double of which `text` is the shortest decimal, however that is laid out.
+pub fn as_shortest(text: &str) -> Option<f64> {
+    let significant = |text: &str| {
+        let digits: String =
+            text.chars().take_while(|c| !matches!(c, 'e' | 'E')).filter(char::is_ascii_digit).collect();
+        digits.trim_matches('0').to_owned()
+    };
+    let double: f64 = text.parse().ok()?;
+    // A minus before plain digits makes no -0.
+    let is_signed_integer_zero = double == 0.0 && double.is_sign_negative() && !text.contains(['.', 'e', 'E']);
+    (double.is_finite() && !is_signed_integer_zero && significant(text) == significant(&format!("{double:e}")))
+        .then_some(double)
 }

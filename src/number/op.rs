@@ -1,4 +1,9 @@
-//! The scalar operations, and what can happen in one.
+//! The table of scalar operations.
+//!
+//! A new operation is a variant and an entry here. No `match` on operations has a wildcard arm, so the compiler then
+//! finds every other place that must know it.
+
+use pxfm::{f_exp, f_log, f_log1p};
 
 /// An operation on one, two or three numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -9,12 +14,6 @@ pub enum Op {
     Floor,
     Relu,
     Satlin,
-    Sqrt,
-    Exp,
-    Log,
-    Sigmoid,
-    Tanh,
-    Softplus,
     Add,
     Sub,
     Mul,
@@ -23,31 +22,134 @@ pub enum Op {
     Max,
     /// `a * b + c`, rounded once.
     Fma,
+    Function(Function),
+}
+
+/// A function of one number whose values are irrational, but for a few.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Function {
+    Sqrt,
+    Exp,
+    Log,
+    Sigmoid,
+    Tanh,
+    Softplus,
+}
+
+/// How equations write an operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Notation {
+    Call(&'static str),
+    Infix(&'static str),
+    Prefix(&'static str),
+    /// It arises only within something else, such as an assignment.
+    Unwritten,
+}
+
+pub struct Entry {
+    pub notation: Notation,
+    pub operands: usize,
+    /// Whether finite operands can give an infinity or NaN before any rounding.
+    pub has_poles: bool,
+    /// The result in plain doubles, for training and for estimates. It never decides a bit of a run.
+    pub value: fn([f64; 3]) -> f64,
+    /// The derivative by each operand, given the operands and that result.
+    pub slopes: fn([f64; 3], f64) -> [f64; 3],
+}
+
+impl Entry {
+    const fn new(
+        notation: Notation,
+        operands: usize,
+        value: fn([f64; 3]) -> f64,
+        slopes: fn([f64; 3], f64) -> [f64; 3],
+    ) -> Self {
+        Self { notation, operands, has_poles: false, value, slopes }
+    }
+
+    const fn with_poles(self) -> Self {
+        Self { has_poles: true, ..self }
+    }
+}
+
+/// The slopes of an operation on one number.
+fn only(slope: f64) -> [f64; 3] {
+    [slope, 0.0, 0.0]
+}
+
+/// The slopes of a result that is one of two operands.
+fn choice([a, ..]: [f64; 3], result: f64) -> [f64; 3] {
+    [f64::from(result == a), f64::from(result != a), 0.0]
+}
+
+fn sigmoid(a: f64) -> f64 {
+    1.0 / (1.0 + f_exp(-a))
+}
+
+/// Makes both the list of all operations and an exhaustive `match`, so that neither can miss one.
+macro_rules! table {
+    ($($op:ident $(($function:ident))? => $entry:expr,)*) => {
+        impl Op {
+            pub const ALL: &[Self] = &[$(Self::$op $((Function::$function))?),*];
+
+            #[inline(always)]
+            pub fn entry(self) -> Entry {
+                use Notation::{Call, Infix, Prefix, Unwritten};
+                match self {
+                    $(Self::$op $((Function::$function))? => $entry,)*
+                }
+            }
+        }
+    };
+}
+
+table! {
+    Function(Sigmoid) => Entry::new(Call("sigmoid"), 1, |[a, ..]| sigmoid(a), |_, y| only(y * (1.0 - y))),
+    Function(Tanh) =>
+        Entry::new(Call("tanh"), 1, |[a, ..]| 1.0 - 2.0 / (1.0 + f_exp(2.0 * a)), |_, y| only(1.0 - y * y)),
+    Relu => Entry::new(Call("relu"), 1, |[a, ..]| a.max(0.0), |[a, ..], _| only(f64::from(a > 0.0))),
+    Satlin =>
+        Entry::new(Call("satlin"), 1, |[a, ..]| a.clamp(0.0, 1.0), |[a, ..], _| only(f64::from(a > 0.0 && a < 1.0))),
+    Function(Exp) => Entry::new(Call("exp"), 1, |[a, ..]| f_exp(a), |_, y| only(y)),
+    Function(Log) => Entry::new(Call("log"), 1, |[a, ..]| f_log(a), |[a, ..], _| only(1.0 / a)).with_poles(),
+    Function(Sqrt) => Entry::new(Call("sqrt"), 1, |[a, ..]| a.sqrt(), |_, y| only(0.5 / y)).with_poles(),
+    Function(Softplus) =>
+        Entry::new(Call("softplus"), 1, |[a, ..]| a.max(0.0) + f_log1p(f_exp(-a.abs())), |[a, ..], _| only(sigmoid(a))),
+    Abs => Entry::new(Call("abs"), 1, |[a, ..]| a.abs(), |[a, ..], _| only(a.signum())),
+    Floor => Entry::new(Call("floor"), 1, |[a, ..]| a.floor(), |_, _| only(0.0)),
+    Min => Entry::new(Call("min"), 2, |[a, b, _]| a.min(b), choice),
+    Max => Entry::new(Call("max"), 2, |[a, b, _]| a.max(b), choice),
+    Add => Entry::new(Infix("+"), 2, |[a, b, _]| a + b, |_, _| [1.0, 1.0, 0.0]),
+    Sub => Entry::new(Infix("-"), 2, |[a, b, _]| a - b, |_, _| [1.0, -1.0, 0.0]),
+    Mul => Entry::new(Infix("*"), 2, |[a, b, _]| a * b, |[a, b, _], _| [b, a, 0.0]),
+    Div => Entry::new(Infix("/"), 2, |[a, b, _]| a / b, |[_, b, _], y| [1.0 / b, -y / b, 0.0]).with_poles(),
+    Neg => Entry::new(Prefix("-"), 1, |[a, ..]| -a, |_, _| only(-1.0)),
+    Copy => Entry::new(Unwritten, 1, |[a, ..]| a, |_, _| only(1.0)),
+    Fma => Entry::new(Unwritten, 3, |[a, b, c]| a * b + c, |[a, b, _], _| [b, a, 1.0]),
 }
 
 impl Op {
-    /// The functions of one argument, by their names in the cell language.
-    pub const FUNCTIONS: [(&str, Self); 10] = [
-        ("sigmoid", Self::Sigmoid),
-        ("tanh", Self::Tanh),
-        ("relu", Self::Relu),
-        ("satlin", Self::Satlin),
-        ("exp", Self::Exp),
-        ("log", Self::Log),
-        ("sqrt", Self::Sqrt),
-        ("softplus", Self::Softplus),
-        ("abs", Self::Abs),
-        ("floor", Self::Floor),
-    ];
+    /// The operations that equations call, by name.
+    pub fn calls() -> impl Iterator<Item = (&'static str, Self)> {
+        Self::ALL.iter().filter_map(|&op| Some((op.name()?, op)))
+    }
+
+    /// The name by which equations call it.
+    pub fn name(self) -> Option<&'static str> {
+        match self.entry().notation {
+            Notation::Call(name) => Some(name),
+            Notation::Infix(_) | Notation::Prefix(_) | Notation::Unwritten => None,
+        }
+    }
 
     /// Whether rational operands can give an irrational result.
     pub fn is_irrational(self) -> bool {
-        matches!(self, Self::Sqrt | Self::Exp | Self::Log | Self::Sigmoid | Self::Tanh | Self::Softplus)
+        matches!(self, Self::Function(_))
     }
 
-    /// Whether finite operands can give an infinity or NaN before any rounding.
-    pub fn has_poles(self) -> bool {
-        matches!(self, Self::Div | Self::Log | Self::Sqrt)
+    /// Whether it rounds even under `+fused`, since its exact result need not be a binary fraction.
+    pub fn always_rounds(self) -> bool {
+        self == Self::Div || self.is_irrational()
     }
 }
 

@@ -8,8 +8,8 @@ use rustc_hash::FxHashSet;
 
 use super::format_name::move_point;
 use super::{Envelope, Family, Float, Format};
-use crate::error::{Error, Result, bail};
-use crate::text::suggest;
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::suggest;
 
 /// The arithmetic of a run: `FORMAT[+weights=F][+store=F][+acc=F][+fma][+fused][+NAME=F]...`
 ///

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::Precision;
-use crate::error::{Result, bail};
-use crate::text::shorten;
+use crate::base::error::{Result, bail};
+use crate::base::text::shorten;
 
 /// The most rows that one command may ask for.
 pub const MAX_ROWS: usize = 100_000;

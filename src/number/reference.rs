@@ -20,9 +20,7 @@ pub fn apply(op: Op, operands: [&Value; 3], format: &Format, random: u32) -> (Va
         Op::Add => return sum(a, b, format, random),
         Op::Sub => return sum(a, &b.neg(), format, random),
         Op::Fma => return sum(&product(a, b), c, format, random),
-        Op::Sqrt | Op::Exp | Op::Log | Op::Sigmoid | Op::Tanh | Op::Softplus => {
-            return functions::apply(op, a, format, random);
-        }
+        Op::Function(function) => return functions::apply(function, a, format, random),
     };
     format.round(&result, random)
 }

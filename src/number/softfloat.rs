@@ -1,7 +1,7 @@
 //! Berkeley SoftFloat's `+ - * / sqrt fma`, as a second opinion on the IEEE formats.
 
 use super::{Family, Float, Format, Overflow, Precision, Rounding};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 pub use backend::apply;
 
@@ -46,7 +46,7 @@ mod backend {
 mod backend {
     use softfloat_wrapper::{ExceptionFlags, F16, F32, F64, F128, RoundingMode};
 
-    use crate::number::{Family, Flags, Float, Format, Op, Real, Rounding, Value};
+    use crate::number::{Family, Flags, Float, Format, Function, Op, Real, Rounding, Value};
 
     /// Applies `op`, unless SoftFloat lacks it or an operand (such as a long integer) is not in the format.
     pub fn apply(op: Op, operands: [&Value; 3], format: &Format) -> Option<(Value, Flags)> {
@@ -84,9 +84,11 @@ mod backend {
             Op::Sub => a?.sub(b?, mode),
             Op::Mul => a?.mul(b?, mode),
             Op::Div => a?.div(b?, mode),
-            Op::Sqrt => a?.sqrt(mode),
+            Op::Function(Function::Sqrt) => a?.sqrt(mode),
             Op::Fma => a?.fused_mul_add(b?, c?, mode),
-            _ => return None,
+            Op::Copy | Op::Neg | Op::Abs | Op::Floor | Op::Relu | Op::Satlin | Op::Min | Op::Max | Op::Function(_) => {
+                return None;
+            }
         };
         Some(result.to_bits().into())
     }

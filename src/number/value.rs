@@ -9,6 +9,7 @@ use rug::float::Round;
 use rug::{Integer, Rational};
 
 use super::Real;
+use crate::base::array::Scalar;
 
 /// A rational, a signed zero, an infinity or NaN. Each has one representation.
 #[derive(Clone, Debug)]
@@ -142,6 +143,17 @@ impl From<Real> for Value {
             return Self::Double(significand.to_f64() * power(first) * power(second));
         }
         Self::Long(Arc::new(real))
+    }
+}
+
+impl From<Scalar> for Value {
+    #[inline]
+    fn from(scalar: Scalar) -> Self {
+        match scalar {
+            Scalar::Float(double) => Self::Double(double),
+            Scalar::Integer(whole) if whole.abs() < 1 << 53 => Self::Double(whole as f64),
+            Scalar::Integer(whole) => Real::new(whole, 0).into(),
+        }
     }
 }
 

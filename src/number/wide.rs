@@ -9,10 +9,10 @@ use std::sync::LazyLock;
 use rug::float::Round;
 use rug::integer::Order;
 use rug::ops::{AssignRound, NegAssign};
-use rug::{Assign, Float, Integer};
+use rug::{Float, Integer};
 use ruint::aliases::U192;
 
-use super::Op;
+use super::Function;
 
 /// A number in [0, 1), in units of 2^-192.
 type Fraction = U192;
@@ -79,11 +79,11 @@ fn share(e: Fraction) -> Fraction {
     q
 }
 
-/// Sets `out` to `op(x)`, correctly rounded, if that can be told. Tells whether it could.
-pub fn squash(op: Op, x: &Float, out: &mut Float, round: Round) -> bool {
+/// Sets `out` to `function(x)`, correctly rounded, if that can be told. Tells whether it could.
+pub fn squash(function: Function, x: &Float, out: &mut Float, round: Round) -> bool {
     thread_local!(static SPARE: RefCell<Integer> = const { RefCell::new(Integer::new()) });
     let (Some(exp), Some(significand)) = (x.get_exp(), x.get_significand()) else { return false };
-    let exp = exp + i32::from(op == Op::Tanh);
+    let exp = exp + i32::from(function == Function::Tanh);
     if out.prec() > 164 || !(-40..=RANGE).contains(&exp) || significand.significant_digits::<u64>() > 3 {
         return false;
     }
@@ -92,10 +92,12 @@ pub fn squash(op: Op, x: &Float, out: &mut Float, round: Round) -> bool {
     let t = U192::from_limbs(limbs);
     // Cutting `t` moves the result by less than 2^-184, which is the largest part of the error.
     let q = share(decay((t << t.leading_zeros()) >> (8 - exp) as usize));
-    let magnitude = match op {
-        Op::Tanh => !(q << 1usize),
-        _ if x.is_sign_negative() => q,
-        _ => !q,
+    let magnitude = if function == Function::Tanh {
+        !(q << 1usize)
+    } else if x.is_sign_negative() {
+        q
+    } else {
+        !q
     };
     // The result is sure unless a number of the format, or a midpoint, is within the error.
     let Some(midpoint) = magnitude.bit_len().checked_sub(out.prec() as usize + 1) else { return false };
@@ -106,31 +108,13 @@ pub fn squash(op: Op, x: &Float, out: &mut Float, round: Round) -> bool {
     }
     SPARE.with_borrow_mut(|units| {
         units.assign_digits(magnitude.as_limbs(), Order::Lsf);
-        if op == Op::Tanh && x.is_sign_negative() {
+        if function == Function::Tanh && x.is_sign_negative() {
             units.neg_assign();
         }
         out.assign_round(&*units, round);
     });
     *out >>= 192u32;
     true
-}
-
-/// Sets `out` to `sigmoid(x)` at any precision, if 20 more bits leave no doubt. Tells whether they did.
-pub fn sigmoid(x: &Float, out: &mut Float, round: Round) -> bool {
-    thread_local!(static SPARE: RefCell<[Float; 2]> = RefCell::new([2; 2].map(Float::new)));
-    SPARE.with_borrow_mut(|[y, other]| {
-        y.set_prec(out.prec() + 20);
-        other.set_prec(out.prec());
-        y.assign(x.as_neg().exp_ref());
-        *y += 1;
-        y.recip_mut();
-        // Three roundings leave an error of less than 4 units in the last place.
-        (0..8).for_each(|_| y.next_down());
-        out.assign_round(&*y, round);
-        (0..16).for_each(|_| y.next_up());
-        other.assign_round(&*y, round);
-        out.is_normal() && out == other
-    })
 }
 
 #[test]
@@ -145,11 +129,17 @@ fn agrees_with_the_reference_and_rarely_declines() {
             *[("rne", Round::Nearest), ("rtz", Round::Zero), ("rup", Round::Up)].choose(&mut rng).unwrap();
         let scale = *[1e-12, 1e-3, 0.1, 1.0, 1.0, 8.0, 8.0, 200.0].choose(&mut rng).unwrap();
         let x = Float::with_val(bits, rng.random_range(-1.0..1.0) * scale) / *[1u32, 3].choose(&mut rng).unwrap();
-        let (op, mut out) = (*[Op::Sigmoid, Op::Tanh].choose(&mut rng).unwrap(), Float::new(bits));
-        if squash(op, &x, &mut out, round) {
+        let (function, mut out) = (*[Function::Sigmoid, Function::Tanh].choose(&mut rng).unwrap(), Float::new(bits));
+        if squash(function, &x, &mut out, round) {
             let value = |float: &Float| Value::from(Real::from_float(float).unwrap());
-            let want = reference::apply(op, [&value(&x); 3], &samples::format(&format!("mpfr{bits}:{mode}")), 0).0;
-            assert!(value(&out).identical(&want), "{op:?}({x}) in {bits} bits, {mode}");
+            let want = reference::apply(
+                super::Op::Function(function),
+                [&value(&x); 3],
+                &samples::format(&format!("mpfr{bits}:{mode}")),
+                0,
+            )
+            .0;
+            assert!(value(&out).identical(&want), "{function:?}({x}) in {bits} bits, {mode}");
             answered += 1;
         }
     }

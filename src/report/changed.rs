@@ -1,7 +1,7 @@
 //! The `digest` of a row, and what it tells of the files that the row was run on.
 
+use crate::base::text::shorten;
 use crate::search::Search;
-use crate::text::shorten;
 
 /// The model's digest and the task's. The colon keeps a spreadsheet from taking the cell for a number.
 pub fn digest(search: &Search) -> String {

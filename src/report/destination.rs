@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 
 #[derive(Clone)]
 pub struct Destination {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::text::is_control;
+use crate::base::text::is_control;
 
 /// Marks a cell as text, in spreadsheets and here.
 const MARK: char = '\'';

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::time::{Duration, Instant};
 
 use super::{Destination, Layout};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// Rows that come faster than this are cheaper to run again than to wait for the disk.
 const SYNC_EVERY: Duration = Duration::from_secs(1);

@@ -8,8 +8,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::Destination;
-use crate::digest::Digest;
-use crate::error::{Result, bail};
+use crate::base::digest::Digest;
+use crate::base::error::{Result, bail};
 
 /// Held until it is dropped.
 pub struct Lock {

@@ -3,8 +3,8 @@
 use std::sync::atomic::AtomicU64;
 
 use super::rows;
-use crate::error::Result;
-use crate::search::{Budget, DEFAULT_MEMORY, Outcome, Search, Size};
+use crate::base::error::Result;
+use crate::search::{Limits, Outcome, Search, Size};
 
 /// How much work goes into seeking the new threshold of a row that has outlasted its old one. It takes some seconds.
 const FOLLOW: u64 = 20_000_000_000;
@@ -13,7 +13,7 @@ const FOLLOW: u64 = 20_000_000_000;
 pub fn moved(search: &Search, recorded: &[String; 4], reached: &AtomicU64) -> Result<Option<[String; 4]>> {
     let [status, first_failure, holds_to, _] = recorded;
     let tape = search.tape()?;
-    let budget = || Budget::start(None, DEFAULT_MEMORY, Some(reached));
+    let budget = || Limits::default().start(reached);
     // The recorded size bounds the run, so that a row which no longer fails still ends.
     let bound: Option<Size> = match status.as_str() {
         "fails" => Some(first_failure.parse()?),

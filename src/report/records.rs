@@ -5,11 +5,11 @@ use std::path::Path;
 use rug::Integer;
 
 use super::field::unescape;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::base::sheet::{Row, Sheet};
+use crate::base::text::{count, shorten, suggest};
 use crate::number::MAX_ROWS;
 use crate::search::Size;
-use crate::sheet::{Row, Sheet};
-use crate::text::{count, shorten, suggest};
 
 /// The columns that are read back: those that say which row it is, as [`identity`](super::rows::identity) gives them, and then what was found.
 pub const COLUMNS: [&str; 16] = [

@@ -8,11 +8,12 @@ use rustc_hash::FxHashMap;
 
 use super::changed::changed;
 use super::records::{COLUMNS, Record, checked_verdict, records, whole};
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::shorten;
+use crate::base::text_file;
 use crate::model::{Model, Param};
 use crate::search::{Options, Search};
 use crate::task::{SIGNAL, Task};
-use crate::text::{self, shorten};
 
 /// Which row it is, and its verdict. A pinned file may have lost the other columns.
 const NEEDED: [&str; 11] = *COLUMNS.first_chunk().expect("there are more than 11");
@@ -31,8 +32,8 @@ pub struct Recorded {
 }
 
 pub fn read_results(path: &Path) -> Result<Vec<Recorded>> {
-    text::require_file("result", path)?;
-    let records = records(path, &text::read(path)?, NEEDED)?;
+    text_file::require_file("result", path)?;
+    let records = records(path, &text_file::read(path)?, NEEDED)?;
     let mut sources = Sources {
         folder: path.parent().unwrap_or(Path::new("")),
         models: FxHashMap::default(),

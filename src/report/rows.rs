@@ -2,10 +2,10 @@
 
 use super::changed::digest;
 use super::{Layout, Recorded};
-use crate::alphabet::Alphabet;
+use crate::advise::explain::Explanation;
+use crate::base::alphabet::Alphabet;
 use crate::exec::Sample;
 use crate::number::{Family, Format, Precision, Value};
-use crate::search::explain::Explanation;
 use crate::search::{Finding, Outcome, Search, Stop, Tally};
 
 pub const SWEEP: Layout = Layout {

@@ -9,9 +9,10 @@ use rustc_hash::FxHashMap;
 use super::changed::{changed, digest};
 use super::records::{COLUMNS, Record, checked_verdict, records};
 use super::rows;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::base::text::shorten;
+use crate::base::text_file;
 use crate::search::{Cause, Finding, Outcome, Rows, Search, Size, Stop};
-use crate::text::{self, shorten};
 
 /// The cells that say which row it is, as [`rows::identity`] gives them.
 type Identity = [String; 7];
@@ -99,8 +100,8 @@ fn finding(cells: [String; 9]) -> Result<Finding> {
 impl Saved {
     /// Adds the whole rows of a file, which may have been cut off anywhere. Gives what each row is of.
     pub fn add(&mut self, path: &Path) -> Result<Vec<Identity>> {
-        text::require_file("result", path)?;
-        let (content, mut identities) = (text::read_torn(path)?, Vec::new());
+        text_file::require_file("result", path)?;
+        let (content, mut identities) = (text_file::read_torn(path)?, Vec::new());
         if rows::SWEEP.header().starts_with(content.trim_end_matches('\0').as_bytes()) {
             return Ok(identities);
         }

@@ -7,8 +7,8 @@ use super::destination::{Destination, Draft};
 use super::field::escape;
 use super::grid::{self, Column};
 use super::terminal;
-use crate::error::{Error, Result};
-use crate::text::{printable, shorten};
+use crate::base::error::{Error, Result};
+use crate::base::text::{printable, shorten};
 
 /// The columns of one kind of result.
 pub struct Layout {

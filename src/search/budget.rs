@@ -1,9 +1,11 @@
 //! The time and memory that a search may use, and how far it has got.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::exec::{Arithmetic, Program};
+use crate::base::error::Result;
+use crate::exec::{Abort, Deadline, Interrupted};
 
 pub const DEFAULT_MEMORY: u64 = 1 << 30;
 
@@ -23,7 +25,27 @@ pub enum Stop {
     Spent,
 }
 
+impl From<Interrupted> for Stop {
+    fn from(_: Interrupted) -> Self {
+        Self::Timeout
+    }
+}
+
 impl Stop {
+    /// Why a run of the driver stopped short, or else the error that it met.
+    pub fn of(abort: Abort) -> Result<Self> {
+        match abort {
+            Abort::Interrupted => Ok(Self::Timeout),
+            Abort::TooLarge => Ok(Self::TooLarge),
+            Abort::Failed(error) => Err(error),
+        }
+    }
+
+    /// The same for a word, which cannot fail to be read.
+    pub fn of_word(abort: Abort) -> Self {
+        Self::of(abort).expect("only a signal can be unreadable")
+    }
+
     /// The reason, and a way out for a search that must reach its size.
     pub fn reason(self) -> &'static str {
         match self {
@@ -46,26 +68,47 @@ impl Stop {
 }
 
 /// What each search of a command may use.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Limits {
     pub timeout: Option<Duration>,
     pub memory: u64,
+    /// Once this is set, the time is up.
+    pub cancel: Option<Arc<AtomicBool>>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { timeout: None, memory: DEFAULT_MEMORY, cancel: None }
+    }
 }
 
 impl Limits {
-    /// Starts the clock of one search.
-    pub fn start(self, reached: &AtomicU64) -> Budget<'_> {
-        Budget::start(self.timeout, self.memory, Some(reached))
+    pub fn deadline(&self) -> Deadline {
+        Deadline::new(self.timeout, self.cancel.clone())
+    }
+
+    /// Starts the clock of one search. `reached` is kept at about the size being searched.
+    pub fn start<'a>(&self, reached: &'a AtomicU64) -> Budget<'a> {
+        Budget { reached: Some(reached), ..self.start_quietly() }
+    }
+
+    pub fn start_quietly(&self) -> Budget<'static> {
+        Budget {
+            deadline: self.deadline(),
+            memory: self.memory,
+            reached: None,
+            most_work: None,
+            work: AtomicU64::new(0),
+        }
     }
 }
 
 pub struct Budget<'a> {
-    pub deadline: Option<Instant>,
+    pub deadline: Deadline,
     /// Bytes for tables.
     pub memory: u64,
     reached: Option<&'a AtomicU64>,
-    /// Once this is set, the time is up.
-    interrupt: Option<&'a AtomicBool>,
+
     /// The most [work](super::effort::step_work) that it may do, and how much it has done.
     most_work: Option<u64>,
     work: AtomicU64,
@@ -74,27 +117,11 @@ pub struct Budget<'a> {
 #[cfg(test)]
 impl Budget<'static> {
     pub fn endless() -> &'static Self {
-        Box::leak(Box::new(Self::start(None, DEFAULT_MEMORY, None)))
+        Box::leak(Box::new(Limits::default().start_quietly()))
     }
 }
 
-impl<'a> Budget<'a> {
-    /// Starts the clock. `reached` is kept at about the size being searched.
-    pub fn start(timeout: Option<Duration>, memory: u64, reached: Option<&'a AtomicU64>) -> Self {
-        Self {
-            deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
-            memory,
-            reached,
-            interrupt: None,
-            most_work: None,
-            work: AtomicU64::new(0),
-        }
-    }
-
-    pub fn until(self, interrupt: &'a AtomicBool) -> Self {
-        Self { interrupt: Some(interrupt), ..self }
-    }
-
+impl Budget<'_> {
     /// Ends the search once it has done so much work, which is at the same place on every machine.
     pub fn with_work(self, most: u64) -> Self {
         Self { most_work: Some(most), ..self }
@@ -119,53 +146,19 @@ impl<'a> Budget<'a> {
 
     /// The same budget with a little more time, in which to seek a cause, and no news of its progress.
     pub fn with_grace(&self) -> Self {
-        let deadline = self.deadline.and_then(|deadline| deadline.checked_add(GRACE));
-        Self { deadline, ..self.fork() }
+        Self { deadline: self.deadline.extended(GRACE), ..self.fork() }
     }
 
     /// For another search within the same time, which counts its own work and tells nobody of its progress.
     pub fn fork(&self) -> Self {
-        Self { reached: None, work: AtomicU64::new(0), ..*self }
+        Self { deadline: self.deadline.clone(), reached: None, work: AtomicU64::new(0), ..*self }
     }
 
     pub fn report(&self, size: u64) {
         self.reached.inspect(|reached| reached.store(size, Relaxed));
     }
 
-    /// A step that was cut short by the deadline looks like one with a value too large.
-    pub fn blame(&self, stop: Stop) -> Stop {
-        self.check().err().filter(|_| stop == Stop::TooLarge).unwrap_or(stop)
-    }
-
     pub fn check(&self) -> Result<(), Stop> {
-        let is_interrupted = self.interrupt.is_some_and(|interrupt| interrupt.load(Relaxed));
-        if is_interrupted || self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            Err(Stop::Timeout)
-        } else {
-            Ok(())
-        }
-    }
-}
-
-/// Says when enough steps have passed to be worth reading the clock.
-pub struct Ticker {
-    every: u64,
-    left: u64,
-}
-
-impl Ticker {
-    pub fn new<A: Arithmetic>(program: &Program<'_, A>, lanes: usize) -> Self {
-        let every = if A::SLOW { 1 } else { 1 + 50_000 / (program.tape.cost() * lanes as u64) };
-        Self { every, left: every }
-    }
-
-    #[inline]
-    pub fn is_due(&mut self) -> bool {
-        self.left -= 1;
-        if self.left > 0 {
-            return false;
-        }
-        self.left = self.every;
-        true
+        Ok(self.deadline.check()?)
     }
 }

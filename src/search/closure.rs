@@ -10,20 +10,20 @@ use rug::Integer;
 use rustc_hash::FxBuildHasher;
 
 use super::finding::{Failure, Reach, Tally};
-use super::walk::{Course, Crew, Status, Track, Unit};
+use super::walk::{Status, Track, Unit, WalkContext, WalkerPool};
 use super::{Criterion, Search, Stop};
 use crate::exec::{Arithmetic, Number};
 use crate::task::Word;
-use crate::task::automaton::{Automaton, Configuration, Runner};
+use crate::task::automaton::{Automaton, Configuration, Interpreter};
 
 /// How many pairs are stepped at once.
 const CHUNK: usize = 2048;
 
 pub struct Closure<'a, A: Arithmetic> {
     search: &'a Search,
-    course: &'a Course<'a, A>,
-    crew: Crew<'a, A>,
-    runner: Runner<'a>,
+    context: &'a WalkContext<'a, A>,
+    pool: WalkerPool<'a, A>,
+    interpreter: Interpreter<'a>,
     /// The model's number for each symbol of the machine.
     symbols: &'a [usize],
     /// The pairs that are remembered. A machine that has rejected for good has no configuration.
@@ -46,14 +46,18 @@ fn hash<N: Number>(track: &Track<N>, configuration: &Option<Configuration>) -> u
 }
 
 impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
-    pub fn new(search: &'a Search, course: &'a Course<'a, A>, automaton: &'a Automaton, symbols: &'a [usize]) -> Self {
-        let (crew, runner) = (Crew::new(course), Runner::new(automaton));
-        let (start, configuration) = (crew.with(1, |walker| walker.start()), Some(runner.start()));
-        let mut closure = Self {
+    pub fn new(
+        search: &'a Search,
+        context: &'a WalkContext<'a, A>,
+        automaton: &'a Automaton,
+        symbols: &'a [usize],
+    ) -> Self {
+        let (pool, interpreter) = (WalkerPool::new(context), Interpreter::new(automaton));
+        Self {
             search,
-            course,
-            crew,
-            runner,
+            context,
+            pool,
+            interpreter,
             symbols,
             tracks: Vec::new(),
             configurations: Vec::new(),
@@ -62,9 +66,14 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
             words: vec![1.into()],
             history: Vec::new(),
             bytes: 0,
-        };
-        closure.meet(start, configuration, (0, 0));
-        closure
+        }
+    }
+
+    /// Meets the pair of the empty word.
+    fn start(&mut self) -> Result<(), Stop> {
+        let track = self.pool.with(1, |walker| walker.start())?;
+        self.meet(track, Some(self.interpreter.start()), (0, 0));
+        Ok(())
     }
 
     /// The shortest wrong word.
@@ -72,6 +81,7 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
         let (first, last) = (self.search.first_size(), self.search.last_size());
         let mut reach = Reach::before(first);
         reach.failure = (|| {
+            self.start()?;
             for size in 0..=last {
                 if size >= first {
                     let mut wrong = None;
@@ -86,8 +96,8 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
                 }
                 if size < last {
                     // A pair met before fares as it did then, if it was judged then and the step does not matter.
-                    self.grow(size >= first && !self.course.program.tape.is_stochastic())?;
-                    self.course.budget.report(size);
+                    self.grow(size >= first && !self.context.program.tape.is_stochastic())?;
+                    self.context.budget.report(size);
                 }
                 if self.level == self.tracks.len() {
                     reach.proof = Some("no longer word reaches a new pair of network state and machine configuration");
@@ -101,6 +111,7 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
 
     /// Hands over the tally of each length.
     pub fn each(mut self, take: &mut dyn FnMut(Tally)) -> Result<(), Stop> {
+        self.start()?;
         for size in 0..=self.search.last_size() {
             if size > 0 {
                 self.grow(false)?;
@@ -110,7 +121,7 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
                 self.judge(|pair, _, passes, (_, error)| tally.add(&words[pair - level], passes, error))?;
                 take(tally);
             }
-            self.course.budget.report(size);
+            self.context.budget.report(size);
         }
         Ok(())
     }
@@ -123,9 +134,9 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
     fn judge(&mut self, mut tell: impl FnMut(usize, bool, bool, (Status, Option<f64>))) -> Result<(), Stop> {
         let mut verdicts = Vec::new();
         for (chunk, tracks) in self.tracks[self.level..].chunks(CHUNK).enumerate() {
-            self.crew.finish(tracks, &mut verdicts)?;
+            self.pool.finish(tracks, &mut verdicts)?;
             for (pair, verdict) in (self.level + chunk * CHUNK..).zip(verdicts.drain(..)) {
-                let is_member = self.configurations[pair].as_ref().is_some_and(|at| self.runner.accepts(at));
+                let is_member = self.configurations[pair].as_ref().is_some_and(|at| self.interpreter.accepts(at));
                 if is_member || self.judges_all() {
                     tell(pair, is_member, verdict.status.passes(is_member)?, (verdict.status, verdict.error));
                 }
@@ -139,10 +150,10 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
 
     fn check(&self) -> Result<(), Stop> {
         let history = 2 * size_of_val(self.history.as_slice()) as u64;
-        if self.bytes + history + self.runner.bytes() > self.course.budget.memory {
+        if self.bytes + history + self.interpreter.bytes() > self.context.budget.memory {
             return Err(Stop::Memory);
         }
-        self.course.budget.check()
+        self.context.budget.check()
     }
 
     /// Moves on to the next length. Unless it `remembers`, pairs merge only within a length.
@@ -158,18 +169,18 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
             for symbol in self.symbols {
                 let mut tracks = self.tracks[chunk.clone()].to_vec();
                 let unit = Unit { symbols: std::slice::from_ref(symbol), determines: false };
-                self.crew.advance(&mut tracks, &vec![1; chunk.len()], unit)?;
+                self.pool.advance(&mut tracks, &vec![1; chunk.len()], unit)?;
                 children.push(tracks.into_iter());
             }
             for parent in chunk {
                 for (symbol, track) in children.iter_mut().filter_map(Iterator::next).enumerate() {
                     let configuration =
-                        self.configurations[parent].as_ref().and_then(|at| self.runner.read(at, symbol));
+                        self.configurations[parent].as_ref().and_then(|at| self.interpreter.read(at, symbol));
                     if configuration.is_none() && !self.judges_all() {
                         continue;
                     }
                     let pair = self.meet(track, configuration, (forgotten + parent, self.symbols[symbol]));
-                    if self.course.measures {
+                    if self.context.measures {
                         self.words.resize(self.tracks.len() - parents.end, Integer::new());
                         self.words[pair - parents.end] += &words[parent - parents.start];
                     }

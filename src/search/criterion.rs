@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use clap::ValueEnum;
 
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::suggest;
 use crate::number::{Op, Value, literal, reference};
-use crate::text::suggest;
 
 /// When a size fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

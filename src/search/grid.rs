@@ -1,7 +1,7 @@
 //! The rows of a command, each made when it is needed, so that many take no more memory than few.
 
 use super::Search;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::model::Params;
 use crate::number::Precision;
 

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use rug::Integer;
 
 use super::finding::{Failure, Reach, Tally};
-use super::walk::{Course, Crew, Status, Unit};
+use super::walk::{Status, Unit, WalkContext, WalkerPool};
 use super::{Criterion, Search};
 use crate::exec::Arithmetic;
 use crate::task::{Listed, WordList};
@@ -13,25 +13,26 @@ impl Search {
     /// The first word that fails, or with `take`, the tally of each length that has words.
     pub(super) fn judge_list<'a, A: Arithmetic + Sync>(
         &self,
-        course: &'a Course<'a, A>,
+        context: &'a WalkContext<'a, A>,
         list: &WordList,
         mut take: Option<&mut dyn FnMut(Tally)>,
     ) -> Reach {
-        let (crew, alphabet, sizes) = (Crew::new(course), &self.model.0.alphabet, self.first_size()..=self.last_size());
+        let (pool, alphabet, sizes) =
+            (WalkerPool::new(context), &self.model.0.alphabet, self.first_size()..=self.last_size());
         let judge = |listed: &&Listed| {
             let word = listed.word(alphabet);
             let blocks = word.blocks().map(|(symbols, count)| (Unit { symbols, determines: false }, count));
-            course.budget.check().and_then(|()| crew.with(1, |walker| walker.judge_word(blocks)))
+            context.budget.check().and_then(|()| pool.with(1, |walker| walker.judge_word(blocks)))
         };
         let mut reach = Reach::before(self.first_size());
         reach.failure = (|| {
             for group in list.0.chunk_by(|a, b| a.len == b.len).filter(|group| sizes.contains(&group[0].len)) {
                 let mut tally = Tally::new(group[0].len);
-                course.budget.report(tally.size);
+                context.budget.report(tally.size);
                 reach.cleared = Integer::from(tally.size) - 1;
                 let judged: Vec<_> =
                     group.iter().filter(|word| word.is_member || self.criterion == Criterion::Decide).collect();
-                crew.spend(tally.size.saturating_mul(judged.len() as u64), 1)?;
+                pool.spend(tally.size.saturating_mul(judged.len() as u64), 1)?;
                 for (listed, verdict) in judged.iter().zip(judged.par_iter().map(judge).collect::<Vec<_>>()) {
                     let (verdict, is_member) = (verdict?, listed.is_member);
                     let passes = verdict.status.passes(is_member)?;

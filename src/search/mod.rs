@@ -2,20 +2,19 @@
 //!
 //! `query` is the question and `finding` the answer. `threshold` picks the way for the task: `patterns`, `closure`
 //! (every word), `listed` or `signal`. All of them move words with `walk`. `proof` covers sizes that are too many to
-//! run. `cause`, `explain` and `minimize` run a witness again, or the search at other precisions.
+//! run. `cause` runs a witness again.
 
 mod budget;
 mod cause;
 mod closure;
 mod criterion;
-mod effort;
-pub mod explain;
+pub mod effort;
 mod finding;
 mod grid;
 mod listed;
-pub mod minimize;
+
 mod options;
-mod part;
+
 mod patterns;
 mod proof;
 mod query;
@@ -23,12 +22,12 @@ mod resume;
 mod signal;
 mod size;
 mod threshold;
-mod walk;
+pub mod walk;
 
 #[cfg(test)]
 mod tests;
 
-pub use budget::{Budget, DEFAULT_MEMORY, Limits, Stop};
+pub use budget::{Budget, Limits, Stop};
 pub use criterion::{Criterion, Tolerance};
 pub use finding::{Cause, Finding, Outcome, Tally};
 pub use grid::{Grid, Rows, Shard};

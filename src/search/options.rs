@@ -5,9 +5,9 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::{Size, Tolerance};
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::suggest;
 use crate::number::Precision;
-use crate::text::suggest;
 
 /// The other settings that bear on a result. Displayed as `max=100 tolerance=1%`, or `none`.
 #[derive(Clone, Debug, Default)]

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{Budget, Criterion, DEFAULT_MEMORY, Finding, Options, Size};
+use super::{Budget, Criterion, Finding, Limits, Options, Size};
+use crate::base::error::{Result, bail};
 use crate::cell::{READOUT, Tape};
-use crate::error::{Result, bail};
-use crate::exec::Engine;
+use crate::exec::{Engine, Settings};
 use crate::model::{Model, Param, Params};
 use crate::number::Precision;
 use crate::task::{MAX_COUNT, Task};
@@ -132,7 +132,7 @@ impl Search {
     /// Finds the threshold, its witness and its cause, on the current `rayon` thread pool.
     pub fn run(&self) -> Result<Finding> {
         let search = self.clone().checked()?;
-        search.find(&search.tape()?, &Budget::start(self.timeout, DEFAULT_MEMORY, None))
+        search.find(&search.tape()?, &Limits { timeout: self.timeout, ..Limits::default() }.start_quietly())
     }
 
     /// Fills in the defaults, and refuses whatever could not be run.
@@ -154,7 +154,7 @@ impl Search {
         let fit = self
             .check_criterion()
             .and_then(|()| self.precisions().iter().try_for_each(|precision| model.graph.admit(precision)));
-        fit.map_err(|error| error.within(format!("model `{}`", crate::text::shorten(&model.name, 60))))?;
+        fit.map_err(|error| error.within(format!("model `{}`", crate::base::text::shorten(&model.name, 60))))?;
         Ok(self)
     }
 
@@ -230,7 +230,7 @@ impl Search {
         self.end().as_ref().map_or(u64::MAX, Size::saturated)
     }
 
-    pub(super) fn reference(&self) -> Precision {
+    pub(crate) fn reference(&self) -> Precision {
         match self.criterion {
             Criterion::Exact => Precision::exact(),
             _ => self.options.reference.clone().unwrap_or_else(|| self.precision.default_reference()),
@@ -243,16 +243,31 @@ impl Search {
         [self.precision.clone()].into_iter().chain(compares.then(|| self.reference())).collect()
     }
 
+    /// The same row at another precision.
+    pub(crate) fn at(&self, precision: Precision) -> Self {
+        Self { precision, ..self.clone() }
+    }
+
+    pub(crate) fn settings(&self, budget: &Budget<'_>) -> Settings {
+        Settings { engine: self.engine, seed: self.seed, deadline: budget.deadline.clone() }
+    }
+
+    /// The tape of the model's run alone.
+    pub(crate) fn own_tape(&self) -> Result<Tape> {
+        self.model.0.tape(&self.params, &[&self.precision])
+    }
+
+    /// The tape that the criterion needs.
     pub(crate) fn tape(&self) -> Result<Tape> {
         self.model.0.tape(&self.params, &self.precisions().iter().collect_vec())
     }
 
-    pub(super) fn watches_readout(&self) -> bool {
+    pub(crate) fn watches_readout(&self) -> bool {
         self.model.0.graph.readout.is_some() && self.watched().contains(&READOUT)
     }
 
     /// The variables that `drift` compares.
-    pub(super) fn watched(&self) -> Vec<&str> {
+    pub(crate) fn watched(&self) -> Vec<&str> {
         let graph = &self.model.0.graph;
         match self.options.watch.as_slice() {
             [] if graph.readout.is_some() => vec![READOUT],

@@ -2,8 +2,8 @@
 
 use super::query::MAX_START;
 use super::{Budget, Cause, Criterion, Finding, Outcome, Search, Size, Stop};
+use crate::base::error::Result;
 use crate::cell::Tape;
-use crate::error::Result;
 
 impl Search {
     /// Whether more time could add nothing to `finding`. A row does not record whether a gap in it is for want of time.

@@ -1,14 +1,19 @@
 //! Runs a signal beside its reference, in one pass and constant memory.
 
+use std::ops::ControlFlow::{Break, Continue};
+
 use rug::Integer;
 
+use super::budget::{Budget, Stop};
+use super::criterion::Criterion;
 use super::effort::{ALONE, step_work};
-use super::finding::{Failure, Reach, Tally};
-use super::walk::{Course, Rule, Spread, Status, Walker, worse};
-use super::{Budget, Criterion, Finding, Search};
+use super::finding::{Diagnosis, Failure, Finding, Reach, Tally};
+use super::query::Search;
+use super::walk::{Comparison, Departed, Rule, Spread, Status, TooLarge, worse};
+use crate::base::error::Result;
 use crate::cell::Tape;
-use crate::error::Result;
-use crate::exec::{self, Arithmetic, Job, Program};
+use crate::exec::{self, Abort, Arithmetic, Driver, Flow, Input, Job, Machine, Number, Observer, Program, Reading};
+use crate::number::Value;
 use crate::task::{Samples, Signal, Word};
 
 /// How much is wanted of a run.
@@ -32,7 +37,7 @@ impl Search {
         budget: &Budget<'_>,
         wanted: Wanted<'_>,
     ) -> Result<Finding> {
-        exec::run(tape, self.engine, self.seed, Pass { search: self, signal, budget, wanted })
+        exec::run(tape, self.settings(budget), Pass { search: self, signal, budget, wanted })
     }
 }
 
@@ -43,62 +48,125 @@ struct Pass<'a, 't> {
     wanted: Wanted<'t>,
 }
 
+/// Judges each step.
+struct Judge<'a, 't, N> {
+    pass: Pass<'a, 't>,
+    comparison: &'a Comparison,
+    peaks: Vec<N>,
+    step_work: u64,
+    first: u64,
+    /// Once a step has failed, so has every later one.
+    status: Status,
+    departed: Option<Departed>,
+    /// The last step that was judged.
+    step: u64,
+    stop: Option<Stop>,
+    failure: Option<Failure>,
+    diagnosis: Option<Diagnosis>,
+    /// The errors, if they are wanted.
+    spread: Option<Spread>,
+}
+
+impl<N: Number> Judge<'_, '_, N> {
+    fn judge<A: Arithmetic<Number = N>>(&mut self, machine: &Machine<'_, A>) -> Result<(), Abort> {
+        if machine.first_invalid.is_some() {
+            self.status.worsen(Status::Invalid);
+        }
+        if self.status == Status::Open
+            && let Some(excess) =
+                self.comparison.judge(machine, 0, &mut self.peaks).map_err(|TooLarge| Abort::TooLarge)?
+        {
+            self.status = Status::Wrong;
+            self.departed = Some(excess.departed(machine, 0, &self.peaks));
+        }
+        Ok(())
+    }
+
+    /// The cause is sought at once, since the rest of the run may use up the time.
+    fn fail(&mut self) -> Result<()> {
+        let Pass { search, signal, budget, wanted } = &self.pass;
+        let is_invalid = self.status == Status::Invalid;
+        let failure =
+            Failure { size: self.step.into(), word: Word(Vec::new()), is_member: true, pattern: None, is_invalid };
+        if !matches!(wanted, Wanted::Threshold) {
+            self.diagnosis = Some(search.diagnose_signal(signal, &failure, self.departed.take(), budget)?);
+        }
+        self.failure = Some(failure);
+        Ok(())
+    }
+
+    fn finding(self) -> Finding {
+        let failure = match (self.failure, self.stop) {
+            (None, Some(stop)) => Err(stop),
+            (failure, _) => Ok(failure),
+        };
+        let mut finding =
+            self.pass.search.finding(&Reach { failure, cleared: self.step.max(self.first - 1).into(), proof: None });
+        if let Some(diagnosis) = self.diagnosis {
+            finding = finding.diagnosed(diagnosis);
+        }
+        if let Some(spread) = self.spread.filter(|_| !finding.is_stopped()) {
+            finding.measure(self.stop.is_none().then(|| spread.summary()));
+        }
+        finding
+    }
+}
+
+impl<A: Arithmetic> Observer<A> for Judge<'_, '_, A::Number> {
+    fn see(&mut self, machine: &mut Machine<'_, A>, reading: Reading<'_>) -> Flow {
+        self.judge(machine)?;
+        if let Reading::Nothing = reading {
+            return Ok(Continue(()));
+        }
+        self.step += 1;
+        self.pass.budget.report(self.step);
+        if let Some(spread) = &mut self.spread {
+            self.comparison.errors(machine, 0).for_each(|error| spread.add(error));
+        }
+        let passes = self.status == Status::Open;
+        if self.step >= self.first {
+            if let Wanted::Each(take) = &mut self.pass.wanted {
+                let mut tally = Tally::new(self.step);
+                tally.add(Integer::ONE, passes, self.comparison.errors(machine, 0).reduce(worse));
+                take(tally);
+            } else if !passes && self.failure.is_none() {
+                self.fail()?;
+            }
+        }
+        self.stop = self.pass.budget.spend(self.step_work).err();
+        let has_answer = self.failure.is_some() && self.spread.is_none();
+        Ok(if has_answer || self.stop.is_some() { Break(()) } else { Continue(()) })
+    }
+}
+
 impl Job for Pass<'_, '_> {
     type Output = Result<Finding>;
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Finding> {
-        let Self { search, signal, budget, mut wanted } = self;
+        let search = self.search;
         let rule = Rule::new(search, program.tape);
         let Rule::Close(comparison) = &rule else { unreachable!("a checked search of a signal compares two runs") };
-        let course = Course { program, rule: &rule, budget, measures: false };
-        let (mut walker, mut samples) = (Walker::new(&course, 1), search.samples(signal, search.last_size()));
+        let samples = search.samples(self.signal, search.last_size());
         let measures =
-            matches!(wanted, Wanted::Errors) && search.criterion == Criterion::Drift && search.end().is_some();
-        let (first, mut step, mut stop, mut failure) = (search.first_size(), 0, None, None);
-        let work = step_work(program.tape).saturating_mul(ALONE);
-        let (mut diagnosis, mut spread) = (None, Spread::default());
-        walker.start();
-        while let Some(row) = samples.step()? {
-            let judged = budget
-                .spend(work)
-                .and_then(|()| walker.read_samples(row))
-                .and_then(|status| Ok((status, status.passes(true)?)));
-            let Ok((status, passes)) = judged.inspect_err(|reason| stop = Some(budget.blame(*reason))) else { break };
-            step += 1;
-            budget.report(step);
-            if measures {
-                comparison.errors(&walker.machine, 0).for_each(|error| spread.add(error));
-            }
-            if let (Wanted::Each(take), true) = (&mut wanted, step >= first) {
-                let mut tally = Tally::new(step);
-                tally.add(Integer::ONE, passes, comparison.errors(&walker.machine, 0).reduce(worse));
-                take(tally);
-            } else if !passes && step >= first && failure.is_none() {
-                let is_invalid = status == Status::Invalid;
-                let found = failure.insert(Failure {
-                    size: step.into(),
-                    word: Word(Vec::new()),
-                    is_member: true,
-                    pattern: None,
-                    is_invalid,
-                });
-                // The cause comes before the rest of the run, which may use up the time.
-                if !matches!(wanted, Wanted::Threshold) {
-                    diagnosis = Some(search.diagnose_signal(signal, found, walker.departure.take(), budget)?);
-                }
-                if !measures {
-                    break;
-                }
-            }
+            matches!(self.wanted, Wanted::Errors) && search.criterion == Criterion::Drift && search.end().is_some();
+        let mut judge = Judge {
+            pass: self,
+            comparison,
+            peaks: vec![A::Number::from_value(&Value::ZERO); comparison.peaks()],
+            step_work: step_work(program.tape).saturating_mul(ALONE),
+            first: search.first_size(),
+            status: Status::Open,
+            departed: None,
+            step: 0,
+            stop: None,
+            failure: None,
+            diagnosis: None,
+            spread: measures.then(Spread::default),
+        };
+        let mut driver = Driver::new(program).reading_out(comparison.needs_readout);
+        if let Err(abort) = driver.read(Input::Signal(samples), &mut judge) {
+            judge.stop = Some(Stop::of(abort)?);
         }
-        let failure = stop.filter(|_| failure.is_none()).map_or(Ok(failure), Err);
-        let mut finding = search.finding(&Reach { failure, cleared: step.max(first - 1).into(), proof: None });
-        if let Some(diagnosis) = diagnosis {
-            finding = finding.diagnosed(diagnosis);
-        }
-        if measures && !finding.is_stopped() {
-            finding.measure(stop.is_none().then(|| spread.summary()));
-        }
-        Ok(finding)
+        Ok(judge.finding())
     }
 }

@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use rug::{Float, Integer};
 
+use crate::base::error::{Error, Place, Result};
+use crate::base::text::shorten;
 use crate::cell::parse_expression;
-use crate::error::{Error, Place, Result};
-use crate::text::shorten;
 
 /// A size n. Thresholds can be far beyond 64 bits.
 ///

@@ -4,10 +4,10 @@ use super::closure::Closure;
 use super::finding::{Reach, Tally};
 use super::patterns::Words;
 use super::signal::Wanted;
-use super::walk::{Course, Rule};
+use super::walk::{Rule, WalkContext};
 use super::{Budget, Criterion, Finding, Outcome, Search, Size, Stop};
+use crate::base::error::Result;
 use crate::cell::Tape;
-use crate::error::Result;
 use crate::exec::{self, Arithmetic, Job, Program};
 use crate::task::Kind;
 
@@ -21,7 +21,7 @@ impl Search {
     }
 
     /// The threshold, its witness and its cause.
-    pub(super) fn diagnosed(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
+    pub(crate) fn diagnosed(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
         if let Some(signal) = self.the_task().signal() {
             return self.on_signal(signal, tape, budget, Wanted::Cause);
         }
@@ -53,15 +53,15 @@ impl Search {
             let outcome = self.on_signal(signal, tape, budget, Wanted::Each(take))?.outcome;
             return Ok(if let Outcome::Stopped { reason, .. } = outcome { Some(reason) } else { None });
         }
-        let reach = exec::run(tape, self.engine, self.seed, Run { search: self, budget, take: Some(take) })?;
+        let reach = exec::run(tape, self.settings(budget), Run { search: self, budget, take: Some(take) })?;
         Ok(reach.failure.err())
     }
 
-    pub(super) fn reach(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Reach> {
-        exec::run(tape, self.engine, self.seed, Run { search: self, budget, take: None })
+    pub(crate) fn reach(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Reach> {
+        exec::run(tape, self.settings(budget), Run { search: self, budget, take: None })
     }
 
-    pub(super) fn finding(&self, reach: &Reach) -> Finding {
+    pub(crate) fn finding(&self, reach: &Reach) -> Finding {
         let (outcome, detail) = match &reach.failure {
             Ok(Some(failure)) => {
                 let witness = match self.the_task().signal() {
@@ -101,20 +101,19 @@ impl Job for Run<'_, '_> {
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Reach> {
         let Self { search, budget, take } = self;
         let rule = Rule::new(search, program.tape);
-        let course = Course { program, rule: &rule, budget, measures: take.is_some() };
+        let context = WalkContext { program, rule: &rule, budget, measures: take.is_some() };
         let tallied = |end: std::result::Result<(), Stop>| Reach { failure: end.map(|()| None), ..Reach::before(0) };
-        let reach = match (&search.the_task().kind, take) {
-            (Kind::Patterns(language), None) => search.first_failure(&course, Words::new(language, search.criterion)),
+        Ok(match (&search.the_task().kind, take) {
+            (Kind::Patterns(language), None) => search.first_failure(&context, Words::new(language, search.criterion)),
             (Kind::Patterns(language), Some(take)) => {
-                tallied(search.tally(&course, Words::new(language, search.criterion), take))
+                tallied(search.tally(&context, Words::new(language, search.criterion), take))
             }
-            (Kind::Words(list), take) => search.judge_list(&course, list, take),
+            (Kind::Words(list), take) => search.judge_list(&context, list, take),
             (Kind::Signal(_), _) => unreachable!("a signal has a pass of its own"),
-            (Kind::All(automaton, symbols), None) => Closure::new(search, &course, automaton, symbols).first_failure(),
+            (Kind::All(automaton, symbols), None) => Closure::new(search, &context, automaton, symbols).first_failure(),
             (Kind::All(automaton, symbols), Some(take)) => {
-                tallied(Closure::new(search, &course, automaton, symbols).each(take))
+                tallied(Closure::new(search, &context, automaton, symbols).each(take))
             }
-        };
-        Ok(Reach { failure: reach.failure.map_err(|stop| budget.blame(stop)), ..reach })
+        })
     }
 }

@@ -4,7 +4,7 @@
 
 use super::automaton::{Automaton, Count, Counter, Effect, Move, Readings, Rule};
 use super::{Block, Kind, Language, Listed, Pattern};
-use crate::digest::{Content, Hasher};
+use crate::base::digest::{Content, Hasher};
 
 impl Content for Kind {
     fn feed(&self, hasher: &mut Hasher) {

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{ALL, Pattern};
-use crate::alphabet::Alphabet;
-use crate::builtin::{MACHINES, TASKS};
-use crate::document::{self, Document};
-use crate::error::{Place, Result, bail};
-use crate::text::nearest;
+use crate::base::alphabet::Alphabet;
+use crate::base::builtin::{MACHINES, TASKS};
+use crate::base::document::{self, Document};
+use crate::base::error::{Place, Result, bail};
+use crate::base::text::nearest;
 
 #[derive(Clone, Debug, Default)]
 pub struct Language {

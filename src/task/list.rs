@@ -5,10 +5,11 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::{MAX_COUNT, Word};
-use crate::alphabet::Alphabet;
-use crate::error::{Error, Place, Result, bail};
-use crate::sheet::{self, Row, Sheet};
-use crate::text::{self, shorten};
+use crate::base::alphabet::Alphabet;
+use crate::base::error::{Error, Place, Result, bail};
+use crate::base::sheet::{self, Row, Sheet};
+use crate::base::text::shorten;
+use crate::base::text_file;
 
 /// What a header may call the column of words, and that of labels.
 const WORD_NAMES: [&str; 6] = ["word", "words", "string", "sequence", "input", "text"];
@@ -57,8 +58,8 @@ impl Listed {
 
 impl WordList {
     pub fn read(path: &Path, alphabet: &Alphabet) -> Result<Self> {
-        text::require_file("words", path)?;
-        let (content, name) = (text::read(path)?, path.display().to_string());
+        text_file::require_file("words", path)?;
+        let (content, name) = (text_file::read(path)?, path.display().to_string());
         let delimiter = sheet::delimiter(content.as_bytes()).map_err(|cause| Error::io("read", path, &cause))?;
         let (mut words, mut columns) = (Vec::new(), None);
         for row in Sheet::new(&name, content.as_bytes(), delimiter) {

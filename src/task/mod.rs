@@ -17,10 +17,10 @@ pub use pattern::{Block, MAX_COUNT, Pattern};
 pub use signal::{Samples, Signal};
 pub use word::Word;
 
-use crate::alphabet::Alphabet;
-use crate::digest::Digest;
-use crate::error::{Result, bail};
-use crate::text::suggest;
+use crate::base::alphabet::Alphabet;
+use crate::base::digest::Digest;
+use crate::base::error::{Result, bail};
+use crate::base::text::suggest;
 
 /// What the name of a task starts with, for a machine, a list of words and a signal.
 pub const ALL: &str = "all:";

@@ -8,8 +8,8 @@ use winnow::prelude::*;
 use winnow::token::{one_of, take_till};
 
 use super::Word;
-use crate::alphabet::Alphabet;
-use crate::error::{Place, Result, bail};
+use crate::base::alphabet::Alphabet;
+use crate::base::error::{Place, Result, bail};
 
 /// The largest number in a count, which keeps every length within 64 bits.
 pub const MAX_COUNT: u64 = 1_000_000_000_000_000_000;

@@ -4,8 +4,8 @@ use itertools::Itertools;
 use rug::Integer;
 
 use super::Pattern;
-use crate::alphabet::Alphabet;
-use crate::error::{Place, Result, bail};
+use crate::base::alphabet::Alphabet;
+use crate::base::error::{Place, Result, bail};
 
 /// Symbols, and how many times over they are read, for each block of the pattern it came from.
 #[derive(Clone, Debug)]

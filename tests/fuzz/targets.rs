@@ -5,14 +5,14 @@ use std::io::{Cursor, Write};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use crate::alphabet::Alphabet;
-use crate::error::{Place, Result};
+use crate::base::alphabet::Alphabet;
+use crate::base::error::{Place, Result};
+use crate::base::text::is_control;
+use crate::make::import::{self, Nonlinearity, Options};
 use crate::model::Model;
-use crate::model::import::{self, Nonlinearity, Options};
 use crate::number::{MAX_ROWS, Precision, parse_precisions};
 use crate::task::automaton::{self, Runner};
 use crate::task::{Pattern, Signal, Word};
-use crate::text::is_control;
 
 /// Whatever the input, its error must be safe to print.
 fn accepted<T>(result: Result<T>) -> Option<T> {

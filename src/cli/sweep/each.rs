@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use crate::base::error::Result;
 use crate::cli::model::overflow_warning;
 use crate::cli::output::Outputs;
 use crate::cli::rows::{Channel, label, run_rows};
 use crate::cli::warn;
-use crate::error::Result;
 use crate::report::{Destination, Table, plot, rows};
 use crate::search::{Grid, Limits, Rows, Search, Tally};
 

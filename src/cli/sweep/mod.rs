@@ -18,11 +18,11 @@ use super::output::Outputs;
 use super::question::{Question, files_of};
 use super::rows::{Channel, label, run_rows};
 use super::{Met, excuse_closed_pipe, interrupt, say, warn};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::base::text::count;
 use crate::number::MAX_ROWS;
 use crate::report::{Destination, Journal, Lock, SavedRow, Table, plot, rows};
 use crate::search::{Grid, Rows, Search, Shard, Size};
-use crate::text::count;
 
 /// Find the first size at which each model fails, at each precision
 #[derive(Args)]

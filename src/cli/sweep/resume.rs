@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
+use crate::base::error::{Result, bail};
+use crate::base::text::{count, shorten};
 use crate::cli::{say, warn};
-use crate::error::{Result, bail};
 use crate::report::{Destination, Matched, Saved, SavedRow};
 use crate::search::Grid;
-use crate::text::{count, shorten};
 
 /// The rows of `files` that `grid` has too, by their place in it, but for those whose model or task has changed.
 pub fn read(files: &[PathBuf], grid: &Grid, output: Option<&Destination>) -> Result<BTreeMap<usize, SavedRow>> {

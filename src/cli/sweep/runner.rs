@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::base::error::Result;
 use crate::cli::model::overflow_warning;
 use crate::cli::rows::Channel;
-use crate::error::Result;
 use crate::report::{Journal, SavedRow, rows};
 use crate::search::{Finding, Limits, Search};
 
@@ -66,7 +66,7 @@ impl Runner {
         saved: Option<&SavedRow>,
         channel: &Channel<'_, News>,
     ) -> Result<Row> {
-        let budget = self.limits.start(channel.reached).until(&self.interrupt);
+        let budget = Limits { cancel: Some(self.interrupt.clone()), ..self.limits.clone() }.start(channel.reached);
         let tape = search.tape()?;
         overflow_warning(&tape, &search.model, &search.precision).map(News::Warning).map(channel.send);
         let mut finding = match saved {

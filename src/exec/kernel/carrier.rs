@@ -3,7 +3,7 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use crate::exec::Number;
-use crate::number::{Envelope, Family, Float};
+use crate::number::{Entries, Envelope, Family, Float};
 
 pub trait Carrier:
     Number
@@ -24,6 +24,8 @@ pub trait Carrier:
     fn widen(self) -> f64;
     /// The same slices, if the carrier is `f32`.
     fn as_singles<'a>(operands: [&'a [Self]; 2], result: &'a mut [Self]) -> Option<([&'a [f32]; 2], &'a mut [f32])>;
+    /// The weights as they are kept, if that is in this type.
+    fn entries(entries: &Entries) -> Option<&[Self]>;
     fn trunc(self) -> Self;
     fn abs(self) -> Self;
     fn floor(self) -> Self;
@@ -60,7 +62,7 @@ pub trait Carrier:
 }
 
 macro_rules! carrier {
-    ($float:ty, $bits:ty, $envelope:expr, $family:expr, $as_singles:expr) => {
+    ($float:ty, $bits:ty, $envelope:expr, $family:expr, $as_singles:expr, $entries:ident) => {
         impl Carrier for $float {
             const ENVELOPE: Envelope = $envelope;
             const FAMILY: Family = Family::Float($family);
@@ -89,6 +91,10 @@ macro_rules! carrier {
                 $as_singles((operands, result))
             }
 
+            #[inline(always)]
+            fn entries(entries: &Entries) -> Option<&[Self]> {
+                if let Entries::$entries(numbers) = entries { Some(numbers) } else { None }
+            }
             #[inline(always)]
             fn trunc(self) -> Self {
                 self.trunc()
@@ -160,5 +166,5 @@ macro_rules! carrier {
     };
 }
 
-carrier!(f32, u32, Envelope::F32, Float::ieee(8, 23), Some);
-carrier!(f64, u64, Envelope::F64, Float::ieee(11, 52), |_| None);
+carrier!(f32, u32, Envelope::F32, Float::ieee(8, 23), Some, Singles);
+carrier!(f64, u64, Envelope::F64, Float::ieee(11, 52), |_| None, Doubles);

@@ -5,7 +5,7 @@ use super::method::Method;
 use super::rounder::{Round, Rounder, with_rounder};
 use super::shortcut::{Shortcut, Way};
 use super::{Carrier, Isa, LANES};
-use crate::exec::aligned::Buffer;
+use crate::base::aligned::Buffer;
 
 /// One word through a matrix of this many rows would leave most lanes idle.
 const FEW_ROWS: usize = 16;
@@ -45,6 +45,8 @@ pub struct Dots<'a, T> {
     pub terms: usize,
     pub scalars: (&'a [T], usize),
     pub vectors: (&'a [T], usize),
+    /// The distance from the vector of one term to that of the next. Lanes past it are computed, and dropped.
+    pub stride: usize,
 }
 
 impl<T: Carrier> Dots<'_, T> {
@@ -83,8 +85,11 @@ impl<T: Carrier> Dots<'_, T> {
             move || {
                 for (block, result) in result.chunks_mut(LANES).enumerate() {
                     let scalars = &self.scalars.0[block * self.scalars.1..][..self.terms];
-                    let vectors = &self.vectors.0[block * self.vectors.1..].as_chunks::<LANES>().0[..self.terms];
-                    let mut terms = scalars.iter().zip(vectors.iter().map(|vector| &vector.as_chunks::<WIDTH>().0[0]));
+                    let vectors = &self.vectors.0[block * self.vectors.1..];
+                    let vector = |term: usize| {
+                        vectors[term * self.stride..].first_chunk::<WIDTH>().expect("the weights are padded")
+                    };
+                    let mut terms = scalars.iter().enumerate().map(|(term, scalar)| (scalar, vector(term)));
                     let (all, Buffer(totals)) = (terms.clone(), &mut Buffer([T::ZERO; WIDTH]));
                     if let Some((&scalar, vector)) = terms.next() {
                         for (total, &element) in totals.iter_mut().zip(vector) {

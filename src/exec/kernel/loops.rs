@@ -67,7 +67,7 @@ pub fn map<T: Carrier>(isa: Isa, op: Op, method: &Method<T>, operands: [&[T]; 2]
         (Op::Floor, _) => each!(|a, _| a.floor()),
         (Op::Relu, _) => each!(|a, _| max(a, T::ZERO)),
         (Op::Satlin, _) => each!(|a, _| max(a, T::ZERO).limit(T::ZERO, T::narrow(1.0))),
-        _ => unreachable!("{op:?} has no method"),
+        (Op::Fma | Op::Function(_), _) => unreachable!("{op:?} has no method"),
     }
     round(isa, method.rounder, result);
 }

@@ -2,7 +2,7 @@
 
 use super::Carrier;
 use super::rounder::Rounder;
-use crate::number::double::Grid;
+use crate::number::double::DoubleRounding;
 use crate::number::{Envelope, Family, Float, Format, Op, Rounding};
 
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub struct Method<T> {
 }
 
 impl<T: Carrier> Method<T> {
-    pub fn for_map(op: Op, a: Envelope, b: Envelope, grid: &Grid) -> Option<Self> {
+    pub fn for_map(op: Op, a: Envelope, b: Envelope, grid: &DoubleRounding) -> Option<Self> {
         let rounder = Rounder::new(grid, &Envelope::of_result(op, a, b))?;
         let odd = !is_direct::<T>(op, a, b, &grid.format);
         let is_half = !odd && grid.format == Format::of(Family::Float(Float::ieee(5, 10)));
@@ -24,7 +24,13 @@ impl<T: Carrier> Method<T> {
     }
 
     /// For rows within `weights` times a vector, where every rounded product and sum is within `total`.
-    pub fn for_dot(weights: Envelope, vector: Envelope, total: Envelope, fma: bool, grid: &Grid) -> Option<Self> {
+    pub fn for_dot(
+        weights: Envelope,
+        vector: Envelope,
+        total: Envelope,
+        fma: bool,
+        grid: &DoubleRounding,
+    ) -> Option<Self> {
         let format = &grid.format;
         let product = Envelope::of_result(Op::Mul, weights, vector);
         let addend = if fma { product } else { total };
@@ -64,7 +70,8 @@ fn is_direct<T: Carrier>(op: Op, a: Envelope, b: Envelope, format: &Format) -> b
         }
         // The product is exact unless it underflows, and then it is under half the format's least value.
         Op::Mul => result.bits <= carrier.bits && carrier.unit + result.bits <= target.unit,
-        _ => false,
+        Op::Copy | Op::Neg | Op::Abs | Op::Floor | Op::Relu | Op::Satlin | Op::Min | Op::Max => false,
+        Op::Div | Op::Fma | Op::Function(_) => false,
     }
 }
 

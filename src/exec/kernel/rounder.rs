@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::Carrier;
 use super::loops::{add, mul};
-use crate::number::double::{Grid, power_of_two};
+use crate::number::double::{DoubleRounding, power_of_two};
 use crate::number::{Envelope, Family, Format, Overflow, Rounding, Specials};
 
 pub trait Round<T: Carrier>: Copy {
@@ -208,7 +208,7 @@ impl<T: Carrier> Round<T> for General<T> {
 
 impl<T: Carrier> Rounder<T> {
     /// The cheapest rounder for true results within `results`, if the carrier has room for one.
-    pub fn new(grid: &Grid, results: &Envelope) -> Option<Self> {
+    pub fn new(grid: &DoubleRounding, results: &Envelope) -> Option<Self> {
         let (format, carrier) = (&grid.format, T::ENVELOPE);
         let target = Envelope::of(format);
         let power = |exp: i64| T::narrow(power_of_two(exp as i32));

@@ -4,8 +4,8 @@ use super::dot::Accumulate;
 use super::loops::add;
 use super::rounder::{Rounder, Truncate};
 use super::{Carrier, Isa};
-use crate::number::double::{Grid, power_of_two};
-use crate::number::{Envelope, Family, Op, Rounding};
+use crate::number::double::{DoubleRounding, power_of_two};
+use crate::number::{Envelope, Family, Matrix, Op, Rounding};
 
 pub struct Shortcut<T> {
     /// With no element above this, no product or sum comes near the end of the range.
@@ -94,8 +94,9 @@ impl<T: Carrier> Accumulate<T> for Truncate<T> {
 }
 
 impl<T: Carrier> Shortcut<T> {
-    /// For `rows` of `weights` times a vector within `vector`, each product and sum rounded to `grid`.
-    pub fn new(rows: std::slice::Chunks<'_, T>, weights: Envelope, vector: Envelope, grid: &Grid) -> Option<Self> {
+    /// For `matrix` times a vector within `vector`, each product and sum rounded to `grid`.
+    pub fn new(matrix: &Matrix, vector: Envelope, grid: &DoubleRounding) -> Option<Self> {
+        let weights = matrix.envelope;
         let (format, carrier) = (&grid.format, T::ENVELOPE);
         let Family::Float(float) = format.family else { return None };
         let (bits, power) = (i64::from(float.precision), |exp: i64| power_of_two(exp.clamp(-1022, 1023) as i32));
@@ -105,9 +106,9 @@ impl<T: Carrier> Shortcut<T> {
         if !is_narrow || format.flush || !format.has_minus_zero() || weights.not_finite {
             return None;
         }
-        let sizes = |row: &[T]| row.iter().map(|weight| weight.abs().widen()).collect::<Vec<_>>();
-        let heaviest = rows.clone().map(|row| sizes(row).iter().sum()).fold(1.0, f64::max);
-        let lightest = rows.flat_map(sizes).filter(|size| *size > 0.0).fold(1.0, f64::min);
+        let (sums, least) = matrix.norms();
+        let heaviest = sums.into_iter().fold(1.0, f64::max);
+        let lightest = least.min(1.0);
         // A rounding at most doubles a product, or what a sum adds to its total. The rest is margin.
         let ceiling = grid.ends[0].min(power(carrier.top - dropped - 1)) / heaviest / 8.0;
         let exact_from = carrier.unit + 2 * carrier.bits;

@@ -142,11 +142,14 @@ mod x86 {
                 }
             };
         }
-        match op {
-            Op::Add => each!(_mm256_add_ps),
-            Op::Sub => each!(_mm256_sub_ps),
-            Op::Mul => each!(_mm256_mul_ps),
-            _ => return false,
+        if op == Op::Add {
+            each!(_mm256_add_ps)
+        } else if op == Op::Sub {
+            each!(_mm256_sub_ps)
+        } else if op == Op::Mul {
+            each!(_mm256_mul_ps)
+        } else {
+            return false;
         }
         true
     }

@@ -4,9 +4,9 @@
 
 use super::rounder::{Round, Rounder, with_rounder};
 use super::{Carrier, Isa, LANES};
-use crate::exec::aligned::Buffer;
-use crate::number::double::{Grid, nearest_squash, power_of_two};
-use crate::number::{Envelope, Family, Format, Op};
+use crate::base::aligned::Buffer;
+use crate::number::double::{DoubleRounding, nearest_squash, power_of_two};
+use crate::number::{Envelope, Family, Format, Function};
 
 /// A bound on the relative error of [`estimate`]: the series leaves 2^-50, and the roundings a few 2^-53.
 const ERROR: f64 = power_of_two(-46);
@@ -50,25 +50,37 @@ const SERIES: [f64; 12] = {
 };
 
 impl Squash {
-    pub fn new(op: Op, grid: &Grid) -> Option<Self> {
+    pub fn new(function: Function, grid: &DoubleRounding) -> Option<Self> {
         let envelope = Envelope::of(&grid.format);
         let bits = if matches!(grid.format.family, Family::Fixed(_)) { -envelope.unit } else { envelope.bits };
-        match op {
-            Op::Sigmoid | Op::Tanh if grid.format == Format::FP64 => Some(Self::Double),
-            Op::Sigmoid | Op::Tanh if bits <= 40 && envelope.unit > -900 => {
+        match function {
+            Function::Sigmoid | Function::Tanh if grid.format == Format::FP64 => Some(Self::Double),
+            Function::Sigmoid | Function::Tanh if bits <= 40 && envelope.unit > -900 => {
                 Rounder::new(grid, &Envelope::grid(-1074, 1)).map(Self::Narrow)
             }
-            _ => None,
+            Function::Sigmoid
+            | Function::Tanh
+            | Function::Sqrt
+            | Function::Exp
+            | Function::Log
+            | Function::Softplus => None,
         }
     }
 
-    /// `result[i] = op(operands[i])`. `slowly` gives any one result.
-    pub fn run<T: Carrier>(self, isa: Isa, op: Op, operands: &[T], result: &mut [T], slowly: impl Fn(T) -> T) {
+    /// `result[i] = function(operands[i])`. `slowly` gives any one result.
+    pub fn run<T: Carrier>(
+        self,
+        isa: Isa,
+        function: Function,
+        operands: &[T],
+        result: &mut [T],
+        slowly: impl Fn(T) -> T,
+    ) {
         for (operands, result) in operands.chunks(LANES).zip(result.chunks_mut(LANES)) {
             // Whole vectors leave no scalar tail.
             let (Buffer(buffer), len) = (&mut Buffer([1.0; LANES]), operands.len().next_multiple_of(8));
             buffer.iter_mut().zip(operands).for_each(|(wide, x)| *wide = x.widen());
-            self.settle(isa, op == Op::Tanh, &mut buffer[..len]);
+            self.settle(isa, function == Function::Tanh, &mut buffer[..len]);
             result.iter_mut().zip(buffer).for_each(|(result, wide)| *result = T::narrow(*wide));
             if result.iter().fold(false, |any, result| any | result.is_nan()) {
                 result

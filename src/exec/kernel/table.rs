@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::{Carrier, Isa, LANES};
-use crate::exec::aligned::Buffer;
+use crate::base::aligned::Buffer;
 use crate::number::Envelope;
 use crate::number::double::power_of_two;
 

@@ -1,12 +1,12 @@
 //! Where `sigmoid` and `tanh` go flat in a format.
 
-use crate::number::{Family, Fixed, Format, Op, Overflow, Value, reference};
+use crate::number::{Family, Fixed, Format, Function, Op, Overflow, Value, reference};
 
 /// From here on both functions are nearer to their limits than any format can tell.
 const FAR: u64 = 1 << 40;
 
-/// The whole number nearest to zero, on one side, from which `op` has one result.
-pub fn flat_from(op: Op, format: &Format, negative: bool) -> Value {
+/// The whole number nearest to zero, on one side, from which `function` has one result.
+pub fn flat_from(function: Function, format: &Format, negative: bool) -> Value {
     // Results that differ can wrap to the same value, so they are compared before any overflow.
     let format = match format.family {
         Family::Fixed(Fixed { unit, .. }) => {
@@ -16,7 +16,7 @@ pub fn flat_from(op: Op, format: &Format, negative: bool) -> Value {
         _ => *format,
     };
     let signed = |magnitude: u64| Value::Double(if negative { -1.0 } else { 1.0 } * magnitude as f64);
-    let result = |magnitude| reference::apply(op, [&signed(magnitude); 3], &format, 0).0;
+    let result = |magnitude| reference::apply(Op::Function(function), [&signed(magnitude); 3], &format, 0).0;
     // Not the result at infinity, which a mode that rounds inward never reaches.
     let limit = result(FAR);
     let mut flat = 1;

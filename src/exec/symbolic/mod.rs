@@ -20,9 +20,9 @@ pub use form::{Form, Line, fraction};
 pub use guard::{Guard, Guards};
 
 use super::arithmetic::{Unbounded, formats};
-use super::{Arithmetic, Engine, Number, Program};
+use super::{Arithmetic, Deadline, Number, Program, Settings};
 use crate::cell::Tape;
-use crate::number::{Flags, Format, Op, Real, Value};
+use crate::number::{Flags, Format, Function, Op, Real, Value};
 
 /// How many results of functions are remembered.
 const MOST_RESULTS: usize = 1 << 12;
@@ -38,8 +38,9 @@ pub struct Symbolic {
 
 impl<'t> Program<'t, Symbolic> {
     /// The tape must not be stochastic.
-    pub fn symbolic(tape: &'t Tape) -> Self {
-        Self::new(tape, Symbolic::new(formats(tape).copied().collect()), Engine::Auto, 0)
+    pub fn symbolic(tape: &'t Tape, deadline: &Deadline) -> Self {
+        let settings = Settings { deadline: deadline.clone(), ..Settings::default() };
+        Self::new(tape, Symbolic::new(formats(tape).copied().collect()), settings)
     }
 
     pub fn guards(&self) -> &Guards {
@@ -87,7 +88,7 @@ impl Symbolic {
             Op::Mul => scaled(a, &fraction(b.as_constant()?)?)?,
             Op::Div => scaled(a, &fraction(b.as_constant().filter(|by| !by.is_zero())?)?.recip())?,
             Op::Fma => self.unrounded(Op::Add, [&self.unrounded(Op::Mul, [a, b, b])?, c, c])?,
-            Op::Sqrt | Op::Exp | Op::Log | Op::Sigmoid | Op::Tanh | Op::Softplus => return None,
+            Op::Function(_) => return None,
         })
     }
 
@@ -103,10 +104,11 @@ impl Symbolic {
 
     /// A constant on which `op` has the result that it has on `form`.
     fn stand_in(&self, site: usize, op: Op, form: &Form) -> Value {
-        if let (Op::Sigmoid | Op::Tanh, Form::Line(line)) = (op, form) {
+        if let (Op::Function(function @ (Function::Sigmoid | Function::Tanh)), Form::Line(line)) = (op, form) {
             let (format, negative) = (self.formats[site], line.base.is_negative());
             let mut flats = self.flats.borrow_mut();
-            let flat = flats.entry((op, format, negative)).or_insert_with(|| flat::flat_from(op, &format, negative));
+            let flat =
+                flats.entry((op, format, negative)).or_insert_with(|| flat::flat_from(function, &format, negative));
             if let Some(edge) = fraction(flat).filter(|edge| edge.cmp_abs(&line.base).is_le()) {
                 if negative {
                     self.guards.keep_at_most(line, &edge)

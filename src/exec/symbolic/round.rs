@@ -8,7 +8,7 @@ use crate::number::{Family, Flags, Format, Overflow, Real, Value};
 
 pub fn round(line: Line, format: &Format, guards: &Guards) -> (Form, Flags) {
     let Some(top) = format.top() else { return (line.into(), Flags::empty()) };
-    let rounding = Rounding { line: &line, format, top, guards };
+    let rounding = LineRounding { line: &line, format, top, guards };
     if rounding.is_exact().is_some() {
         return (line.into(), Flags::empty());
     }
@@ -26,7 +26,7 @@ pub fn round(line: Line, format: &Format, guards: &Guards) -> (Form, Flags) {
 }
 
 /// Each rule gives `None` if it does not fit, and otherwise leaves its guards.
-struct Rounding<'a> {
+struct LineRounding<'a> {
     line: &'a Line,
     format: &'a Format,
     top: i64,
@@ -43,7 +43,7 @@ fn common_unit(coefficients: &[&Rational]) -> Option<i64> {
     reals.map(|real| real.is_dyadic().then(|| real.exp())).min()?
 }
 
-impl Rounding<'_> {
+impl LineRounding<'_> {
     /// The value of largest magnitude on one side of zero, or 2^`exp` with that sign if that comes first.
     fn bound(&self, negative: bool, exp: i64) -> Option<Rational> {
         match self.format.family {

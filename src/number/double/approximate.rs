@@ -1,78 +1,75 @@
 //! The irrational functions, each as an approximation with a bound on its error.
-//!
-//! A rough approximation in doubles is tried first, then a fine one in pairs.
 
 use std::sync::LazyLock;
 
 use rug::Float;
 use rug::float::Constant;
 
-use super::{Grid, Pair, power_of_two};
-use crate::number::{Flags, Op, Overflow};
+use super::{DoubleRounding, Pair, power_of_two};
+use crate::number::{Flags, Function, Overflow};
 
-/// Relative error bounds, each at least 8 times the error that the analysis gives.
+/// Relative error bounds of a double and of a pair, each at least 8 times the error that the analysis gives.
 const ROUGH: f64 = power_of_two(-47);
 const FINE: f64 = power_of_two(-64);
 
 /// Up to here `exp` and the low part of its pair are normal doubles: exp(-600) is about 2^-865.
 const EXP_RANGE: f64 = 600.0;
 
-impl Grid {
-    pub(super) fn function(&self, op: Op, x: f64, random: u32) -> Option<(f64, Flags)> {
-        if let Some(exact) = exact_case(op, x) {
+impl DoubleRounding {
+    pub(super) fn function(&self, function: Function, x: f64, random: u32) -> Option<(f64, Flags)> {
+        if let Some(exact) = exact_case(function, x) {
             return self.round_exact(exact, random);
         }
-        let x = self.clamp(op, x)?;
-        let attempt = |(near, error): (Pair, f64)| self.round_within(near, error, random);
-        if let Some(result) = near_zero(op, x).and_then(attempt) {
-            return Some(result);
+        if function == Function::Sqrt {
+            return self.root(x, random);
         }
-        let is_narrow = self.precision.min(-self.least_unit) <= 44;
-        let rough = if is_narrow || matches!(op, Op::Log | Op::Softplus) { attempt(rough(op, x)) } else { None };
-        rough.or_else(|| attempt(fine(op, x)?))
+        let x = self.clamp(function, x)?;
+        let attempt = |(near, error): (Pair, f64)| self.round_within(near, error, random);
+        near_zero(function, x).and_then(attempt).or_else(|| attempt(approximate(function, x)?))
     }
 
     /// An argument within [`EXP_RANGE`] whose result rounds as that of `x` does.
-    fn clamp(&self, op: Op, x: f64) -> Option<f64> {
-        let range = if op == Op::Tanh { EXP_RANGE / 2.0 } else { EXP_RANGE };
-        let unseen = match op {
+    fn clamp(&self, function: Function, x: f64) -> Option<f64> {
+        let range = if function == Function::Tanh { EXP_RANGE / 2.0 } else { EXP_RANGE };
+        let unseen = match function {
             _ if x.abs() <= range => return Some(x),
-            Op::Log => return Some(x),
-            Op::Softplus if x > 0.0 => return Some(x),
-            Op::Exp if x > 0.0 => self.format.overflow != Overflow::Wrap && self.format.top()? < 800,
+            Function::Log | Function::Sqrt => return Some(x),
+            Function::Softplus if x > 0.0 => return Some(x),
+            Function::Exp if x > 0.0 => self.format.overflow != Overflow::Wrap && self.format.top()? < 800,
             // The distance from 1. A format fine enough to see it is refused by `round_within`.
-            Op::Tanh => true,
-            Op::Sigmoid if x > 0.0 => true,
-            _ => self.least_unit > -800,
+            Function::Tanh => true,
+            Function::Sigmoid if x > 0.0 => true,
+            Function::Exp | Function::Sigmoid | Function::Softplus => self.least_unit > -800,
         };
         unseen.then(|| range.copysign(x))
     }
 }
 
-fn exact_case(op: Op, x: f64) -> Option<f64> {
-    Some(match op {
-        _ if x.is_nan() => x,
-        Op::Log if x <= 0.0 || x == 1.0 || x.is_infinite() => x.ln(),
-        Op::Exp if x == 0.0 || x.is_infinite() => x.exp(),
-        Op::Tanh if x == 0.0 || x.is_infinite() => x.clamp(-1.0, 1.0),
-        Op::Sigmoid if x == 0.0 || x.is_infinite() => 0.5 + x.clamp(-0.5, 0.5),
-        Op::Softplus if x.is_infinite() => x.max(0.0),
-        _ => return None,
-    })
+fn exact_case(function: Function, x: f64) -> Option<f64> {
+    let is_limit = x == 0.0 || x.is_infinite();
+    match function {
+        _ if x.is_nan() => Some(x),
+        Function::Sqrt => (is_limit || x < 0.0).then(|| x.sqrt()),
+        Function::Log => (is_limit || x < 0.0 || x == 1.0).then(|| x.ln()),
+        Function::Exp => is_limit.then(|| x.exp()),
+        Function::Tanh => is_limit.then(|| x.clamp(-1.0, 1.0)),
+        Function::Sigmoid => is_limit.then(|| 0.5 + x.clamp(-0.5, 0.5)),
+        Function::Softplus => x.is_infinite().then(|| x.max(0.0)),
+    }
 }
 
 /// Near 0 a function hugs a short number, and only its series tells on which side.
-fn near_zero(op: Op, x: f64) -> Option<(Pair, f64)> {
+fn near_zero(function: Function, x: f64) -> Option<(Pair, f64)> {
     // The third term is below 2^-40 of the second.
-    if !(power_of_two(-900)..power_of_two(if op == Op::Exp { -40 } else { -20 })).contains(&x.abs()) {
+    if !(power_of_two(-900)..power_of_two(if function == Function::Exp { -40 } else { -20 })).contains(&x.abs()) {
         return None;
     }
-    let (first, second) = match op {
-        Op::Exp => (1.0, x),
-        Op::Sigmoid => (0.5, x / 4.0),
+    let (first, second) = match function {
+        Function::Exp => (1.0, x),
+        Function::Sigmoid => (0.5, x / 4.0),
         // Below 2^-100 of x, even stochastic rounding sees only the sign of the second term.
-        Op::Tanh => (x, -x * (x * x / 3.0).max(power_of_two(-100))),
-        _ => return None,
+        Function::Tanh => (x, -x * (x * x / 3.0).max(power_of_two(-100))),
+        Function::Sqrt | Function::Log | Function::Softplus => return None,
     };
     Some((Pair::sum(first, second), second.abs() * power_of_two(-38)))
 }
@@ -83,39 +80,25 @@ fn beside(limit: f64, gap: Pair, relative: f64) -> (Pair, f64) {
     (near, gap.high.abs() * relative + near.low.abs() * f64::EPSILON)
 }
 
-/// `sigmoid` and `tanh` from `exp` and `exp_m1` of a negative argument, with no cancellation.
-#[inline(always)]
-fn squash(op: Op, x: f64, relative: f64, ratio: impl Fn(f64, bool) -> Pair) -> (Pair, f64) {
+/// The value, and a bound on its error.
+fn approximate(function: Function, x: f64) -> Option<(Pair, f64)> {
+    // `sigmoid` and `tanh` come from `exp` or `exp - 1` of a negative argument, with no cancellation.
+    let ratio = |t: f64, minus_one: bool| {
+        let e = exp(&EXP_TABLE, t, minus_one);
+        e.div(e.add(Pair::from(if minus_one { 2.0 } else { 1.0 })))
+    };
     let sign = x.signum();
-    match op {
-        Op::Sigmoid if x < 0.0 => beside(0.0, ratio(x, false), relative),
-        Op::Sigmoid => beside(1.0, ratio(-x, false).scale(-1.0), relative),
-        _ if x.abs() < 1.0 => beside(0.0, ratio(-2.0 * x.abs(), true).scale(-sign), relative),
-        _ => beside(sign, ratio(-2.0 * x.abs(), false).scale(-2.0 * sign), relative),
-    }
-}
-
-fn rough(op: Op, x: f64) -> (Pair, f64) {
-    match op {
-        Op::Exp => beside(0.0, pxfm::f_exp(x).into(), ROUGH),
-        Op::Log => beside(0.0, pxfm::f_log(x).into(), ROUGH),
-        Op::Softplus => beside(x.max(0.0), pxfm::f_log1p(pxfm::f_exp((-x.abs()).max(-EXP_RANGE))).into(), ROUGH),
-        _ => squash(op, x, ROUGH, |t, minus_one| {
-            let (e, offset) = if minus_one { (pxfm::f_expm1(t), 2.0) } else { (pxfm::f_exp(t), 1.0) };
-            (e / (e + offset)).into()
-        }),
-    }
-}
-
-fn fine(op: Op, x: f64) -> Option<(Pair, f64)> {
-    match op {
-        Op::Exp => Some(beside(0.0, exp(&EXP_TABLE, x, false), FINE)),
-        Op::Sigmoid | Op::Tanh if x.abs() >= power_of_two(-40) => Some(squash(op, x, FINE, |t, minus_one| {
-            let e = exp(&EXP_TABLE, t, minus_one);
-            e.div(e.add(Pair::from(if minus_one { 2.0 } else { 1.0 })))
-        })),
-        _ => None,
-    }
+    Some(match function {
+        Function::Sqrt => return None,
+        Function::Exp => beside(0.0, exp(&EXP_TABLE, x, false), FINE),
+        Function::Log => beside(0.0, pxfm::f_log(x).into(), ROUGH),
+        Function::Softplus => beside(x.max(0.0), pxfm::f_log1p(pxfm::f_exp((-x.abs()).max(-EXP_RANGE))).into(), ROUGH),
+        Function::Sigmoid | Function::Tanh if x.abs() < power_of_two(-40) => return None,
+        Function::Sigmoid if x < 0.0 => beside(0.0, ratio(x, false), FINE),
+        Function::Sigmoid => beside(1.0, ratio(-x, false).scale(-1.0), FINE),
+        Function::Tanh if x.abs() < 1.0 => beside(0.0, ratio(-2.0 * x.abs(), true).scale(-sign), FINE),
+        Function::Tanh => beside(sign, ratio(-2.0 * x.abs(), false).scale(-2.0 * sign), FINE),
+    })
 }
 
 struct ExpTable {

@@ -4,12 +4,12 @@
 //! rounded once. Where that cannot settle the result, the answer is `None` and the reference is asked.
 
 mod approximate;
-mod grid;
 mod pair;
+mod rounding;
 
 pub use approximate::nearest_squash;
-pub use grid::Grid;
 use pair::Pair;
+pub use rounding::DoubleRounding;
 
 use super::{Flags, Op, Rounding};
 
@@ -28,22 +28,7 @@ fn max(a: f64, b: f64) -> f64 {
     if a.is_nan() || a > b || (a == b && b.is_sign_negative()) { a } else { b }
 }
 
-/// The result of an operation that makes no new bits.
-#[inline(always)]
-fn selection(op: Op, a: f64, b: f64) -> f64 {
-    match op {
-        Op::Neg => -a,
-        Op::Abs => a.abs(),
-        Op::Floor => a.floor(),
-        Op::Relu => max(a, 0.0),
-        Op::Satlin => -max(-max(a, 0.0), -1.0),
-        Op::Min => -max(-a, -b),
-        Op::Max => max(a, b),
-        _ => a,
-    }
-}
-
-impl Grid {
+impl DoubleRounding {
     /// Applies `op` to as many of the operands as it takes. `random` is used only under `sr`.
     #[inline(always)]
     pub fn apply(&self, op: Op, [a, b, c]: [f64; 3], random: u32) -> Option<(f64, Flags)> {
@@ -53,7 +38,9 @@ impl Grid {
             Op::Mul => a * b,
             Op::Div => a / b,
             Op::Copy => a,
-            _ => return self.apply_in_full(op, a, b, c, random),
+            Op::Neg | Op::Abs | Op::Floor | Op::Relu | Op::Satlin | Op::Min | Op::Max | Op::Fma | Op::Function(_) => {
+                return self.apply_in_full(op, a, b, c, random);
+            }
         };
         match self.round_nearest_double(nearest) {
             Some(result) => Some((result, Flags::empty())),
@@ -74,11 +61,6 @@ impl Grid {
                 let remainder = (-high).mul_add(b, a);
                 (a.abs() > SAFE && high.abs() > SAFE).then(|| self.round_residual(high, remainder, b, random))?
             }
-            Op::Sqrt if is_special(a) || a < 0.0 => self.round_exact(a.sqrt(), random),
-            Op::Sqrt => {
-                let high = a.sqrt();
-                (a > SAFE).then(|| self.round_residual(high, (-high).mul_add(high, a), 2.0 * high, random))?
-            }
             Op::Fma if is_special(a) || is_special(b) => self.sum(a * b, c, random),
             Op::Fma => {
                 let product = product(a, b)?;
@@ -89,9 +71,23 @@ impl Grid {
                 let total = Pair::sum(sum.high, sum.low + product.low);
                 self.round_within(total, (sum.low.abs() + product.low.abs()) * f64::EPSILON, random)
             }
-            Op::Exp | Op::Log | Op::Sigmoid | Op::Tanh | Op::Softplus => self.function(op, a, random),
-            _ => self.round_exact(selection(op, a, b), random),
+            Op::Function(function) => self.function(function, a, random),
+            // The rest make no new bits.
+            Op::Copy => self.round_exact(a, random),
+            Op::Neg => self.round_exact(-a, random),
+            Op::Abs => self.round_exact(a.abs(), random),
+            Op::Floor => self.round_exact(a.floor(), random),
+            Op::Relu => self.round_exact(max(a, 0.0), random),
+            Op::Satlin => self.round_exact(-max(-max(a, 0.0), -1.0), random),
+            Op::Min => self.round_exact(-max(-a, -b), random),
+            Op::Max => self.round_exact(max(a, b), random),
         }
+    }
+
+    /// The square root of a finite number above 0.
+    fn root(&self, a: f64, random: u32) -> Option<(f64, Flags)> {
+        let high = a.sqrt();
+        (a > SAFE).then(|| self.round_residual(high, (-high).mul_add(high, a), 2.0 * high, random))?
     }
 
     fn sum(&self, a: f64, b: f64, random: u32) -> Option<(f64, Flags)> {

@@ -9,7 +9,7 @@ use crate::number::samples::{self, MODES, OPS};
 use crate::number::{Envelope, Op, Value, double, fixed_point, reference};
 
 /// Compares one operation, and tells whether the doubles answered.
-fn compare(name: &str, grid: &double::Grid, op: Op, operands: [f64; 3], random: u32) -> bool {
+fn compare(name: &str, grid: &double::DoubleRounding, op: Op, operands: [f64; 3], random: u32) -> bool {
     let Some((got, flags)) = grid.apply(op, operands, random) else {
         return false;
     };
@@ -27,7 +27,7 @@ fn in_every_mode(bases: &[&str]) -> Vec<String> {
 fn all_pairs_of_8_bit_operands_in_every_mode() {
     let bases = ["e5m2", "e4m3:ftz", "e4m3fn", "e4m3fnuz:sat", "e2m3fn", "e3m2fn", "e2m1fn", "q3.4", "uq4.4:wrap"];
     in_every_mode(&bases).par_iter().for_each(|name| {
-        let grid = double::Grid::new(&samples::format(name));
+        let grid = double::DoubleRounding::new(&samples::format(name));
         let values = samples::all_values(&grid.format);
         assert!(values.len() > 1 << (grid.format.width().unwrap() - 1), "{name}");
         let mut rng = samples::rng(1);
@@ -47,11 +47,11 @@ fn all_pairs_of_8_bit_operands_in_every_mode() {
 #[test]
 fn every_16_bit_input_of_sigmoid_and_tanh_in_every_mode() {
     in_every_mode(&["fp16", "bf16", "q5.10"]).par_iter().for_each(|name| {
-        let grid = double::Grid::new(&samples::format(name));
+        let grid = double::DoubleRounding::new(&samples::format(name));
         let values = samples::all_values(&grid.format);
         assert!(values.len() > 63_000);
         let mut rng = samples::rng(2);
-        let declined = iproduct!(&values, [Op::Sigmoid, Op::Tanh])
+        let declined = iproduct!(&values, [Op::Function(Function::Sigmoid), Op::Function(Function::Tanh)])
             .filter(|&(&x, op)| !compare(name, &grid, op, [x; 3], samples::random_bits(&mut rng)))
             .count();
         assert!(declined < 1000, "{name} declined {declined}");
@@ -65,14 +65,14 @@ fn doubles_at_the_edges_of_random_formats() {
         .map(|seed| {
             let mut rng = samples::rng(seed);
             let name = if seed % 50 == 0 { "exact".to_owned() } else { samples::format_name(&mut rng) };
-            let grid = double::Grid::new(&samples::format(&name));
+            let grid = double::DoubleRounding::new(&samples::format(&name));
             let source = if seed % 3 == 0 { samples::format(&samples::format_name(&mut rng)) } else { grid.format };
             let ops = OPS.into_iter().filter(|op| name != "exact" || !op.is_irrational()).collect_vec();
             iproduct!(0..10, ops)
                 .filter(|&(_, op)| {
                     let operands =
                         samples::operands(op, [(); 3].map(|()| samples::value(&mut rng, &source).approximate()));
-                    let is_slow = op == Op::Exp && operands[0] > 1e4 && name.contains("WRAP");
+                    let is_slow = op == Op::Function(Function::Exp) && operands[0] > 1e4 && name.contains("WRAP");
                     !is_slow && compare(&name, &grid, op, operands, samples::random_bits(&mut rng))
                 })
                 .count()
@@ -84,14 +84,17 @@ fn doubles_at_the_edges_of_random_formats() {
 #[test]
 fn fp64_functions_are_right_and_rarely_decline() {
     in_every_mode(&["fp64", "fp32"]).par_iter().for_each(|name| {
-        let grid = double::Grid::new(&samples::format(name));
+        let grid = double::DoubleRounding::new(&samples::format(name));
         let mut rng = samples::rng(3);
-        let declined = iproduct!(0..10_000, [Op::Sigmoid, Op::Tanh, Op::Exp])
-            .filter(|&(_, op)| {
-                let x = rng.random_range(-1.0..1.0) * 2f64.powi(rng.random_range(-12..7));
-                !compare(name, &grid, op, [x; 3], rng.random_range(0..1 << 28))
-            })
-            .count();
+        let declined = iproduct!(
+            0..10_000,
+            [Op::Function(Function::Sigmoid), Op::Function(Function::Tanh), Op::Function(Function::Exp)]
+        )
+        .filter(|&(_, op)| {
+            let x = rng.random_range(-1.0..1.0) * 2f64.powi(rng.random_range(-12..7));
+            !compare(name, &grid, op, [x; 3], rng.random_range(0..1 << 28))
+        })
+        .count();
         assert!(declined < 300, "{name} declined {declined}");
     });
 }
@@ -104,7 +107,8 @@ fn the_wide_fixed_carrier_at_the_edges_of_random_formats() {
         let name = samples::fixed_name(&mut rng, 100);
         let format = samples::format(&name);
         let source = if seed % 3 == 0 { samples::format(&samples::fixed_name(&mut rng, 100)) } else { format };
-        let (Some(grid), true) = (fixed_point::Grid::new(&format), Envelope::of(&source).within(&fixed_point::CARRIED))
+        let (Some(grid), true) =
+            (fixed_point::FixedRounding::new(&format), Envelope::of(&source).within(&fixed_point::CARRIED))
         else {
             continue;
         };

@@ -14,7 +14,7 @@ fn softfloat_agrees_in_value_and_overflow() {
     for (base, mode) in iproduct!(["fp16", "fp32", "fp64", "fp128"], ["rne", "rna", "rtz", "rup", "rdn"]) {
         let name = format!("{base}:{mode}");
         let format = samples::format(&name);
-        for (_, op) in iproduct!(0..3000, [Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Sqrt, Op::Fma]) {
+        for (_, op) in iproduct!(0..3000, [Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Function(Function::Sqrt), Op::Fma]) {
             let operands = [(); 3].map(|()| samples::value(&mut rng, &format));
             let want = crate::number::softfloat::apply(op, operands.each_ref(), &format).unwrap();
             let got = reference::apply(op, operands.each_ref(), &format, 0);
@@ -81,7 +81,18 @@ fn mpfr_agrees_to_the_ends_of_its_range() {
     for (bits, (mode, round)) in iproduct!([2, 12, 53, 128], modes) {
         let name = format!("mpfr{bits}:{mode}");
         let format = samples::format(&name);
-        for (_, op) in iproduct!(0..300, [Op::Add, Op::Mul, Op::Div, Op::Sqrt, Op::Exp, Op::Log, Op::Tanh]) {
+        for (_, op) in iproduct!(
+            0..300,
+            [
+                Op::Add,
+                Op::Mul,
+                Op::Div,
+                Op::Function(Function::Sqrt),
+                Op::Function(Function::Exp),
+                Op::Function(Function::Log),
+                Op::Function(Function::Tanh)
+            ]
+        ) {
             let operands = [(); 3].map(|()| {
                 let shift =
                     *[0, 0, 0, 0, 27, 1 << 29, -(1 << 29), (1 << 30) - 8, 4 - (1 << 30)].choose(&mut rng).unwrap();
@@ -96,9 +107,9 @@ fn mpfr_agrees_to_the_ends_of_its_range() {
                 Op::Add => Float::with_val_round(bits, &a + &b, round),
                 Op::Mul => Float::with_val_round(bits, &a * &b, round),
                 Op::Div => Float::with_val_round(bits, &a / &b, round),
-                Op::Sqrt => Float::with_val_round(bits, a.sqrt_ref(), round),
-                Op::Exp => Float::with_val_round(bits, a.exp_ref(), round),
-                Op::Log => Float::with_val_round(bits, a.ln_ref(), round),
+                Op::Function(Function::Sqrt) => Float::with_val_round(bits, a.sqrt_ref(), round),
+                Op::Function(Function::Exp) => Float::with_val_round(bits, a.exp_ref(), round),
+                Op::Function(Function::Log) => Float::with_val_round(bits, a.ln_ref(), round),
                 _ => Float::with_val_round(bits, a.tanh_ref(), round),
             };
             let got = reference::apply(op, operands.each_ref(), &format, 0);
@@ -117,7 +128,10 @@ fn sigmoid_and_softplus_agree_with_their_formulas_at_2000_bits() {
         let x = rng.random_range(-1.0..1.0) * 2f64.powi(rng.random_range(-60..10));
         let e = Float::with_val(2000, x).exp();
         let random = samples::random_bits(&mut rng);
-        for (op, want) in [(Op::Sigmoid, e.clone() / (e.clone() + 1u32)), (Op::Softplus, e.ln_1p())] {
+        for (op, want) in [
+            (Op::Function(Function::Sigmoid), e.clone() / (e.clone() + 1u32)),
+            (Op::Function(Function::Softplus), e.ln_1p()),
+        ] {
             let operands = [x; 3].map(Value::Double);
             let got = reference::apply(op, operands.each_ref(), &format, random);
             assert_same(&got, &format.round(&to_value(&want), random), || describe(&name, op, &operands, random));

@@ -73,20 +73,20 @@ fn each_format_meets_overflow_in_its_own_way() {
 #[test]
 fn functions_of_extreme_arguments_end() {
     for (op, a, name, want) in [
-        (Op::Tanh, "1e999999", "bf16:rtz", "0.99609375"),
-        (Op::Tanh, "0x1p-999999", "mpfr2:rtz", "0x1.8p-1000000"),
-        (Op::Sigmoid, "-1e999999", "fp16:rup", "0x1p-24"),
-        (Op::Sigmoid, "-1e-999999", "bf16:rdn", "0.498046875"),
-        (Op::Sigmoid, "-1e30", "mpfr8", "0"),
-        (Op::Exp, "1e-999999", "bf16:rup", "1.0078125"),
-        (Op::Exp, "1e999999", "q7.8", "127.99609375"),
-        (Op::Softplus, "0x1p999999", "mpfr2:rup", "0x1.8p999999"),
-        (Op::Softplus, "0x1p20", "bf16:rup", "0x1.02p20"),
-        (Op::Softplus, "-1e999999", "bf16", "0"),
+        (Op::Function(Function::Tanh), "1e999999", "bf16:rtz", "0.99609375"),
+        (Op::Function(Function::Tanh), "0x1p-999999", "mpfr2:rtz", "0x1.8p-1000000"),
+        (Op::Function(Function::Sigmoid), "-1e999999", "fp16:rup", "0x1p-24"),
+        (Op::Function(Function::Sigmoid), "-1e-999999", "bf16:rdn", "0.498046875"),
+        (Op::Function(Function::Sigmoid), "-1e30", "mpfr8", "0"),
+        (Op::Function(Function::Exp), "1e-999999", "bf16:rup", "1.0078125"),
+        (Op::Function(Function::Exp), "1e999999", "q7.8", "127.99609375"),
+        (Op::Function(Function::Softplus), "0x1p999999", "mpfr2:rup", "0x1.8p999999"),
+        (Op::Function(Function::Softplus), "0x1p20", "bf16:rup", "0x1.02p20"),
+        (Op::Function(Function::Softplus), "-1e999999", "bf16", "0"),
     ] {
         assert_eq!(apply(op, a, a, name).0, number(want).to_string(), "{op:?} {a} in {name}");
     }
-    assert_eq!(apply(Op::Exp, "1e9", "0", "q40.0:wrap").1, Flags::TOO_LARGE);
+    assert_eq!(apply(Op::Function(Function::Exp), "1e9", "0", "q40.0:wrap").1, Flags::TOO_LARGE);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{aligned, ending, list};
-use crate::search::explain::{Advice, Trial, Unwatched};
+use crate::advise::explain::{Advice, Trial, Unwatched};
 use crate::search::{Cause, Finding, Outcome, Search};
 
 /// In a longer table, the parts that change nothing share a line.

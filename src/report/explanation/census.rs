@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::numbers::Digits;
 use super::{aligned, list};
+use crate::advise::explain::{Census, Estimate, Growth, Limit, Pace, Summary};
+use crate::base::text::count;
 use crate::number::Value;
 use crate::search::Search;
-use crate::search::explain::{Census, Estimate, Growth, Limit, Pace, Summary};
-use crate::text::count;
 
 /// How many growing elements are described, and how many more are named.
 const MOST_GROWTHS: usize = 3;

@@ -8,9 +8,9 @@ mod story;
 use itertools::Itertools;
 
 use super::page::{aligned, wrap};
-use crate::search::explain::{Explanation, Sign};
+use crate::advise::explain::{Explanation, Sign};
+use crate::base::text::{printable, shorten};
 use crate::search::{Cause, Outcome, Search, Size};
-use crate::text::{printable, shorten};
 
 pub fn text(explanation: &Explanation) -> String {
     let Explanation { search, finding, story, census, advice } = explanation;

@@ -4,11 +4,11 @@ use itertools::Itertools;
 
 use super::list;
 use super::numbers::Digits;
-use crate::number::{Op, Value};
-use crate::search::explain::{Blame, Counter, Departure, Origin, Rounded, Sign, Story};
+use crate::advise::explain::{Blame, Counter, Departure, Origin, Rounded, Sign, Story};
+use crate::base::text::{count, shorten};
+use crate::number::{Notation, Op, Value};
 use crate::search::{Finding, Search};
 use crate::task::Word;
-use crate::text::{count, shorten};
 
 const MOST_COUNTERS: usize = 4;
 const MOST_SYMBOLS: usize = 4;
@@ -17,7 +17,8 @@ const TELLING: u32 = 8;
 
 pub fn lines(search: &Search, finding: &Finding, story: Option<&Story>) -> Vec<String> {
     let Some(story) = story else {
-        let excuse = "The witness is too long to step through and no proof follows it, so no operation is blamed.";
+        let excuse =
+            "The witness is too long to step through in time, and no proof follows it, so no operation is blamed.";
         return finding.witness().map(|_| excuse.to_owned()).into_iter().collect();
     };
     let is_witness = finding.witness().is_some();
@@ -121,12 +122,10 @@ fn rounding(search: &Search, Blame { rounded, step, share }: &Blame, has_share: 
 fn spell(op: Op, operands: &[Value; 2], truth: &Value, digits: Digits) -> Option<String> {
     let [a, b] = operands.each_ref().map(|operand| digits.show(operand));
     let infix = |sign: &str| if b.starts_with('-') { format!("{a} {sign} ({b})") } else { format!("{a} {sign} {b}") };
-    let text = match op {
-        Op::Add => infix("+"),
-        Op::Sub => infix("-"),
-        Op::Mul => infix("*"),
-        Op::Div => infix("/"),
-        _ => format!("{}({a})", Op::FUNCTIONS.iter().find(|function| function.1 == op)?.0),
+    let text = match op.entry().notation {
+        Notation::Infix(sign) => infix(sign),
+        Notation::Call(name) if op.entry().operands == 1 => format!("{name}({a})"),
+        Notation::Call(_) | Notation::Prefix(_) | Notation::Unwritten => return None,
     };
     let value = digits.show(truth);
     // sigmoid(40) is not 1, though it would be shown so.

@@ -4,13 +4,15 @@ use itertools::Itertools;
 
 use super::curve::Curve;
 use super::{Figure, Panel, Scale, Series, Style};
+use crate::advise::explain::{Element, Explanation, Replay, Story};
+use crate::base::error::Result;
+use crate::base::text::shorten;
+use crate::exec::Abort;
 use crate::report::explanation::subject;
-use crate::search::explain::{Element, Explanation, Replay, Story};
-use crate::text::shorten;
 
 type Points = Vec<(f64, f64)>;
 
-pub fn departure(Explanation { search, finding, story, census, .. }: &Explanation) -> Figure {
+pub fn departure(Explanation { search, finding, story, census, .. }: &Explanation) -> Result<Figure> {
     let mut figure = Figure {
         title: finding.first_failure().map_or("No failure found".to_owned(), |size| format!("Fails at n = {size}")),
         subtitle: subject(search),
@@ -22,12 +24,12 @@ pub fn departure(Explanation { search, finding, story, census, .. }: &Explanatio
     let grower = census.iter().flat_map(|census| &census.growths).map(|growth| &growth.element).next();
     let Some((story, element)) = story.as_ref().and_then(|story| Some((story, shown(story, grower)?))) else {
         figure.notes.push("no run could be followed".to_owned());
-        return figure;
+        return Ok(figure);
     };
     let (replay, word) = (&story.replay, story.replay.input.word());
     let input = word.map_or_else(|| search.the_task().name.clone(), |word| word.spell(&search.model.0.alphabet));
     figure.subtitle += &format!(" on {}", shorten(&input, 60));
-    let [own, reference, error] = curves(replay, &element);
+    let [own, reference, error] = curves(replay, &element).map_err(Abort::into_error)?;
     if own.iter().any(|point| !point.1.is_finite()) {
         figure.notes.push("gap: infinite or NaN".to_owned());
     }
@@ -42,7 +44,7 @@ pub fn departure(Explanation { search, finding, story, census, .. }: &Explanatio
         figure.notes.push("the reference is too long to run".to_owned());
     }
     if let Some(grower) = grower.filter(|grower| grower.name() != element.name()) {
-        let [own, reference, _] = curves(replay, grower);
+        let [own, reference, _] = curves(replay, grower).map_err(Abort::into_error)?;
         panels.push((grower.name(), both(own, reference)));
     }
     for (y_label, mut series) in panels {
@@ -50,7 +52,7 @@ pub fn departure(Explanation { search, finding, story, census, .. }: &Explanatio
         series.extend(marks);
         figure.panels.push(Panel { heading: String::new(), y_label, scale: Scale::Linear, series });
     }
-    figure
+    Ok(figure)
 }
 
 /// The element that departs, or else one that grows or counts, or else the first.
@@ -67,20 +69,20 @@ fn line(label: String, colour: usize, points: Points) -> Series {
     Series { label, style: Style { colour, marker: None }, points, lower_bounds: Vec::new() }
 }
 
-fn curves(replay: &Replay, element: &Element) -> [Points; 3] {
+fn curves(replay: &Replay, element: &Element) -> Result<[Points; 3], Abort> {
     // The ends of leaps are few, and may lie beyond any 64-bit step.
     if replay.leaps() {
         let mut curves: [Points; 3] = Default::default();
         replay.follow(element, &mut |step, values| {
             curves.iter_mut().zip(values).for_each(|(curve, value)| curve.push((step.to_f64(), value)));
-        });
-        return curves;
+        })?;
+        return Ok(curves);
     }
     let mut curves = [(); 3].map(|()| Curve::new(replay.input.steps().to_u64_wrapping()));
     replay.follow(element, &mut |step, values| {
         curves.iter_mut().zip(values).for_each(|(curve, value)| curve.push(step.to_u64_wrapping(), value));
-    });
-    curves.map(Curve::into_points)
+    })?;
+    Ok(curves.map(Curve::into_points))
 }
 
 /// An upright line at the departure, and a cross where the model's run ends on a witness.

@@ -4,7 +4,7 @@ use itertools::{Itertools, MinMaxResult};
 use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use crate::text::{printable, shorten};
+use crate::base::text::{printable, shorten};
 
 const PLOT_WIDTH: u32 = 720;
 const MOST_LEGEND_ENTRIES: usize = 20;

@@ -13,8 +13,8 @@ pub use figure::{Figure, Panel, Scale, Series, Style};
 pub use thresholds::thresholds;
 pub use trace::Trace;
 
+use crate::base::text::shorten;
 use crate::search::Search;
-use crate::text::shorten;
 
 /// The parts of a row that say which it is: model, params, precision and seed.
 fn parts(search: &Search) -> Vec<String> {

@@ -96,7 +96,7 @@ pub fn thresholds(rows: &[(Search, Finding)]) -> Figure {
             .any(|series| !series.lower_bounds.is_empty())
             .then(|| "triangle: holds at least this far".to_owned()),
         (placed.len() < rows.len())
-            .then(|| format!("not shown: {} without an x", crate::text::count(rows.len() - placed.len(), "row"))),
+            .then(|| format!("not shown: {} without an x", crate::base::text::count(rows.len() - placed.len(), "row"))),
     ];
     let tasks = rows.iter().map(|row| &row.0.the_task().name).unique().join(", ");
     let criteria = rows.iter().map(|row| row.0.criterion.to_string()).unique().join(", ");

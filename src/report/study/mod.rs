@@ -19,8 +19,8 @@ use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use rayon::prelude::*;
 
 use super::{Destination, unescape};
-use crate::error::{Error, Result};
-use crate::{builtin, text};
+use crate::base::error::{Error, Result};
+use crate::base::{builtin, text_file};
 
 type Outcome<T> = std::result::Result<T, minijinja::Error>;
 
@@ -93,7 +93,7 @@ pub fn render(
     });
     jinja.add_function("commands", move || std::mem::take(&mut *lines.lock().unwrap_or_else(PoisonError::into_inner)));
     let path = in_folder();
-    jinja.add_function("rows", move |file: &str| parse(&text::read(&path(file)).map_err(failed)?));
+    jinja.add_function("rows", move |file: &str| parse(&text_file::read(&path(file)).map_err(failed)?));
     jinja.add_function("data", |path: &str| parse(builtin::file(path).ok_or_else(|| failed(format!("no `{path}`")))?));
     let path = in_folder();
     jinja.add_function("save", move |file: &str, columns: Vec<String>, rows: Vec<Value>| {

@@ -1,18 +1,21 @@
 //! Looks for NaN and overflow while an input runs.
 
+use std::ops::ControlFlow::{Break, Continue};
+
 use itertools::Itertools;
 use rug::Integer;
 
+use crate::base::error::Result;
+use crate::base::text::{quote, shorten};
 use crate::cell::{INPUT, Run, Tape};
-use crate::error::Result;
-use crate::exec::{self, Arithmetic, Event, Job, Machine, Overflow, Program};
-use crate::number::Flags;
-use crate::search::budget::Ticker;
+use crate::exec::{
+    self, Abort, Arithmetic, Driver, Event, Flow, Frame, Input, Job, Machine, Observer, Overflowed, Program, Reading,
+    Skips,
+};
 use crate::search::proof::{self, Log};
 use crate::search::walk::{Rule, Unit};
 use crate::search::{Budget, Criterion, Search};
 use crate::task::{Samples, Word};
-use crate::text::shorten;
 
 /// The first of each kind, in words.
 pub struct Mishaps {
@@ -31,10 +34,6 @@ enum Readouts {
     AtEveryStep,
 }
 
-fn quote(text: &str) -> String {
-    shorten(&text.split_whitespace().join(" "), 40)
-}
-
 impl Run {
     /// The weights and params that overflowed their format, if any did.
     pub fn overflowed_weight_names(&self) -> Option<String> {
@@ -43,7 +42,7 @@ impl Run {
 
     /// Likewise the literals and start values.
     pub fn overflowed_literal_names(&self) -> Option<String> {
-        let names = self.overflowed_literals.iter().map(|literal| format!("`{}`", quote(literal.text())));
+        let names = self.overflowed_literals.iter().map(|literal| format!("`{}`", quote(literal.text(), 40)));
         (!self.overflowed_literals.is_empty()).then(|| shorten(&names.unique().join(", "), 60))
     }
 }
@@ -54,9 +53,9 @@ impl Mishaps {
             let instruction = &tape.instructions[site];
             let element =
                 if instruction.result.span.len > 1 { format!(" at element {element}") } else { String::new() };
-            format!("step {step}: `{}` {what} {}{element}", quote(instruction.place.text()), instruction.variable)
+            format!("step {step}: `{}` {what} {}{element}", quote(instruction.place.text(), 40), instruction.variable)
         };
-        let overflow = |(step, Overflow { site, element })| match (site, &tape.runs[0].samples) {
+        let overflow = |(step, Overflowed { site, element })| match (site, &tape.runs[0].samples) {
             (Some(site), _) => describe(step, site, element, "overflows the format of"),
             (None, samples) => {
                 let name = samples.as_ref().map_or(INPUT.to_owned(), |samples| samples.element_name(element));
@@ -87,7 +86,7 @@ impl Search {
     }
 
     /// Runs `word` by a proof, or failing that, for at most `steps` steps. `tape` has the model's run alone.
-    pub(in crate::search) fn mishaps(&self, tape: &Tape, word: &Word, steps: u64, budget: &Budget<'_>) -> Mishaps {
+    pub(crate) fn mishaps(&self, tape: &Tape, word: &Word, steps: u64, budget: &Budget<'_>) -> Mishaps {
         if word.len() > proof::SHORT && proof::is_possible(tape) {
             let blocks = word.0.iter().map(|(symbols, count)| (Unit { symbols, determines: false }, count));
             // A proof looks at the readout only at the end, since it need not move in a straight line on the way.
@@ -100,135 +99,74 @@ impl Search {
         self.mishaps_by_steps(tape, word, steps, budget)
     }
 
-    pub(in crate::search) fn mishaps_by_steps(
-        &self,
-        tape: &Tape,
-        word: &Word,
-        steps: u64,
-        budget: &Budget<'_>,
-    ) -> Mishaps {
-        exec::run(tape, self.engine, self.seed, Inspect { word, steps, readouts: self.readouts(), budget })
+    pub(crate) fn mishaps_by_steps(&self, tape: &Tape, word: &Word, steps: u64, budget: &Budget<'_>) -> Mishaps {
+        let job = Inspect { input: Input::Word(word), steps, readouts: self.readouts() };
+        exec::run(tape, self.settings(budget), job).expect("only a signal can be unreadable")
     }
 
-    pub(in crate::search) fn signal_mishaps(
-        &self,
-        tape: &Tape,
-        samples: Samples<'_>,
-        budget: &Budget<'_>,
-    ) -> Result<Mishaps> {
-        exec::run(tape, self.engine, self.seed, InspectSignal { samples, readouts: self.readouts(), budget })
+    pub(crate) fn signal_mishaps(&self, tape: &Tape, samples: Samples<'_>, budget: &Budget<'_>) -> Result<Mishaps> {
+        let job = Inspect { input: Input::Signal(samples), steps: u64::MAX, readouts: self.readouts() };
+        exec::run(tape, self.settings(budget), job)
     }
 }
 
-/// A machine, and what it has met so far.
-struct Inspector<'p, A: Arithmetic> {
-    tape: &'p Tape,
-    machine: Machine<'p, A>,
-    readouts: Readouts,
+/// Takes note of each step, until a state has no value or the steps run out.
+struct Inspector {
     log: Log,
-    faults: Flags,
+    steps_left: u64,
 }
 
-impl<'p, A: Arithmetic> Inspector<'p, A> {
-    fn new(program: &'p Program<'p, A>, readouts: Readouts) -> Self {
-        let machine = Machine::watching_overflow(program);
-        let mut inspector = Self { tape: program.tape, machine, readouts, log: Log::default(), faults: Flags::empty() };
-        inspector.look(Readouts::AtEveryStep);
-        inspector
-    }
-
-    /// Takes note of the last step, and of the readout if that is looked at `when`.
-    fn look(&mut self, when: Readouts) {
-        if self.readouts == when {
-            self.machine.readout();
-        }
-        self.machine.take_faults(|_, raised| self.faults |= raised);
-        let step = self.machine.steps(0);
-        self.log.note(self.tape, &mut self.machine, || step.into());
-    }
-
+impl Inspector {
     fn has_ended(&self) -> bool {
-        self.log.nan.is_some() || !self.faults.is_empty()
-    }
-
-    fn finish(mut self, is_complete: bool) -> Mishaps {
-        if is_complete && !self.has_ended() {
-            self.look(Readouts::AtTheEnd);
-        }
-        if self.faults.contains(Flags::TOO_LARGE) {
-            return Mishaps::new(self.tape, Log::default(), false);
-        }
-        Mishaps::new(self.tape, self.log, is_complete)
+        self.log.nan.is_some() || self.log.invalid.is_some()
     }
 }
 
-struct InspectSignal<'a> {
-    samples: Samples<'a>,
-    readouts: Readouts,
-    budget: &'a Budget<'a>,
-}
+impl<A: Arithmetic> Observer<A> for Inspector {
+    fn see(&mut self, machine: &mut Machine<'_, A>, _: Reading<'_>) -> Flow {
+        let step = machine.steps(0);
+        self.log.note(machine, || step.into());
+        self.steps_left = self.steps_left.saturating_sub(1);
+        Ok(if self.has_ended() || self.steps_left == 0 { Break(()) } else { Continue(()) })
+    }
 
-impl Job for InspectSignal<'_> {
-    type Output = Result<Mishaps>;
+    fn skips(&self) -> Skips {
+        Skips::DullAndRepeated
+    }
 
-    fn run<A: Arithmetic + Sync>(mut self, program: &Program<'_, A>) -> Result<Mishaps> {
-        let (mut inspector, mut ticker) = (Inspector::new(program, self.readouts), Ticker::new(program, 1));
-        let mut has_time = true;
-        while has_time && !inspector.has_ended() {
-            let Some(samples) = self.samples.step()? else { break };
-            inspector.machine.feed(samples);
-            inspector.look(Readouts::AtEveryStep);
-            has_time = !ticker.is_due() || self.budget.check().is_ok();
-        }
-        Ok(inspector.finish(has_time))
+    #[inline]
+    fn is_dull(&mut self, _: &Frame) -> bool {
+        self.steps_left = self.steps_left.saturating_sub(1);
+        self.steps_left > 0
     }
 }
 
 struct Inspect<'a> {
-    word: &'a Word,
+    input: Input<'a>,
     steps: u64,
     readouts: Readouts,
-    budget: &'a Budget<'a>,
 }
 
 impl Job for Inspect<'_> {
-    type Output = Mishaps;
+    type Output = Result<Mishaps>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Mishaps {
-        let (mut inspector, mut ticker) = (Inspector::new(program, self.readouts), Ticker::new(program, 1));
-        let (mut steps_left, is_stochastic) = (self.steps, program.tape.is_stochastic());
-        let reads_out = self.readouts == Readouts::AtEveryStep;
-        'word: for (symbols, count) in self.word.blocks() {
-            let block_start = inspector.machine.steps(0);
-            let mut left = count;
-            while left > 0 {
-                let mut moved = false;
-                for &symbol in symbols {
-                    if inspector.has_ended() || steps_left == 0 {
-                        break 'word;
-                    }
-                    moved |= inspector.machine.step(symbol);
-                    inspector.look(Readouts::AtEveryStep);
-                    steps_left -= 1;
-                }
-                // At a fixed point the rest of the block brings nothing new.
-                if !moved && !is_stochastic {
-                    let state = inspector.machine.state().to_vec();
-                    let steps = block_start.saturating_add(count.saturating_mul(symbols.len() as u64));
-                    inspector.machine.load(0, &state, steps);
-                    break;
-                }
-                left -= 1;
-                let may_cruise = symbols.len() == 1 && !inspector.has_ended();
-                let done =
-                    if may_cruise { inspector.machine.cruise(left.min(steps_left), reads_out, |_| true) } else { 0 };
-                left -= done;
-                steps_left -= done;
-                if (done > 0 || ticker.is_due()) && self.budget.check().is_err() {
-                    steps_left = 0;
-                }
+    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Mishaps> {
+        let mut driver = Driver::watching_overflow(program).reading_out(self.readouts == Readouts::AtEveryStep);
+        let mut inspector = Inspector { log: Log::default(), steps_left: self.steps };
+        let end = driver.read(self.input, &mut inspector).and_then(|flow| {
+            if flow.is_break() || self.readouts != Readouts::AtTheEnd {
+                return Ok(flow);
             }
-        }
-        inspector.finish(steps_left > 0)
+            driver.machine.readout()?;
+            inspector.see(&mut driver.machine, Reading::Nothing)
+        });
+        Ok(match end {
+            Ok(_) => {
+                let is_complete = inspector.has_ended() || inspector.steps_left > 0;
+                Mishaps::new(program.tape, inspector.log, is_complete)
+            }
+            Err(Abort::Interrupted | Abort::TooLarge) => Mishaps::new(program.tape, Log::default(), false),
+            Err(Abort::Failed(error)) => return Err(error),
+        })
     }
 }

@@ -1,6 +1,5 @@
 //! Says why a witness fails, by running it again.
 
-mod caveat;
 mod mishap;
 
 use self::mishap::Mishaps;
@@ -8,15 +7,15 @@ use super::effort::{Effort, MOST_OPERATIONS};
 use super::finding::{Diagnosis, Failure};
 use super::patterns::{Cycle, Orbits};
 use super::proof::{self, Orbit};
-use super::walk::{Course, Departed, Rule, Status, Unit, Walker};
+use super::walk::{Departed, Rule, Status, Unit, WalkContext, Walker};
 use super::{Budget, Cause, Criterion, Outcome, Search, Size, Stop};
+use crate::base::error::Result;
 use crate::cell::Tape;
-use crate::error::Result;
-use crate::exec::{self, Arithmetic, Engine, Job, Program};
+use crate::exec::{self, Arithmetic, Engine, Job, Program, Settings};
 use crate::task::{Pattern, Signal, Word};
 
 /// What the mishaps of a witness say of its cause.
-enum Verdict {
+enum Evidence {
     Cause(Diagnosis),
     /// Something overflowed, and the witness is too long to tell whether that matters.
     Doubt,
@@ -25,14 +24,14 @@ enum Verdict {
 
 impl Search {
     /// `tape` is the search's own.
-    pub(super) fn diagnose(&self, tape: &Tape, failure: &Failure, budget: &Budget<'_>) -> Result<Diagnosis> {
+    pub(crate) fn diagnose(&self, tape: &Tape, failure: &Failure, budget: &Budget<'_>) -> Result<Diagnosis> {
         let budget = &budget.with_grace();
-        let own = self.model.0.tape(&self.params, &[&self.precision])?;
+        let own = self.own_tape()?;
         let mishaps = || Ok(self.mishaps(&own, &failure.word, MOST_OPERATIONS / own.cost(), budget));
         let is_in_doubt = match self.blame_mishaps(&own, mishaps, failure, budget)? {
-            Verdict::Cause(diagnosis) => return Ok(diagnosis),
-            Verdict::Doubt => true,
-            Verdict::Clear => false,
+            Evidence::Cause(diagnosis) => return Ok(diagnosis),
+            Evidence::Doubt => true,
+            Evidence::Clear => false,
         };
         let compares = matches!(self.criterion, Criterion::Drift | Criterion::Exact);
         let judge = |tape, engine| self.judge(tape, engine, &failure.word, failure.is_member, budget);
@@ -58,7 +57,7 @@ impl Search {
         })
     }
 
-    pub(super) fn diagnose_signal(
+    pub(crate) fn diagnose_signal(
         &self,
         signal: &Signal,
         failure: &Failure,
@@ -66,12 +65,12 @@ impl Search {
         budget: &Budget<'_>,
     ) -> Result<Diagnosis> {
         let budget = &budget.with_grace();
-        let own = self.model.0.tape(&self.params, &[&self.precision])?;
+        let own = self.own_tape()?;
         let mishaps = || self.signal_mishaps(&own, self.samples(signal, failure.size.to_u64_wrapping()), budget);
         Ok(match self.blame_mishaps(&own, mishaps, failure, budget)? {
-            Verdict::Cause(diagnosis) => diagnosis,
-            Verdict::Doubt => Diagnosis::too_long(),
-            Verdict::Clear => self.rounding(departed),
+            Evidence::Cause(diagnosis) => diagnosis,
+            Evidence::Doubt => Diagnosis::too_long(),
+            Evidence::Clear => self.rounding(departed),
         })
     }
 
@@ -82,8 +81,8 @@ impl Search {
         mishaps: impl FnOnce() -> Result<Mishaps>,
         failure: &Failure,
         budget: &Budget<'_>,
-    ) -> Result<Verdict> {
-        let found = |cause, detail| Ok(Verdict::Cause(Diagnosis::new(cause, detail)));
+    ) -> Result<Evidence> {
+        let found = |cause, detail| Ok(Evidence::Cause(Diagnosis::new(cause, detail)));
         let cannot_hold = |what: String| format!("the format cannot hold {what}");
         if let Some(weights) = own.runs[0].overflowed_weight_names() {
             return found(Cause::Weights, cannot_hold(weights));
@@ -94,17 +93,17 @@ impl Search {
             return found(Cause::Nan, nan);
         }
         if !mishaps.is_complete {
-            return Ok(Verdict::Cause(Diagnosis::too_long()));
+            return Ok(Evidence::Cause(Diagnosis::too_long()));
         }
         if let Some(overflow) = own.runs[0].overflowed_literal_names().map(cannot_hold).or(mishaps.state_overflow) {
             return found(Cause::Overflow, overflow);
         }
         // A gate's argument often saturates and does no harm.
-        let Some(overflow) = mishaps.any_overflow else { return Ok(Verdict::Clear) };
+        let Some(overflow) = mishaps.any_overflow else { return Ok(Evidence::Clear) };
         match self.passes_without_overflow(failure, budget)? {
             Some(true) => found(Cause::Overflow, overflow),
-            Some(false) => Ok(Verdict::Clear),
-            None => Ok(Verdict::Doubt),
+            Some(false) => Ok(Evidence::Clear),
+            None => Ok(Evidence::Doubt),
         }
     }
 
@@ -145,7 +144,7 @@ impl Search {
     }
 
     /// The watched variables other than this one.
-    pub(super) fn watched_without(&self, variable: &str) -> Vec<&str> {
+    pub(crate) fn watched_without(&self, variable: &str) -> Vec<&str> {
         self.watched().into_iter().filter(|name| *name != variable).collect()
     }
 
@@ -189,11 +188,11 @@ impl Search {
             return Ok(None);
         };
         let job = Describe { members: words.patterns, member, size, budget };
-        exec::run(tape, self.engine, self.seed, job).map(describe).map(Some)
+        exec::run(tape, self.settings(budget), job).map(describe).map(Some)
     }
 
     /// Whether a word passes on a tape, and how it leaves the reference if it does.
-    fn judge(
+    pub(crate) fn judge(
         &self,
         tape: &Tape,
         engine: Engine,
@@ -222,7 +221,8 @@ impl Search {
             return (None, None);
         }
         let blocks = blocks.map(|(unit, count)| (unit, count.to_u64_wrapping())).collect();
-        let (status, departure) = exec::run(tape, engine, self.seed, Judge { rule: &rule, blocks, budget });
+        let (status, departure) =
+            exec::run(tape, Settings { engine, ..self.settings(budget) }, Judge { rule: &rule, blocks, budget });
         (status.and_then(|status| status.passes(is_member)).ok(), departure)
     }
 }
@@ -252,8 +252,8 @@ impl Job for Judge<'_> {
     type Output = (Result<Status, Stop>, Option<Departed>);
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
-        let course = Course { program, rule: self.rule, budget: self.budget, measures: false };
-        let mut walker = Walker::new(&course, 1);
+        let context = WalkContext { program, rule: self.rule, budget: self.budget, measures: false };
+        let mut walker = Walker::new(&context, 1);
         (walker.judge_word(self.blocks.into_iter()).map(|verdict| verdict.status), walker.departure)
     }
 }

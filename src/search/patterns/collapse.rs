@@ -8,19 +8,19 @@ use rustc_hash::FxHasher;
 use super::cycle::Cycle;
 use super::plan::Words;
 use super::scan::Visit;
-use crate::exec::{Arithmetic, Machine, Number, Program};
-use crate::number::{Flags, Value};
-use crate::search::budget::{Budget, Stop, Ticker};
+use crate::exec::{Abort, Arithmetic, Driver, Number, Program, Unobserved};
+use crate::number::Value;
+use crate::search::budget::{Budget, Stop};
 use crate::search::effort::{ALONE, step_work};
-use crate::search::walk::{Course, Status, Verdict};
+use crate::search::walk::{Status, Verdict, WalkContext};
 use crate::task::{Block, Pattern};
 
 /// The states of one member after its first growing block, for one size after another.
 struct Orbit<'a, A: Arithmetic> {
-    machine: Machine<'a, A>,
+    driver: Driver<'a, A>,
     block: &'a Block,
     budget: &'a Budget<'a>,
-    ticker: Ticker,
+
     step_work: u64,
     size: u64,
     /// Whether a result so far was one that its format can neither hold nor saturate.
@@ -38,22 +38,19 @@ impl<A: Arithmetic> Orbit<'_, A> {
     #[inline]
     fn read(&mut self, symbols: &[usize], count: u64) -> Result<(), Stop> {
         self.budget.spend(count.saturating_mul(self.step_work * symbols.len() as u64))?;
-        for _ in 0..count {
-            for &symbol in symbols {
-                self.machine.step(symbol);
-                let mut faults = Flags::empty();
-                self.machine.take_faults(|_, raised| faults = raised);
-                if faults.contains(Flags::TOO_LARGE) && !self.is_invalid {
-                    return Err(self.budget.blame(Stop::TooLarge));
-                }
-                self.is_invalid |= !faults.is_empty();
-                if self.ticker.is_due() {
-                    self.budget.report(self.size);
-                    self.budget.check()?;
-                }
-            }
+        match self.driver.repeat(symbols, count, &mut Unobserved) {
+            // The size has failed already.
+            Err(Abort::TooLarge) if self.is_invalid => {}
+            Err(abort) => return Err(Stop::of_word(abort)),
+            Ok(_) => self.is_invalid = self.driver.machine.first_invalid.is_some(),
         }
+        self.budget.report(self.size);
         Ok(())
+    }
+
+    #[inline]
+    fn state(&self) -> &[A::Number] {
+        self.driver.machine.state()
     }
 
     #[inline]
@@ -66,14 +63,11 @@ impl<A: Arithmetic> Orbit<'_, A> {
     #[inline]
     fn cruise(&mut self, until: u64, mut is_dull: impl FnMut(&[f64]) -> bool) -> Result<(), Stop> {
         if self.block.slope == 1 && self.block.symbols.len() == 1 {
-            let len = self.machine.state().len();
-            let done = self.machine.cruise(until.saturating_sub(self.size), false, |frame| is_dull(&frame[..len]));
+            let len = self.state().len();
+            let most = until.saturating_sub(self.size);
+            let done = self.driver.machine.cruise(most, false, |frame| is_dull(&frame[..len]))?;
             self.size += done;
-            if done > 0 {
-                self.budget.spend(done * self.step_work)?;
-                self.budget.report(self.size);
-                self.budget.check()?;
-            }
+            self.budget.spend(done * self.step_work)?;
         }
         Ok(())
     }
@@ -89,7 +83,7 @@ impl<A: Arithmetic> Orbit<'_, A> {
 
     #[inline]
     fn is_at(&self, state: &[A::Number]) -> bool {
-        self.machine.state().iter().zip(state).all(|(a, b)| a.equivalent(b))
+        self.state().iter().zip(state).all(|(a, b)| a.equivalent(b))
     }
 }
 
@@ -101,7 +95,7 @@ pub struct Repeat {
 }
 
 /// Brent's cycle finder for one member: the state is compared with one saved at doubling intervals.
-struct Hunt<'a, A: Arithmetic> {
+struct CycleFinder<'a, A: Arithmetic> {
     member: usize,
     orbit: Orbit<'a, A>,
     previous: Vec<A::Number>,
@@ -111,7 +105,7 @@ struct Hunt<'a, A: Arithmetic> {
     saved_at: u64,
 }
 
-impl<A: Arithmetic> Hunt<'_, A> {
+impl<A: Arithmetic> CycleFinder<'_, A> {
     /// Passes sizes at which nothing repeats, short of the next saving. Gives the size that it reaches.
     fn cruise(&mut self, last: u64, minds_sign: bool) -> Result<u64, Stop> {
         let next_saving = self.origin.saturating_add((self.saved_at - self.origin).saturating_mul(2));
@@ -120,7 +114,7 @@ impl<A: Arithmetic> Hunt<'_, A> {
             let is_new = first_move(&mut previous, state).is_some() && *state != *saved;
             is_new && state.iter().all(|x| !(x.is_nan() || minds_sign && *x == 0.0))
         })?;
-        self.previous.clone_from_slice(self.orbit.machine.state());
+        self.previous.clone_from_slice(self.orbit.state());
         Ok(self.orbit.size)
     }
 }
@@ -136,24 +130,25 @@ fn first_move(previous: &mut [f64], state: &[f64]) -> Option<usize> {
     moves.enumerate().fold(None, |first, (element, moved)| first.or(moved.then_some(element)))
 }
 
-/// The hunt cannot go on, since equal states may have different futures.
-pub struct SawMinusZero;
+pub enum CycleSearch {
+    Repeats(Repeat),
+    Clear,
+    /// A state holds -0 where its sign matters, so equal states may have different futures.
+    NeedsTable,
+}
 
 impl<'a, A: Arithmetic> Orbits<'a, A> {
-    pub fn new(course: &Course<'a, A>, words: Words<'a>) -> Self {
-        Self { program: course.program, members: words.patterns, budget: course.budget }
+    pub fn new(context: &WalkContext<'a, A>, words: Words<'a>) -> Self {
+        Self { program: context.program, members: words.patterns, budget: context.budget }
     }
 
     fn orbit(&self, member: usize) -> Result<Orbit<'a, A>, Stop> {
         let pattern = &self.members[member];
         let (growing, size) = (pattern.first_growing().unwrap_or_default(), pattern.least_size());
-        let (machine, ticker) =
-            (Machine::new(self.program, 1).until(self.budget.deadline), Ticker::new(self.program, 1));
         let mut orbit = Orbit {
-            machine,
+            driver: Driver::new(self.program),
             block: &pattern.blocks[growing],
             budget: self.budget,
-            ticker,
             step_work: step_work(self.program.tape) * ALONE,
             size,
             is_invalid: false,
@@ -168,21 +163,24 @@ impl<'a, A: Arithmetic> Orbits<'a, A> {
 
     /// The first failure from size `first` to `last`, in constant memory. `cleared` is kept at a size
     /// up to which none fails.
-    pub fn first_failure(
-        &self,
-        (first, last): (u64, u64),
-        cleared: &mut u64,
-    ) -> Result<Result<Option<Repeat>, SawMinusZero>, Stop> {
-        let mut hunts = Vec::new();
+    pub fn first_failure(&self, (first, last): (u64, u64), cleared: &mut u64) -> Result<CycleSearch, Stop> {
+        let mut finders = Vec::new();
         for member in self.growing() {
             let orbit = self.orbit(member)?;
-            let (state, origin) = (orbit.machine.state().to_vec(), orbit.size);
-            hunts.push(Hunt { member, orbit, previous: state.clone(), saved: state, origin, saved_at: origin });
+            let (state, origin) = (orbit.state().to_vec(), orbit.size);
+            finders.push(CycleFinder {
+                member,
+                orbit,
+                previous: state.clone(),
+                saved: state,
+                origin,
+                saved_at: origin,
+            });
         }
         let is_minus_zero = |number: &A::Number| number.to_value().identical(&Value::zero(true));
         let minds_sign = self.program.tape.sees_sign_of_zero();
-        if minds_sign && hunts.iter().any(|hunt| hunt.saved.iter().any(is_minus_zero)) {
-            return Ok(Err(SawMinusZero));
+        if minds_sign && finders.iter().any(|finder| finder.saved.iter().any(is_minus_zero)) {
+            return Ok(CycleSearch::NeedsTable);
         }
 
         // All members advance together until one is caught. Once a state repeats, every later one does.
@@ -191,80 +189,83 @@ impl<'a, A: Arithmetic> Orbits<'a, A> {
         while size < last && caught.is_none() {
             size += 1;
             let mut clear = size;
-            for hunt in hunts.iter_mut().filter(|hunt| hunt.origin <= size) {
-                let failing = self.step(hunt, size)?;
-                if minds_sign && hunt.orbit.machine.state().iter().any(is_minus_zero) {
-                    return Ok(Err(SawMinusZero));
+            for finder in finders.iter_mut().filter(|finder| finder.origin <= size) {
+                let failing = self.step(finder, size)?;
+                if minds_sign && finder.orbit.state().iter().any(is_minus_zero) {
+                    return Ok(CycleSearch::NeedsTable);
                 }
                 if let Some(failing) = failing {
-                    caught = Some((hunt.member, failing));
+                    caught = Some((finder.member, failing));
                     break;
                 }
                 // No return to `saved` yet: the cycle starts after it, or is longer than the run since.
-                clear = clear.min(hunt.origin + (hunt.saved_at - hunt.origin).min(size - hunt.saved_at));
+                clear = clear.min(finder.origin + (finder.saved_at - finder.origin).min(size - finder.saved_at));
             }
             if caught.is_none() {
                 *cleared = clear.max(*cleared);
-                if let [hunt] = hunts.as_mut_slice()
-                    && size > hunt.origin
+                if let [finder] = finders.as_mut_slice()
+                    && size > finder.origin
                     && self.program.can_cruise()
                 {
-                    size = hunt.cruise(last, minds_sign)?;
+                    size = finder.cruise(last, minds_sign)?;
                 }
             }
         }
 
         // The others may have repeated by then, unnoticed.
         let mut found = caught.map(|(member, size)| (size.max(first), member));
-        for hunt in hunts.iter().filter(|hunt| caught.is_none_or(|caught| caught.0 != hunt.member)) {
+        for finder in finders.iter().filter(|finder| caught.is_none_or(|caught| caught.0 != finder.member)) {
             let bound = found.map_or(last, |found| found.0);
-            if let Some(size) = self.failure_by(hunt, bound, *cleared)? {
-                found = found.into_iter().chain([(size.max(first), hunt.member)]).min();
+            if let Some(size) = self.failure_by(finder, bound, *cleared)? {
+                found = found.into_iter().chain([(size.max(first), finder.member)]).min();
             }
         }
-        let is_invalid = |member| hunts.iter().any(|hunt| hunt.member == member && hunt.orbit.is_invalid);
-        Ok(Ok(found.map(|(size, member)| Repeat { size, member, is_invalid: is_invalid(member) })))
+        let is_invalid = |member| finders.iter().any(|finder| finder.member == member && finder.orbit.is_invalid);
+        Ok(match found {
+            Some((size, member)) => CycleSearch::Repeats(Repeat { size, member, is_invalid: is_invalid(member) }),
+            None => CycleSearch::Clear,
+        })
     }
 
-    /// Moves a hunt on to `size`. Gives its first failing size once that is known.
+    /// Moves a finder on to `size`. Gives its first failing size once that is known.
     #[inline]
-    fn step(&self, hunt: &mut Hunt<'a, A>, size: u64) -> Result<Option<u64>, Stop> {
-        if size == hunt.origin {
-            return Ok(hunt.orbit.is_invalid.then_some(size));
+    fn step(&self, finder: &mut CycleFinder<'a, A>, size: u64) -> Result<Option<u64>, Stop> {
+        if size == finder.origin {
+            return Ok(finder.orbit.is_invalid.then_some(size));
         }
-        hunt.orbit.next()?;
+        finder.orbit.next()?;
         // An earlier repeat would have shown the fault, or the fixed point, earlier.
-        if hunt.orbit.is_invalid || hunt.orbit.is_at(&hunt.previous) {
+        if finder.orbit.is_invalid || finder.orbit.is_at(&finder.previous) {
             return Ok(Some(size));
         }
-        if hunt.orbit.is_at(&hunt.saved) {
-            return self.first_repeat(hunt.member, size - hunt.saved_at).map(Some);
+        if finder.orbit.is_at(&finder.saved) {
+            return self.first_repeat(finder.member, size - finder.saved_at).map(Some);
         }
-        hunt.previous.iter_mut().zip(hunt.orbit.machine.state()).for_each(|(kept, number)| kept.clone_from(number));
-        if (size - hunt.origin).is_power_of_two() {
-            hunt.saved.clone_from(&hunt.previous);
-            hunt.saved_at = size;
+        finder.previous.iter_mut().zip(finder.orbit.state()).for_each(|(kept, number)| kept.clone_from(number));
+        if (size - finder.origin).is_power_of_two() {
+            finder.saved.clone_from(&finder.previous);
+            finder.saved_at = size;
         }
         Ok(None)
     }
 
     /// The first failing size of a member, if it is at most `bound`.
-    fn failure_by(&self, hunt: &Hunt<'a, A>, bound: u64, cleared: u64) -> Result<Option<u64>, Stop> {
-        if bound <= cleared || bound < hunt.origin {
+    fn failure_by(&self, finder: &CycleFinder<'a, A>, bound: u64, cleared: u64) -> Result<Option<u64>, Stop> {
+        if bound <= cleared || bound < finder.origin {
             return Ok(None);
         }
         let again;
-        let end = if hunt.orbit.size == bound {
-            &hunt.orbit
+        let end = if finder.orbit.size == bound {
+            &finder.orbit
         } else {
-            again = self.orbit(hunt.member)?.skip(bound - hunt.origin)?;
+            again = self.orbit(finder.member)?.skip(bound - finder.origin)?;
             &again
         };
         // A state has repeated by `bound` exactly if the one at `bound` is a repeat.
-        let (mut orbit, goal) = (self.orbit(hunt.member)?, doubles(end.machine.state()));
-        while orbit.size < bound && !orbit.is_invalid && (end.is_invalid || !orbit.is_at(end.machine.state())) {
+        let (mut orbit, goal) = (self.orbit(finder.member)?, doubles(end.state()));
+        while orbit.size < bound && !orbit.is_invalid && (end.is_invalid || !orbit.is_at(end.state())) {
             orbit.next()?;
-            if !orbit.is_at(end.machine.state()) {
+            if !orbit.is_at(end.state()) {
                 orbit.cruise(bound, |state| *state != *goal && !state.iter().any(|x| x.is_nan()))?;
             }
         }
@@ -275,16 +276,16 @@ impl<'a, A: Arithmetic> Orbits<'a, A> {
             return Ok(None);
         }
         let met = orbit.size;
-        while orbit.size == met || !orbit.is_at(end.machine.state()) {
+        while orbit.size == met || !orbit.is_at(end.state()) {
             orbit.next()?;
         }
-        self.first_repeat(hunt.member, orbit.size - met).map(Some)
+        self.first_repeat(finder.member, orbit.size - met).map(Some)
     }
 
     /// The first size whose state is that of `period` sizes before, given that there is one.
     fn first_repeat(&self, member: usize, period: u64) -> Result<u64, Stop> {
         let (mut behind, mut ahead) = (self.orbit(member)?, self.orbit(member)?.skip(period)?);
-        while !ahead.is_at(behind.machine.state()) {
+        while !ahead.is_at(behind.state()) {
             behind.next()?;
             ahead.next()?;
         }
@@ -307,7 +308,7 @@ impl<'a, A: Arithmetic> Orbits<'a, A> {
                 if orbit.size < size {
                     orbit.next()?;
                 }
-                let state = orbit.machine.state();
+                let state = orbit.state();
                 let is_new = seen.find(hash(state), |earlier| orbit.is_at(earlier)).is_none();
                 if is_new {
                     used += 96 + state.iter().map(Number::bytes).sum::<u64>();
@@ -336,19 +337,19 @@ impl<'a, A: Arithmetic> Orbits<'a, A> {
     pub fn cycle(&self, member: usize, size: u64) -> Result<Option<Cycle>, Stop> {
         let mut orbit = self.orbit(member)?;
         // The element that moved last is the one that stalled.
-        let (mut state, mut last_moved) = (orbit.machine.state().to_vec(), 0);
+        let (mut state, mut last_moved) = (orbit.state().to_vec(), 0);
         let mut is_fixed = false;
         while orbit.size < size && !is_fixed {
             orbit.next()?;
-            let moved = state.iter().zip(orbit.machine.state()).position(|(old, new)| !old.equivalent(new));
+            let moved = state.iter().zip(orbit.state()).position(|(old, new)| !old.equivalent(new));
             (last_moved, is_fixed) = (moved.unwrap_or(last_moved), moved.is_none());
             if !is_fixed && self.program.can_cruise() {
-                let mut previous = doubles(orbit.machine.state());
+                let mut previous = doubles(orbit.state());
                 orbit.cruise(size - 1, |state| {
                     first_move(&mut previous, state).map(|moved| last_moved = moved).is_some()
                 })?;
             }
-            state.clone_from_slice(orbit.machine.state());
+            state.clone_from_slice(orbit.state());
         }
         if is_fixed {
             return Ok(Some(Cycle::Stall {
@@ -359,7 +360,7 @@ impl<'a, A: Arithmetic> Orbits<'a, A> {
         let mut ranges = Cycle::ranges(state.iter().map(Number::to_value));
         for period in 1..=size {
             orbit.next()?;
-            Cycle::widen(&mut ranges, orbit.machine.state().iter().map(Number::to_value));
+            Cycle::widen(&mut ranges, orbit.state().iter().map(Number::to_value));
             if orbit.is_at(&state) {
                 return Ok(Some(Cycle::Round { period: period.into(), ranges }));
             }

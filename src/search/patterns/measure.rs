@@ -1,59 +1,61 @@
 //! Measures how far a whole run is from the reference.
 
+use std::ops::ControlFlow::Continue;
+
 use super::plan::Words;
 use crate::cell::Tape;
-use crate::exec::{self, Arithmetic, Job, Program};
+use crate::exec::{self, Arithmetic, Driver, Flow, Frame, Input, Job, Machine, Observer, Program, Reading, Skips};
 use crate::search::effort::MOST_OPERATIONS;
-use crate::search::walk::{Course, Rule, Spread, Walker};
+use crate::search::walk::{Comparison, Rule, Spread};
 use crate::search::{Budget, Search, Stop};
+use crate::task::Word;
 
 impl Search {
     /// The largest and the root-mean-square error over every step of the members of the last size.
-    pub(in crate::search) fn errors(
-        &self,
-        tape: &Tape,
-        words: Words<'_>,
-        budget: &Budget<'_>,
-    ) -> Result<[f64; 2], Stop> {
-        let steps: rug::Integer = words.patterns.iter().map(|member| member.at(&self.last_size().into()).len()).sum();
-        if steps * tape.cost() > MOST_OPERATIONS {
+    pub(crate) fn errors(&self, tape: &Tape, words: Words<'_>, budget: &Budget<'_>) -> Result<[f64; 2], Stop> {
+        let members = words.patterns.iter().filter(|member| member.least_size() <= self.last_size());
+        let members: Vec<Word> = members.map(|member| member.at(&self.last_size().into())).collect();
+        if members.iter().map(Word::len).sum::<rug::Integer>() * tape.cost() > MOST_OPERATIONS {
             return Err(Stop::OutOfReach);
         }
-        exec::run(tape, self.engine, self.seed, Measure { search: self, words, budget })
+        let Rule::Close(comparison) = &Rule::new(self, tape) else { unreachable!("only `drift` has errors") };
+        exec::run(tape, self.settings(budget), Measure { members: &members, comparison, spread: Spread::default() })
     }
 }
 
 struct Measure<'a> {
-    search: &'a Search,
-    words: Words<'a>,
-    budget: &'a Budget<'a>,
+    members: &'a [Word],
+    comparison: &'a Comparison,
+    spread: Spread,
+}
+
+impl<A: Arithmetic> Observer<A> for Measure<'_> {
+    fn see(&mut self, machine: &mut Machine<'_, A>, reading: Reading<'_>) -> Flow {
+        if !matches!(reading, Reading::Nothing) {
+            self.comparison.errors(machine, 0).for_each(|error| self.spread.add(error));
+        }
+        Ok(Continue(()))
+    }
+
+    fn skips(&self) -> Skips {
+        if self.comparison.needs_locals { Skips::None } else { Skips::Dull }
+    }
+
+    #[inline]
+    fn is_dull(&mut self, frame: &Frame) -> bool {
+        self.comparison.measure(frame, &mut self.spread);
+        true
+    }
 }
 
 impl Job for Measure<'_> {
     type Output = Result<[f64; 2], Stop>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
-        let Self { search, words, budget } = self;
-        let mut spread = Spread::default();
-        if let rule @ Rule::Close(comparison) = &Rule::new(search, program.tape) {
-            let course = Course { program, rule, budget, measures: false };
-            let mut walker = Walker::new(&course, 1);
-            for member in words.patterns.iter().filter(|member| member.least_size() <= search.last_size()) {
-                walker.start();
-                for (symbols, mut left) in member.at(&search.last_size().into()).blocks() {
-                    while left > 0 {
-                        for &symbol in symbols {
-                            walker.read(symbol, false, 0..1)?;
-                            comparison.errors(&walker.machine, 0).for_each(|error| spread.add(error));
-                        }
-                        left -= 1;
-                        if symbols.len() == 1 {
-                            left -= walker.cruise(left, |frame| comparison.measure(frame, &mut spread))?;
-                        }
-                    }
-                }
-            }
+    fn run<A: Arithmetic + Sync>(mut self, program: &Program<'_, A>) -> Self::Output {
+        for member in self.members {
+            let mut driver = Driver::new(program).reading_out(self.comparison.needs_readout);
+            _ = driver.read(Input::Word(member), &mut self).map_err(Stop::of_word)?;
         }
-        Ok(spread.summary())
+        Ok(self.spread.summary())
     }
 }

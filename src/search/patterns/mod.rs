@@ -16,11 +16,12 @@ pub use collapse::Orbits;
 pub use cycle::Cycle;
 pub use plan::Words;
 
+use self::collapse::CycleSearch;
 use self::scan::{End, Visit};
 use super::finding::{Failure, Reach, Tally};
-use super::proof::{self, Allowance, Attempt, GaveUp};
+use super::proof::{self, Attempt, GaveUp, ProofBudget};
 use super::query::MAX_START;
-use super::walk::{Course, Rule, Status, Verdict};
+use super::walk::{Rule, Status, Verdict, WalkContext};
 use super::{Criterion, Search, Stop};
 use crate::cell::Tape;
 use crate::exec::{Arithmetic, Engine};
@@ -44,19 +45,23 @@ fn first_wrong(words: Words<'_>, size: u64, row: &[Option<Verdict>]) -> Result<O
 
 impl Search {
     /// The words of a task of patterns.
-    pub(super) fn words(&self) -> Option<Words<'_>> {
+    pub(crate) fn words(&self) -> Option<Words<'_>> {
         self.the_task().language().map(|language| Words::new(language, self.criterion))
     }
 
-    pub(super) fn first_failure<'a, A: Arithmetic + Sync>(&self, course: &'a Course<'a, A>, words: Words<'a>) -> Reach {
+    pub(crate) fn first_failure<'a, A: Arithmetic + Sync>(
+        &self,
+        context: &'a WalkContext<'a, A>,
+        words: Words<'a>,
+    ) -> Reach {
         if self.criterion == Criterion::Collapse
             && self.engine != Engine::Reference
-            && let Some(reach) = self.first_repeat(course, words)
+            && let Some(reach) = self.first_repeat(context, words)
         {
             return reach;
         }
         let mut reach = Reach::before(self.first_size().max(self.cleared + 1));
-        let may_prove = self.may_prove(course.program.tape) && self.criterion != Criterion::Collapse;
+        let may_prove = self.may_prove(context.program.tape) && self.criterion != Criterion::Collapse;
         // The last size up to `size` from which a proof is tried, or else the first of all.
         let first_trial = self.first_size().max(FIRST_PROOF);
         let trial_by = |size: u64| first_trial << (size / first_trial).max(1).ilog2();
@@ -68,7 +73,7 @@ impl Search {
                     let size =
                         Some(trial).filter(|&size| size - 1 <= cleared && size <= self.last_size().min(MAX_START))?;
                     trial = 2 * size;
-                    Some(self.prove(course, words, size))
+                    Some(self.prove(context, words, size))
                 })
                 .flatten()
                 .next()
@@ -76,7 +81,7 @@ impl Search {
             let mut cleared = reach.cleared.to_u64_wrapping();
             let mut proved = prove(cleared);
             if proved.is_none() {
-                let end = self.visit(course, words, cleared + 1, &mut |size, row| {
+                let end = self.visit(context, words, cleared + 1, &mut |size, row| {
                     reach.failure = first_wrong(words, size, row);
                     if matches!(reach.failure, Ok(None)) {
                         (cleared, proved) = (size, prove(size));
@@ -108,46 +113,48 @@ impl Search {
     }
 
     /// An attempt at a proof from `size`, unless it got too short a way to repay starting the kernels again.
-    fn prove<A: Arithmetic>(&self, course: &Course<'_, A>, words: Words<'_>, size: u64) -> Option<Attempt> {
-        let (tape, allowance) = (course.program.tape, Allowance::for_sizes(course.program.tape, words, size));
-        proof::is_promising(tape, words, size, allowance, course.budget).then_some(())?;
-        let attempt = proof::attempt((tape, course.rule, course.budget), words, (size, self.last()), allowance);
+    fn prove<A: Arithmetic>(&self, context: &WalkContext<'_, A>, words: Words<'_>, size: u64) -> Option<Attempt> {
+        let (tape, allowance) = (context.program.tape, ProofBudget::for_sizes(context.program.tape, words, size));
+        proof::is_promising(tape, words, size, allowance, context.budget).then_some(())?;
+        let attempt = proof::attempt((tape, context.rule, context.budget), words, (size, self.last()), allowance);
         Some(attempt).filter(|attempt| attempt.failure.is_ok() || attempt.next >= 2 * size)
     }
 
     /// The search under `collapse`, unless it takes a table of every state.
-    fn first_repeat<'a, A: Arithmetic>(&self, course: &'a Course<'a, A>, words: Words<'a>) -> Option<Reach> {
-        let (tape, first, last) = (course.program.tape, self.first_size(), self.last_size());
-        let hunt = |last: u64| {
+    fn first_repeat<'a, A: Arithmetic>(&self, context: &'a WalkContext<'a, A>, words: Words<'a>) -> Option<Reach> {
+        let (tape, first, last) = (context.program.tape, self.first_size(), self.last_size());
+        let finder = |last: u64| {
             let mut cleared = 0;
-            let failure = match Orbits::new(course, words).first_failure((first, last), &mut cleared) {
-                Ok(found) => Ok(found.ok()?.map(|at| words.failure(at.size.into(), at.member, at.is_invalid))),
+            let failure = match Orbits::new(context, words).first_failure((first, last), &mut cleared) {
+                Ok(CycleSearch::Repeats(at)) => Ok(Some(words.failure(at.size.into(), at.member, at.is_invalid))),
+                Ok(CycleSearch::Clear) => Ok(None),
+                Ok(CycleSearch::NeedsTable) => return None,
                 Err(stop) => Err(stop),
             };
             Some(Reach { failure, cleared: cleared.max(first - 1).into(), proof: None })
         };
         if self.may_prove(tape) && last > proof::SHORT {
-            let early = if first <= proof::SHORT { hunt(proof::SHORT)? } else { Reach::before(first) };
+            let early = if first <= proof::SHORT { finder(proof::SHORT)? } else { Reach::before(first) };
             if !matches!(early.failure, Ok(None)) {
                 return Some(early);
             }
-            match proof::first_repeat(tape, words, (first, self.last()), course.budget) {
+            match proof::first_repeat(tape, words, (first, self.last()), context.budget) {
                 Ok(failure) => return Some(Reach { failure: Ok(failure), proof: Some(PROOF), ..early }),
                 Err(GaveUp::Stopped(stop)) => return Some(Reach { failure: Err(stop), ..early }),
                 Err(GaveUp::Stuck) => {}
             }
         }
-        hunt(last)
+        finder(last)
     }
 
-    pub(super) fn tally<'a, A: Arithmetic + Sync>(
+    pub(crate) fn tally<'a, A: Arithmetic + Sync>(
         &self,
-        course: &'a Course<'a, A>,
+        context: &'a WalkContext<'a, A>,
         words: Words<'a>,
         take: &mut dyn FnMut(Tally),
     ) -> Result<(), Stop> {
         let mut outcome = Ok(());
-        self.visit(course, words, self.first_size(), &mut |size, row| {
+        self.visit(context, words, self.first_size(), &mut |size, row| {
             let mut tally = Tally::new(size);
             outcome = row.iter().enumerate().try_for_each(|(word, verdict)| {
                 let Some(verdict) = verdict else { return Ok(()) };
@@ -166,16 +173,16 @@ impl Search {
     /// Visits every size from `first`, unless they start to repeat and nothing is being measured.
     fn visit<'a, A: Arithmetic + Sync>(
         &self,
-        course: &'a Course<'a, A>,
+        context: &'a WalkContext<'a, A>,
         words: Words<'a>,
         first: u64,
         visit: Visit<'_>,
     ) -> Result<End, Stop> {
         let sizes = (first, self.last_size());
-        match (course.rule, self.engine) {
-            (Rule::Distinct, _) => Orbits::new(course, words).scan(sizes, visit).map(|()| End::Visited),
-            (_, Engine::Reference) => plain::scan(course, words, sizes, visit).map(|()| End::Visited),
-            _ => scan::scan(course, words, sizes, !course.measures, visit),
+        match (context.rule, self.engine) {
+            (Rule::Distinct, _) => Orbits::new(context, words).scan(sizes, visit).map(|()| End::Visited),
+            (_, Engine::Reference) => plain::scan(context, words, sizes, visit).map(|()| End::Visited),
+            _ => scan::scan(context, words, sizes, !context.measures, visit),
         }
     }
 }

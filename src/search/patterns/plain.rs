@@ -5,26 +5,26 @@ use super::scan::Visit;
 use crate::exec::Arithmetic;
 use crate::search::Stop;
 use crate::search::effort::PROVING;
-use crate::search::walk::{Course, Walker};
+use crate::search::walk::{WalkContext, Walker};
 
 /// Visits the sizes from `first` to `last`.
 pub fn scan<'a, A: Arithmetic>(
-    course: &'a Course<'a, A>,
+    context: &'a WalkContext<'a, A>,
     words: Words<'a>,
     (first, last): (u64, u64),
     visit: Visit<'_>,
 ) -> Result<(), Stop> {
-    let mut walker = Walker::new(course, 1);
+    let mut walker = Walker::new(context, 1);
     // A single recurrence is one long word that is judged as it goes.
     let recurrence = match words.patterns {
         [only] if only.blocks.len() == 1 => Some((&only.blocks[0], only.least_size().max(first))),
         _ => None,
     };
-    let mut track = [walker.start()];
+    let mut track = [walker.start()?];
     for n in first..=last {
         let mut row = Vec::new();
         let steps = if recurrence.is_some() { 1 } else { n.saturating_mul(2 * words.patterns.len() as u64) };
-        course.budget.spend(steps.saturating_mul(course.program.tape.cost() * PROVING))?;
+        context.budget.spend(steps.saturating_mul(context.program.tape.cost() * PROVING))?;
         if let Some((block, start)) = recurrence.filter(|recurrence| recurrence.1 <= n) {
             walker.advance(
                 &mut track,
@@ -42,8 +42,8 @@ pub fn scan<'a, A: Arithmetic>(
         if visit(n, &row).is_break() {
             break;
         }
-        course.budget.report(n);
-        course.budget.check()?;
+        context.budget.report(n);
+        context.budget.check()?;
     }
     Ok(())
 }

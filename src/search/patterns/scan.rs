@@ -6,7 +6,7 @@ use super::merge::{Sightings, next_check};
 use super::plan::{Node, Plan, Words};
 use crate::exec::{Arithmetic, Engine, Number};
 use crate::search::Stop;
-use crate::search::walk::{Course, Crew, Rule, Status, Track, Verdict};
+use crate::search::walk::{Rule, Status, Track, Verdict, WalkContext, WalkerPool};
 
 /// Hears of each size in turn, with each pattern's verdict, unless it has no word of that size.
 pub type Visit<'v> = &'v mut dyn FnMut(u64, &[Option<Verdict>]) -> ControlFlow<()>;
@@ -30,50 +30,50 @@ const LONGEST_LEAP: u64 = 1 << 21;
 /// How many numbers a batch may hold at the ends of its nodes.
 const BATCH_NUMBERS: usize = 1 << 18;
 /// A word that has not merged after this many checks may well run to its end.
-const LONER_AFTER: u64 = 256;
+const UNMERGED_AFTER: u64 = 256;
 
 type Tracks<A> = Vec<Track<<A as Arithmetic>::Number>>;
 
 /// Visits the sizes from `first` to `last`. With `may_skip`, it may leave out sizes that pass, and it ends
 /// early if they start to repeat.
 pub fn scan<'a, A: Arithmetic + Sync>(
-    course: &'a Course<'a, A>,
+    context: &'a WalkContext<'a, A>,
     words: Words<'a>,
     (first, last): (u64, u64),
     may_skip: bool,
     visit: Visit<'_>,
 ) -> Result<End, Stop> {
-    let program = course.program;
+    let program = context.program;
     let is_deterministic = program.engine != Engine::Exhaustive && !program.tape.is_stochastic();
-    let crew = Crew::new(course);
+    let pool = WalkerPool::new(context);
 
     let (mut from, mut batch) = (first, 1);
     // A word that is judged as it reads has passed if a longer one with it as a prefix has.
-    let (may_leap, mut leap) = (may_skip && matches!(course.rule, Rule::Close(_)), LONGEST_LEAP);
+    let (may_leap, mut leap) = (may_skip && matches!(context.rule, Rule::Close(_)), LONGEST_LEAP);
     let mut row = vec![None; words.patterns.len()];
     loop {
         let plan = Plan::new(words, from);
         let mut progress: Vec<Progress<A>> = plan.nodes.iter().map(|_| Progress::default()).collect();
         // Where sizes are leapt over, or work is counted, batches decide which sizes are looked at.
-        let is_free = !plan.has_constant_tails() && !course.budget.counts_work();
+        let is_free = !plan.has_constant_tails() && !context.budget.counts_work();
         let full = program.lanes() * if is_free { rayon::current_num_threads() } else { NOMINAL_THREADS };
         let mut repeats = RepeatFinder::default();
         let largest = (BATCH_NUMBERS / (plan.nodes.len() * program.start().len())).min(LARGEST_BATCH).max(full);
         let may_repeat = may_skip && is_deterministic && plan.until == u64::MAX && plan.has_constant_tails();
         while from <= plan.until {
-            let work_before = course.budget.work();
+            let work_before = context.budget.work();
             let mut len = (batch - 1).min((last.min(plan.until) - from).try_into().unwrap_or(usize::MAX)) + 1;
             let mut verdicts = vec![Vec::new(); plan.nodes.len()];
             for (index, node) in plan.nodes.iter().enumerate() {
                 let (before, [this, ..]) = progress.split_at_mut(index) else { unreachable!() };
                 match before.get(node.parent) {
-                    None => this.ends = vec![crew.with(1, |walker| walker.start()); len],
-                    Some(parent) if node.is_trunk => this.extend_trunk(&crew, node, &parent.ends[0], from, len)?,
-                    Some(parent) => this.branch(&crew, node, &parent.ends, from, is_deterministic)?,
+                    None => this.ends = vec![pool.with(1, |walker| walker.start())?; len],
+                    Some(parent) if node.is_trunk => this.extend_trunk(&pool, node, &parent.ends[0], from, len)?,
+                    Some(parent) => this.branch(&pool, node, &parent.ends, from, is_deterministic)?,
                 }
                 len = this.ends.len();
                 if !node.ends.is_empty() {
-                    crew.finish(&this.ends, &mut verdicts[index])?;
+                    pool.finish(&this.ends, &mut verdicts[index])?;
                 }
                 progress[..=index].iter_mut().for_each(|node| node.cut(from, len));
             }
@@ -89,11 +89,11 @@ pub fn scan<'a, A: Arithmetic + Sync>(
                     return Ok(End::Repeats);
                 }
             }
-            let work = course.budget.work() - work_before;
+            let work = context.budget.work() - work_before;
             from += len as u64;
             if let (true, [_, node], [_, trunk]) = (may_leap, plan.nodes.as_slice(), progress.as_mut_slice()) {
                 let sizes = leap.min(from).min(last.min(plan.until).saturating_sub(from));
-                if trunk.leap(&crew, node, sizes)? {
+                if trunk.leap(&pool, node, sizes)? {
                     from += sizes;
                     if visit(from - 1, &row).is_break() {
                         return Ok(End::Visited);
@@ -102,8 +102,8 @@ pub fn scan<'a, A: Arithmetic + Sync>(
                     leap = sizes / 4;
                 }
             }
-            course.budget.report(from);
-            course.budget.check()?;
+            context.budget.report(from);
+            context.budget.check()?;
             if batch < full {
                 batch = (2 * batch).min(full);
             } else if work < BATCH_WORK && 2 * batch <= largest {
@@ -154,13 +154,19 @@ struct Progress<A: Arithmetic> {
     older_ends: Tracks<A>,
     sightings: Sightings<A::Number>,
     /// How many words of the latest batch ran far without merging.
-    loners: usize,
+    unmerged: usize,
     has_merged: bool,
 }
 
 impl<A: Arithmetic> Default for Progress<A> {
     fn default() -> Self {
-        Self { ends: Vec::new(), older_ends: Vec::new(), sightings: Sightings::default(), loners: 0, has_merged: false }
+        Self {
+            ends: Vec::new(),
+            older_ends: Vec::new(),
+            sightings: Sightings::default(),
+            unmerged: 0,
+            has_merged: false,
+        }
     }
 }
 
@@ -176,7 +182,7 @@ impl<A: Arithmetic + Sync> Progress<A> {
     /// Each size carries on from the one before.
     fn extend_trunk(
         &mut self,
-        crew: &Crew<'_, A>,
+        pool: &WalkerPool<'_, A>,
         node: &Node<'_>,
         start: &Track<A::Number>,
         from: u64,
@@ -187,8 +193,8 @@ impl<A: Arithmetic + Sync> Progress<A> {
         let mut track = [track];
         self.ends.clear();
         let readings = count.saturating_add(node.block.slope.saturating_mul(len as u64 - 1));
-        crew.spend(readings.saturating_mul(node.unit.symbols.len() as u64), 1)?;
-        crew.with(1, |walker| {
+        pool.spend(readings.saturating_mul(node.unit.symbols.len() as u64), 1)?;
+        pool.with(1, |walker| {
             for _ in 0..len {
                 walker.advance(&mut track, &[count], node.unit)?;
                 self.ends.push(track[0].clone());
@@ -199,9 +205,9 @@ impl<A: Arithmetic + Sync> Progress<A> {
     }
 
     /// Moves a trunk on by many sizes at once, if its word still passes after them. Tells whether it did.
-    fn leap(&mut self, crew: &Crew<'_, A>, node: &Node<'_>, sizes: u64) -> Result<bool, Stop> {
+    fn leap(&mut self, pool: &WalkerPool<'_, A>, node: &Node<'_>, sizes: u64) -> Result<bool, Stop> {
         let mut track = [self.ends[self.ends.len() - 1].clone()];
-        crew.advance(&mut track, &[sizes.saturating_mul(node.block.slope)], node.unit)?;
+        pool.advance(&mut track, &[sizes.saturating_mul(node.block.slope)], node.unit)?;
         let passes = track[0].status == Status::Open;
         self.ends.extend(track.into_iter().filter(|_| passes));
         Ok(passes)
@@ -210,7 +216,7 @@ impl<A: Arithmetic + Sync> Progress<A> {
     /// Each size carries on from its own end of the parent. The batch may be cut short.
     fn branch(
         &mut self,
-        crew: &Crew<'_, A>,
+        pool: &WalkerPool<'_, A>,
         node: &Node<'_>,
         starts: &Tracks<A>,
         from: u64,
@@ -220,13 +226,13 @@ impl<A: Arithmetic + Sync> Progress<A> {
         self.ends.clone_from(starts);
         let count = |at: usize| node.block.count(from + at as u64);
         if !may_merge || node.block.slope == 0 {
-            return crew.advance(&mut self.ends, &(0..starts.len()).map(count).collect::<Vec<_>>(), node.unit);
+            return pool.advance(&mut self.ends, &(0..starts.len()).map(count).collect::<Vec<_>>(), node.unit);
         }
 
         self.sightings.next_batch();
         let mut merged_into = vec![None; starts.len()];
         let (mut running, mut positions): (Tracks<A>, Vec<usize>) = (starts.clone(), (0..starts.len()).collect());
-        let (mut done, most_loners) = (0, 2 * std::mem::take(&mut self.loners) + 1);
+        let (mut done, most_unmerged) = (0, 2 * std::mem::take(&mut self.unmerged) + 1);
         while !running.is_empty() {
             let mut position = positions.iter();
             let mut still_running = Vec::with_capacity(positions.len());
@@ -243,17 +249,17 @@ impl<A: Arithmetic + Sync> Progress<A> {
             self.has_merged |= merged_into.iter().any(Option::is_some);
             positions = still_running;
             // Words stop merging where a counter breaks. The first such word is likely the last that matters.
-            if self.has_merged && done / node.block.slope == LONER_AFTER {
-                if let Some(&first_dropped) = positions.get(most_loners) {
+            if self.has_merged && done / node.block.slope == UNMERGED_AFTER {
+                if let Some(&first_dropped) = positions.get(most_unmerged) {
                     self.cut(from, first_dropped);
                     merged_into.truncate(first_dropped);
-                    positions.truncate(most_loners);
-                    running.truncate(most_loners);
+                    positions.truncate(most_unmerged);
+                    running.truncate(most_unmerged);
                 }
-                self.loners = positions.len();
+                self.unmerged = positions.len();
             }
             let until = next_check(done, node.block.slope);
-            crew.advance(
+            pool.advance(
                 &mut running,
                 &positions.iter().map(|&at| count(at).min(until) - done).collect::<Vec<_>>(),
                 node.unit,

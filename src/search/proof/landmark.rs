@@ -2,8 +2,8 @@
 
 use rug::Integer;
 
+use super::prover::{ProofBudget, Prover};
 use super::reader::Point;
-use super::runner::{Allowance, Runner};
 use crate::cell::Tape;
 use crate::exec::{Number, Program};
 use crate::number::Value;
@@ -21,16 +21,16 @@ pub struct Landmark {
 impl Search {
     /// The state at the start of `word`, and after each step and each leap, if a proof can follow it.
     pub(crate) fn landmarks(&self, tape: &Tape, word: &Word, budget: &Budget<'_>) -> Option<Vec<Landmark>> {
-        let program = super::is_possible(tape).then(|| Program::symbolic(tape))?;
-        let mut runner = Runner::new(&program, &Rule::Distinct, budget, Allowance::for_run(tape, &word.len()));
+        let program = super::is_possible(tape).then(|| Program::symbolic(tape, &budget.deadline))?;
+        let mut prover = Prover::new(&program, &Rule::Distinct, budget, ProofBudget::for_run(tape, &word.len()));
         let landmark = |point: &Point| Landmark {
             step: point.steps.clone(),
             state: point.forms.iter().map(Number::to_value).collect(),
         };
-        let (mut point, mut landmarks) = (runner.start().ok()?, Vec::new());
+        let (mut point, mut landmarks) = (prover.start().ok()?, Vec::new());
         for (symbols, count) in word.0.iter().filter(|block| block.1 > 0) {
             let (unit, see) = (Unit { symbols, determines: false }, |point: &Point| landmarks.push(landmark(point)));
-            runner.watch_block(&mut point, unit, count.clone().into(), see).ok()?;
+            prover.watch_block(&mut point, unit, count.clone().into(), see).ok()?;
         }
         landmarks.push(landmark(&point));
         Some(landmarks)

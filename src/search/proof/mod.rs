@@ -1,13 +1,13 @@
 //! Finds thresholds beyond brute force, by running the tape on [forms](crate::exec::Form).
 //!
-//! A [`runner::Runner`] leaps over the stretches of a word in which the state moves in a straight line, and learns
+//! A [`prover::Prover`] leaps over the stretches of a word in which the state moves in a straight line, and learns
 //! for how many larger sizes the same run is valid. Whatever it cannot follow is left to the kernels.
 
 mod judge;
 mod landmark;
 mod orbit;
+mod prover;
 mod reader;
-mod runner;
 mod scout;
 mod sizes;
 
@@ -16,12 +16,13 @@ mod tests;
 
 pub use landmark::Landmark;
 pub use orbit::{Orbit, first_repeat};
+pub use prover::{ProofBudget, run_word};
 pub use reader::Log;
-pub use runner::{Allowance, run_word};
 pub use sizes::{Attempt, attempt, is_promising};
 
 use super::Stop;
 use crate::cell::Tape;
+use crate::exec::Interrupted;
 
 /// A run of up to this many steps is quicker done than proved.
 pub const SHORT: u64 = 1 << 10;
@@ -37,6 +38,12 @@ pub enum GaveUp {
 impl From<Stop> for GaveUp {
     fn from(stop: Stop) -> Self {
         Self::Stopped(stop)
+    }
+}
+
+impl From<Interrupted> for GaveUp {
+    fn from(interrupted: Interrupted) -> Self {
+        Self::Stopped(interrupted.into())
     }
 }
 

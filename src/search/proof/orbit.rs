@@ -3,7 +3,7 @@
 use rug::{Integer, Rational};
 
 use super::GaveUp;
-use super::runner::{Allowance, Count, Leap, Runner, Stride, moved, stride};
+use super::prover::{Count, Leap, ProofBudget, Prover, Stride, moved, stride};
 use super::scout::scout;
 use crate::cell::Tape;
 use crate::exec::{Form, Line, Number, Program};
@@ -63,17 +63,18 @@ pub struct Orbit {
 impl Orbit {
     /// Follows a member that has a growing block, up to the size `last`.
     pub fn follow(tape: &Tape, member: &Pattern, last: Option<&Integer>, budget: &Budget<'_>) -> Result<Self, GaveUp> {
-        let (program, growing) = (Program::symbolic(tape), member.first_growing().unwrap_or_default());
-        let allowance = Allowance::for_run(tape, &last.cloned().unwrap_or_default());
-        let mut runner = Runner::new(&program, &Rule::Distinct, budget, allowance);
+        let (program, growing) =
+            (Program::symbolic(tape, &budget.deadline), member.first_growing().unwrap_or_default());
+        let allowance = ProofBudget::for_run(tape, &last.cloned().unwrap_or_default());
+        let mut prover = Prover::new(&program, &Rule::Distinct, budget, allowance);
         let block = Some(&member.blocks[growing]).filter(|block| block.slope <= LONGEST_UNIT).ok_or(GaveUp::Stuck)?;
         let unit = Unit { symbols: &block.symbols.repeat(block.slope as usize), determines: false };
         let mut size = Integer::from(member.least_size());
         let prefix = &member.at(&size).0[..=growing];
         scout(tape, &Word([prefix, &[(unit.symbols.to_vec(), u64::MAX.into())]].concat()), allowance.patience, budget)?;
-        let mut point = runner.start()?;
+        let mut point = prover.start()?;
         for (symbols, count) in prefix {
-            runner.block(&mut point, Unit { symbols, determines: false }, count.clone().into())?;
+            prover.block(&mut point, Unit { symbols, determines: false }, count.clone().into())?;
         }
 
         let mut orbit = Self { segments: vec![Segment::of_one(&size, &point.forms)], end: None };
@@ -92,7 +93,7 @@ impl Orbit {
                     return Ok(orbit);
                 }
             }
-            let steady = match runner.step(&mut point, unit) {
+            let steady = match prover.step(&mut point, unit) {
                 Err(GaveUp::Stuck) if orbit.settle(&size) => return Ok(orbit),
                 steady => steady?,
             };
@@ -101,7 +102,7 @@ impl Orbit {
             let left = left.map(|left| Count::from(left.base - 1));
             match steady.filter(|_| point.status == Status::Open && left.as_ref().is_none_or(|left| left.base > 0)) {
                 Some(stride) if stride.iter().all(Rational::is_zero) => next_test = 0,
-                Some(stride) => match runner.leap(&mut point, &stride, unit, left.as_ref())? {
+                Some(stride) => match prover.leap(&mut point, &stride, unit, left.as_ref())? {
                     Leap::Refused => {}
                     // A state that had been met before would lead round in a circle, and not along a line.
                     Leap::Endless => return Ok(orbit),

@@ -3,8 +3,8 @@
 use rug::Integer;
 
 use super::{GaveUp, judge};
-use crate::cell::{Span, Tape};
-use crate::exec::{Arithmetic, Event, Form, Guards, Machine, Number, Overflow, Program, Symbolic};
+use crate::cell::Span;
+use crate::exec::{Arithmetic, Event, Form, Guards, Machine, Number, Overflowed, Program, Symbolic};
 use crate::number::Flags;
 use crate::search::walk::{Departed, Logits, Rule, Status, Unit};
 
@@ -26,14 +26,15 @@ pub struct Log {
     pub nan: Option<(Integer, usize)>,
     pub invalid: Option<(Integer, Event)>,
     /// The first in a state's equation or store, and the first of all.
-    pub state_overflow: Option<(Integer, Overflow)>,
-    pub any_overflow: Option<(Integer, Overflow)>,
+    pub state_overflow: Option<(Integer, Overflowed)>,
+    pub any_overflow: Option<(Integer, Overflowed)>,
     pub departure: Option<Departed>,
 }
 
 impl Log {
     /// Takes note of what `machine` has met by `step`.
-    pub fn note<A: Arithmetic>(&mut self, tape: &Tape, machine: &mut Machine<'_, A>, step: impl Fn() -> Integer) {
+    pub fn note<A: Arithmetic>(&mut self, machine: &mut Machine<'_, A>, step: impl Fn() -> Integer) {
+        let tape = machine.tape();
         for overflow in machine.take_overflows() {
             self.any_overflow.get_or_insert_with(|| (step(), overflow));
             if overflow.site.is_some_and(|site| tape.instructions[site].feeds_state) {
@@ -81,7 +82,7 @@ impl<'a> Reader<'a> {
         self.machine.load(0, &point.forms, 0);
         for &symbol in unit.symbols {
             self.foresee(&mut point, Some(symbol))?;
-            self.machine.step(symbol);
+            self.machine.step(symbol)?;
             point.steps += 1;
             self.note_mishaps(&point.steps);
             self.collect_faults(&mut point)?;
@@ -110,7 +111,7 @@ impl<'a> Reader<'a> {
     }
 
     fn note_mishaps(&mut self, step: &Integer) {
-        self.log.note(self.program.tape, &mut self.machine, || step.clone());
+        self.log.note(&mut self.machine, || step.clone());
     }
 
     fn collect_faults(&mut self, point: &mut Point) -> Result<(), GaveUp> {
@@ -123,7 +124,7 @@ impl<'a> Reader<'a> {
     }
 
     fn readout(&mut self, point: &mut Point) -> Result<(), GaveUp> {
-        self.machine.readout();
+        self.machine.readout()?;
         self.note_mishaps(&point.steps);
         self.collect_faults(point)
     }

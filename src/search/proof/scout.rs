@@ -2,32 +2,34 @@
 
 use super::GaveUp;
 use crate::cell::Tape;
-use crate::exec::{self, Arithmetic, Engine, Job, Machine, Number, Program};
-use crate::search::Budget;
+use crate::exec::{self, Abort, Arithmetic, Driver, Job, Number, Program, Settings, Unobserved};
+use crate::search::{Budget, Stop};
 use crate::task::Word;
 
 /// Gives up unless two strides in a row are about equal, within the first `patience` readings of the word's blocks.
 pub fn scout(tape: &Tape, word: &Word, patience: u64, budget: &Budget<'_>) -> Result<(), GaveUp> {
-    exec::run(tape, Engine::Auto, 0, Scout { word, patience, budget })
+    exec::run(tape, Settings { deadline: budget.deadline.clone(), ..Settings::default() }, Scout { word, patience })
 }
 
 struct Scout<'a> {
     word: &'a Word,
     patience: u64,
-    budget: &'a Budget<'a>,
 }
 
 impl Job for Scout<'_> {
     type Output = Result<(), GaveUp>;
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
-        let mut machine = Machine::new(program, 1);
-        let mut history = vec![[1e300, -1e300]; machine.state().len()];
+        let mut driver = Driver::new(program);
+        let mut history = vec![[1e300, -1e300]; program.start().len()];
         let units = self.word.blocks().flat_map(|(symbols, count)| (0..count).map(move |_| symbols));
         for (_, symbols) in (0..self.patience).zip(units) {
-            symbols.iter().for_each(|&symbol| _ = machine.step(symbol));
+            _ = driver.repeat(symbols, 1, &mut Unobserved).map_err(|abort| match abort {
+                Abort::Interrupted => GaveUp::Stopped(Stop::Timeout),
+                Abort::TooLarge | Abort::Failed(_) => GaveUp::Stuck,
+            })?;
             let mut bends = false;
-            for (pair, new) in history.iter_mut().zip(machine.state().iter().map(Number::approximate)) {
+            for (pair, new) in history.iter_mut().zip(driver.machine.state().iter().map(Number::approximate)) {
                 let [older, old] = std::mem::replace(pair, [pair[1], new]);
                 // Whatever is not finite compares as straight.
                 bends |= ((new - old) - (old - older)).abs() > 1e-14 * (new.abs() + older.abs());
@@ -35,7 +37,6 @@ impl Job for Scout<'_> {
             if !bends {
                 return Ok(());
             }
-            self.budget.check()?;
         }
         Err(GaveUp::Stuck)
     }

@@ -3,7 +3,7 @@
 use rug::Integer;
 
 use super::GaveUp;
-use super::runner::{Allowance, Count, Runner};
+use super::prover::{Count, ProofBudget, Prover};
 use super::scout::scout;
 use crate::cell::Tape;
 use crate::exec::Program;
@@ -22,7 +22,7 @@ pub struct Attempt {
     pub next: Integer,
 }
 
-impl Allowance {
+impl ProofBudget {
     /// For an attempt from `size`: a small share of what the kernels have spent to get there.
     pub fn for_sizes(tape: &Tape, words: Words<'_>, size: u64) -> Self {
         let blocks = words.patterns.iter().map(|pattern| pattern.blocks.iter().filter(|block| block.slope > 0).count());
@@ -35,7 +35,7 @@ impl Allowance {
 }
 
 /// Whether the first growing block of each member has a stretch that could be leapt. Without a leap there is no room.
-pub fn is_promising(tape: &Tape, words: Words<'_>, size: u64, allowance: Allowance, budget: &Budget<'_>) -> bool {
+pub fn is_promising(tape: &Tape, words: Words<'_>, size: u64, allowance: ProofBudget, budget: &Budget<'_>) -> bool {
     words.patterns[..words.members].iter().filter(|member| member.least_size() <= size).all(|member| {
         member.first_growing().is_none_or(|growing| {
             let mut word = member.at(&size.into());
@@ -50,19 +50,19 @@ pub fn attempt(
     (tape, rule, budget): (&Tape, &Rule, &Budget<'_>),
     words: Words<'_>,
     (first, last): (u64, Option<&Integer>),
-    allowance: Allowance,
+    allowance: ProofBudget,
 ) -> Attempt {
-    let program = Program::symbolic(tape);
-    let (mut runner, mut next) = (Runner::new(&program, rule, budget, allowance), Integer::from(first));
+    let program = Program::symbolic(tape, &budget.deadline);
+    let (mut prover, mut next) = (Prover::new(&program, rule, budget, allowance), Integer::from(first));
     let failure = loop {
-        runner.room = last.map(|last| last.clone() - &next);
-        if runner.room.as_ref().is_some_and(|room| *room < 0) {
+        prover.room = last.map(|last| last.clone() - &next);
+        if prover.room.as_ref().is_some_and(|room| *room < 0) {
             break Ok(None);
         }
-        match (pass(&mut runner, words, &next), runner.room.take()) {
+        match (pass(&mut prover, words, &next), prover.room.take()) {
             (Ok(None), Some(room)) => {
                 let earned = (room.clone() / SIZES_PER_STEP).to_u64().unwrap_or(u64::MAX);
-                runner.allowance.credit = runner.allowance.credit.saturating_add(earned);
+                prover.allowance.credit = prover.allowance.credit.saturating_add(earned);
                 next += room + 1;
                 budget.report(next.to_u64().unwrap_or(u64::MAX));
             }
@@ -72,19 +72,19 @@ pub fn attempt(
     Attempt { failure, next }
 }
 
-/// Runs the words of one size. If they pass, so do those of every size within the runner's room.
-fn pass(runner: &mut Runner<'_>, words: Words<'_>, size: &Integer) -> Result<Option<Failure>, GaveUp> {
+/// Runs the words of one size. If they pass, so do those of every size within the prover's room.
+fn pass(prover: &mut Prover<'_>, words: Words<'_>, size: &Integer) -> Result<Option<Failure>, GaveUp> {
     for (index, pattern) in words.patterns.iter().enumerate() {
         if *size < pattern.least_size() {
-            runner.cut(&(pattern.least_size() - size.clone() - 1), Integer::NEG_ONE);
+            prover.cut(&(pattern.least_size() - size.clone() - 1), Integer::NEG_ONE);
             continue;
         }
-        let mut point = runner.start()?;
+        let mut point = prover.start()?;
         for (position, block) in pattern.blocks.iter().enumerate() {
             let count = Count { base: size.clone() * block.slope + block.offset, per_size: block.slope.into() };
-            runner.block(&mut point, words.unit(position, block), count)?;
+            prover.block(&mut point, words.unit(position, block), count)?;
         }
-        let status = runner.finish(point)?;
+        let status = prover.finish(point)?;
         if !status.passes(index < words.members)? {
             return Ok(Some(words.failure(size.clone(), index, status == Status::Invalid)));
         }

@@ -4,16 +4,16 @@ use itertools::Itertools;
 use rand::prelude::*;
 use rayon::prelude::*;
 
+use super::prover::{Count, Prover};
 use super::reader::Point;
-use super::runner::{Count, Runner};
-use super::{Allowance, attempt, first_repeat};
+use super::{ProofBudget, attempt, first_repeat};
 use crate::cell::Tape;
 use crate::exec::{self, Arithmetic, Engine, Form, Job, Number, Program};
 use crate::model::Model;
 use crate::number::Value;
 use crate::number::samples::{MODES, rng};
 use crate::search::tests::{run, task_file};
-use crate::search::walk::{Course, Rule, Status, Unit, Walker};
+use crate::search::walk::{Rule, Status, Unit, WalkContext, Walker};
 use crate::search::{Budget, Criterion, Finding, Search};
 use crate::task::Word;
 
@@ -152,7 +152,7 @@ fn every_size_that_a_proof_clears_passes() {
                 rng.random_range(search.first_size()..=last),
                 rng.random_range(search.first_size()..=last),
             ] {
-                let allowance = Allowance { patience: u64::MAX, credit: 1500 };
+                let allowance = ProofBudget { patience: u64::MAX, credit: 1500 };
                 let got =
                     attempt((&tape, &rule, Budget::endless()), search.words()?, (first, Some(&last.into())), allowance);
                 let want = failing.iter().find(|size| **size >= first).map_or(last + 1, |size| *size);
@@ -232,14 +232,14 @@ fn landmarks_and_mishaps_are_those_of_a_plain_run() {
 
 /// The final state and the status of a word of three blocks, and the room.
 fn run_blocks(tape: &Tape, rule: &Rule, counts: &[Count], room: u32) -> Option<(Vec<Form>, Status, u32)> {
-    let (program, allowance) = (Program::symbolic(tape), Allowance { patience: u64::MAX, credit: u64::MAX });
-    let mut runner = Runner::new(&program, rule, Budget::endless(), allowance);
-    runner.room = Some(room.into());
-    let mut point = runner.start().ok()?;
+    let (program, allowance) = (Program::symbolic(tape), ProofBudget { patience: u64::MAX, credit: u64::MAX });
+    let mut prover = Prover::new(&program, rule, Budget::endless(), allowance);
+    prover.room = Some(room.into());
+    let mut point = prover.start().ok()?;
     for (symbol, count) in [0, 1, 0].iter().zip(counts) {
-        runner.block(&mut point, Unit { symbols: &[*symbol], determines: true }, count.clone()).ok()?;
+        prover.block(&mut point, Unit { symbols: &[*symbol], determines: true }, count.clone()).ok()?;
     }
-    Some((point.forms.clone(), runner.finish(point).ok()?, runner.room?.to_u32()?))
+    Some((point.forms.clone(), prover.finish(point).ok()?, prover.room?.to_u32()?))
 }
 
 /// Turning points that move faster or slower than the ends of their blocks, which is what each cut is for.
@@ -282,8 +282,8 @@ impl Job for Plain<'_> {
     type Output = (Vec<Value>, Status);
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
-        let course = Course { program, rule: self.0, budget: Budget::endless(), measures: false };
-        let mut walker = Walker::new(&course, 1);
+        let context = WalkContext { program, rule: self.0, budget: Budget::endless(), measures: false };
+        let mut walker = Walker::new(&context, 1);
         let verdict =
             walker.judge_word(self.1.blocks().map(|(symbols, count)| (Unit { symbols, determines: true }, count)));
         (walker.machine.state().iter().map(Number::to_value).collect(), verdict.unwrap().status)
@@ -315,19 +315,19 @@ fn an_instruction_states_its_guards_each_time_it_is_reached() {
 #[test]
 fn the_room_ends_where_a_leap_or_a_block_would_not_begin() {
     let unit = Unit { symbols: &[0], determines: false };
-    let room = |equations: &str, work: &dyn Fn(&mut Runner<'_>, Point)| {
-        let (tape, allowance) = (tape_of(equations), Allowance { patience: 100, credit: 100 });
+    let room = |equations: &str, work: &dyn Fn(&mut Prover<'_>, Point)| {
+        let (tape, allowance) = (tape_of(equations), ProofBudget { patience: 100, credit: 100 });
         let program = Program::symbolic(&tape);
-        let mut runner = Runner::new(&program, &Rule::Distinct, Budget::endless(), allowance);
-        let point = runner.start().unwrap();
-        runner.room = None;
-        work(&mut runner, point);
-        runner.room.unwrap()
+        let mut prover = Prover::new(&program, &Rule::Distinct, Budget::endless(), allowance);
+        let point = prover.start().unwrap();
+        prover.room = None;
+        work(&mut prover, point);
+        prover.room.unwrap()
     };
     let leap = |from: i32, stride: i32| {
-        move |runner: &mut Runner<'_>, mut point: Point| {
+        move |prover: &mut Prover<'_>, mut point: Point| {
             point.forms[0] = falling_from(from);
-            runner.leap(&mut point, &vec![stride.into()], unit, Some(&rug::Integer::from(10).into())).unwrap();
+            prover.leap(&mut point, &vec![stride.into()], unit, Some(&rug::Integer::from(10).into())).unwrap();
         }
     };
     // 5 - i + 1 is clipped from i = 7, though the later steps of the leap would not be.
@@ -335,8 +335,8 @@ fn the_room_ends_where_a_leap_or_a_block_would_not_begin() {
     // The leap is of 4 - i steps.
     assert_eq!(room("state s; s = relu(s - 3)", &leap(13, -3)), 3);
     // The third step settles the word, and a block of 5 - i steps has a third up to i = 2.
-    let block = |runner: &mut Runner<'_>, mut point: Point| {
-        runner.block(&mut point, unit, Count { base: 5.into(), per_size: (-1).into() }).unwrap();
+    let block = |prover: &mut Prover<'_>, mut point: Point| {
+        prover.block(&mut point, unit, Count { base: 5.into(), per_size: (-1).into() }).unwrap();
     };
     assert_eq!(room("state s; s = s + 1; g = sqrt(2 - s)", &block), 2);
 }

@@ -59,11 +59,24 @@ pub struct Comparison {
     pub needs_locals: bool,
 }
 
-/// Where a run is first too far from the reference, or else `TooLarge` to tell.
-pub enum Departure<'c> {
-    At { index: usize, pair: &'c Pair, element: usize },
-    TooLarge,
+/// Where a run is first too far from the reference.
+pub struct Excess<'c> {
+    /// The position of the pair among those that are compared.
+    index: usize,
+    pub pair: &'c Pair,
+    pub element: usize,
 }
+
+impl Excess<'_> {
+    pub fn departed<A: Arithmetic>(&self, machine: &Machine<'_, A>, lane: usize, peaks: &[A::Number]) -> Departed {
+        let Self { index, pair, element } = *self;
+        let numbers = [pair.variable.span, pair.reference].map(|span| machine.get(span.start + element, lane));
+        pair.departed(element, machine.steps(lane), numbers, peaks.get(index))
+    }
+}
+
+/// The distance from the reference is a number too large to compute.
+pub struct TooLarge;
 
 impl Comparison {
     pub fn new(tape: &Tape, names: &[&str], tolerance: Tolerance) -> Self {
@@ -81,7 +94,7 @@ impl Comparison {
         let pair = |(variable, reference): (&Variable, &Variable)| Pair {
             variable: variable.clone(),
             reference: reference.span,
-            from_start: run.locals.iter().chain(&run.samples).all(|local| local.span != variable.span),
+            from_start: run.has_start_value(variable),
         };
         let pairs: Vec<Pair> = pairs.map(pair).collect();
         let needs_readout =
@@ -106,21 +119,19 @@ impl Comparison {
         machine: &Machine<'_, A>,
         lane: usize,
         peaks: &mut [A::Number],
-    ) -> Option<Departure<'_>> {
+    ) -> Result<Option<Excess<'_>>, TooLarge> {
         for (index, pair) in self.pairs_at(machine.steps(lane)) {
             let references = machine.read(pair.reference, lane);
             if let Some(peak) = peaks.get_mut(index) {
                 references.clone().for_each(|reference| raise(peak, reference));
             }
             for (element, (value, reference)) in machine.read(pair.variable.span, lane).zip(references).enumerate() {
-                match self.is_close(value, reference, peaks.get(index)) {
-                    Some(true) => {}
-                    Some(false) => return Some(Departure::At { index, pair, element }),
-                    None => return Some(Departure::TooLarge),
+                if !self.is_close(value, reference, peaks.get(index)).ok_or(TooLarge)? {
+                    return Ok(Some(Excess { index, pair, element }));
                 }
             }
         }
-        None
+        Ok(None)
     }
 
     /// As [`Self::judge`] after a step in doubles, but it says no when in doubt.

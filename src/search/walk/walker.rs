@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::comparison::{Departed, Departure};
+use super::comparison::{Departed, TooLarge};
 use super::distance::worse;
 use super::rule::{Logits, Rule};
 use super::track::{Status, Track, Unit, Verdict};
 use crate::cell::{Halt, Span};
-use crate::exec::{Arithmetic, Frame, Machine, Number, Program};
+use crate::exec::{Arithmetic, Machine, Number, Program};
 use crate::number::{Flags, Value};
-use crate::search::budget::{Budget, Stop, Ticker};
+use crate::search::budget::{Budget, Stop};
 
 /// What every walker of one search shares.
-pub struct Course<'a, A: Arithmetic> {
+pub struct WalkContext<'a, A: Arithmetic> {
     pub program: &'a Program<'a, A>,
     pub rule: &'a Rule,
     pub budget: &'a Budget<'a>,
@@ -23,9 +23,9 @@ pub struct Course<'a, A: Arithmetic> {
 }
 
 pub struct Walker<'a, A: Arithmetic> {
-    course: &'a Course<'a, A>,
+    context: &'a WalkContext<'a, A>,
     pub machine: Machine<'a, A>,
-    ticker: Ticker,
+
     /// For each lane, its word, but for the state, which is in the machine.
     status: Vec<Status>,
     is_determined: Vec<bool>,
@@ -36,12 +36,11 @@ pub struct Walker<'a, A: Arithmetic> {
 }
 
 impl<'a, A: Arithmetic> Walker<'a, A> {
-    pub fn new(course: &'a Course<'a, A>, lanes: usize) -> Self {
-        let peaks_per_lane = if let Rule::Close(comparison) = course.rule { comparison.peaks() } else { 0 };
+    pub fn new(context: &'a WalkContext<'a, A>, lanes: usize) -> Self {
+        let peaks_per_lane = if let Rule::Close(comparison) = context.rule { comparison.peaks() } else { 0 };
         Self {
-            course,
-            machine: Machine::new(course.program, lanes).until(course.budget.deadline),
-            ticker: Ticker::new(course.program, lanes),
+            context,
+            machine: Machine::new(context.program, lanes),
             status: vec![Status::Open; lanes],
             is_determined: vec![false; lanes],
             peaks: vec![A::Number::from_value(&Value::ZERO); peaks_per_lane * lanes],
@@ -51,16 +50,16 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
     }
 
     /// The word that has read nothing.
-    pub fn start(&mut self) -> Track<A::Number> {
+    pub fn start(&mut self) -> Result<Track<A::Number>, Stop> {
         let peaks = std::iter::repeat_n(A::Number::from_value(&Value::ZERO), self.peaks_per_lane);
-        let numbers = self.course.program.start().iter().cloned().chain(peaks).collect();
+        let numbers = self.context.program.start().iter().cloned().chain(peaks).collect();
         let mut track = Track { numbers, status: Status::Open, is_determined: false, steps: 0, error: 0.0 };
         self.load(0, &track);
         // Not yet measured.
         track.steps = u64::MAX;
-        self.compare(0..1);
+        self.compare(0..1)?;
         self.save(0, &mut track);
-        track
+        Ok(track)
     }
 
     /// Has each of `tracks`, at most one a lane, read `unit` its count of times. The counts must not decrease.
@@ -73,9 +72,9 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
                 done += 1;
                 if unit.symbols.len() == 1 && self.machine.lanes() == 1 && count - done > 1 {
                     // The last step is a plain one, which brings every register up to date.
-                    done += self.cruise(count - done - 1, |_| {})?;
+                    done += self.cruise(count - done - 1)?;
                 }
-                let settled_from = if self.course.measures { Status::TooLarge } else { Status::Wrong };
+                let settled_from = if self.context.measures { Status::TooLarge } else { Status::Wrong };
                 if self.status[lane..len].iter().all(|&status| status >= settled_from) {
                     done = u64::MAX;
                 }
@@ -87,20 +86,20 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
 
     /// Judges each of `tracks`, at most one a lane, as a whole word.
     pub fn finish(&mut self, tracks: &[Track<A::Number>], verdicts: &mut Vec<Verdict>) -> Result<(), Stop> {
-        if let Rule::Close(_) = self.course.rule {
+        if let Rule::Close(_) = self.context.rule {
             // Such words are judged as they read.
-            let error = |track: &Track<A::Number>| self.course.measures.then_some(track.error);
+            let error = |track: &Track<A::Number>| self.context.measures.then_some(track.error);
             verdicts.extend(tracks.iter().map(|track| Verdict { status: track.status, error: error(track) }));
             return Ok(());
         }
         tracks.iter().enumerate().for_each(|(lane, track)| self.load(lane, track));
-        match self.course.rule {
+        match self.context.rule {
             Rule::Sign(readout, Some(halt)) => self.run_to_halt(*readout, halt, tracks.len())?,
             Rule::Sign(readout, None) => {
-                self.readout();
+                self.readout()?;
                 (0..tracks.len()).for_each(|lane| self.judge_sign(*readout, lane));
             }
-            _ => self.foresee(None, 0..tracks.len()),
+            _ => self.foresee(None, 0..tracks.len())?,
         }
         verdicts.extend(self.status[..tracks.len()].iter().map(|&status| Verdict { status, error: None }));
         Ok(())
@@ -117,7 +116,7 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
     fn run_to_halt(&mut self, readout: Span, halt: &Halt, words: usize) -> Result<(), Stop> {
         let mut halted = vec![None; words];
         for extra in 0..=halt.max_extra_steps {
-            self.readout();
+            self.readout()?;
             for (lane, verdict) in halted.iter_mut().enumerate().filter(|lane| lane.1.is_none()) {
                 if self.status[lane] >= Status::Wrong || self.machine.is_positive(halt.span, lane) {
                     self.judge_sign(readout, lane);
@@ -127,12 +126,9 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
             if extra == halt.max_extra_steps || halted.iter().all(Option::is_some) {
                 break;
             }
-            if !self.machine.step(halt.symbol) && !self.course.program.tape.is_stochastic() {
+            if !self.machine.step(halt.symbol)? && !self.context.program.tape.is_stochastic() {
                 self.collect_faults();
                 break;
-            }
-            if self.ticker.is_due() {
-                self.course.budget.check()?;
             }
         }
         for (status, halted) in self.status.iter_mut().zip(halted) {
@@ -153,70 +149,51 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
     fn save(&self, lane: usize, track: &mut Track<A::Number>) {
         let steps = self.machine.steps(lane);
         // A word that has read nothing here keeps its error: the registers are another word's.
-        if let (Rule::Close(comparison), true) = (self.course.rule, self.course.measures && steps != track.steps) {
+        if let (Rule::Close(comparison), true) = (self.context.rule, self.context.measures && steps != track.steps) {
             track.error = comparison.errors(&self.machine, lane).fold(0.0, worse);
         }
         let numbers =
-            self.machine.read(self.course.program.tape.state, lane).chain(&self.peaks[lane * self.peaks_per_lane..]);
+            self.machine.read(self.context.program.tape.state, lane).chain(&self.peaks[lane * self.peaks_per_lane..]);
         track.numbers.iter_mut().zip(numbers).for_each(|(kept, number)| kept.clone_from(number));
         (track.status, track.is_determined, track.steps) = (self.status[lane], self.is_determined[lane], steps);
     }
 
     /// Has the words in `lanes` read one symbol.
     #[inline]
-    pub fn read(&mut self, symbol: usize, determines: bool, lanes: Range<usize>) -> Result<(), Stop> {
-        self.foresee(Some(symbol), lanes.clone());
-        self.machine.step(symbol);
+    fn read(&mut self, symbol: usize, determines: bool, lanes: Range<usize>) -> Result<(), Stop> {
+        self.foresee(Some(symbol), lanes.clone())?;
+        self.machine.step(symbol)?;
         self.collect_faults();
         if determines {
             self.is_determined.fill(true);
         }
-        self.compare(lanes);
-        if self.ticker.is_due() { self.course.budget.check() } else { Ok(()) }
-    }
-
-    /// Has the only lane read one step of a signal.
-    pub fn read_samples(&mut self, samples: &[Value]) -> Result<Status, Stop> {
-        self.machine.feed(samples);
-        self.collect_faults();
-        self.compare(0..1);
-        if self.ticker.is_due() {
-            self.course.budget.check()?;
-        }
-        Ok(self.status[0])
+        self.compare(lanes)
     }
 
     /// Has the word in the only lane read its last symbol again, up to `most` times, while that surely leaves its
-    /// status alone. `see` is shown each of those steps. Tells how many there were.
-    pub fn cruise(&mut self, most: u64, mut see: impl FnMut(&Frame)) -> Result<u64, Stop> {
-        let done = match self.course.rule {
-            Rule::Sign(..) => self.machine.cruise(most, false, |_| true),
-            Rule::Close(comparison) if self.course.program.can_cruise() && !comparison.needs_locals => {
+    /// status alone. Tells how many steps that was.
+    fn cruise(&mut self, most: u64) -> Result<u64, Stop> {
+        Ok(match self.context.rule {
+            Rule::Sign(..) => self.machine.cruise(most, false, |_| true)?,
+            Rule::Close(comparison) if self.context.program.can_cruise() && !comparison.needs_locals => {
                 let mut peaks: SmallVec<[f64; 4]> = self.peaks.iter().map(Number::approximate).collect();
                 let is_open = self.status[0] == Status::Open;
                 let done = self.machine.cruise(most, comparison.needs_readout, |frame| {
-                    let is_dull = !is_open || comparison.is_surely_close(frame, &mut peaks);
-                    if is_dull {
-                        see(frame);
-                    }
-                    is_dull
-                });
+                    !is_open || comparison.is_surely_close(frame, &mut peaks)
+                })?;
                 // If the step that was not dull has raised a peak, it would do so next in any case.
                 self.peaks.iter_mut().zip(peaks).for_each(|(kept, peak)| *kept = A::Number::from_double(peak));
                 done
             }
             _ => 0,
-        };
-        if done > 0 {
-            self.course.budget.check()?;
-        }
-        Ok(done)
+        })
     }
 
     #[inline]
-    fn readout(&mut self) {
-        self.machine.readout();
+    fn readout(&mut self) -> Result<(), Stop> {
+        self.machine.readout()?;
         self.collect_faults();
+        Ok(())
     }
 
     #[inline]
@@ -228,22 +205,22 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
 
     /// Judges a predictor on the symbol that comes next, or on the end of the word.
     #[inline]
-    fn foresee(&mut self, next: Option<usize>, lanes: Range<usize>) {
+    fn foresee(&mut self, next: Option<usize>, lanes: Range<usize>) -> Result<(), Stop> {
         let (Rule::Likely(Logits { readout, elements }, _) | Rule::Largest(Logits { readout, elements })) =
-            self.course.rule
+            self.context.rule
         else {
-            return;
+            return Ok(());
         };
-        self.readout();
+        self.readout()?;
         let Some(element) = elements[next.unwrap_or(elements.len() - 1)] else {
-            return;
+            return Ok(());
         };
         for lane in lanes {
             if self.status[lane] != Status::Open {
                 continue;
             }
             let (logits, chosen) = (self.machine.read(*readout, lane), self.machine.get(readout.start + element, lane));
-            self.status[lane] = if let Rule::Likely(_, softmax) = self.course.rule {
+            self.status[lane] = if let Rule::Likely(_, softmax) = self.context.rule {
                 let estimate = softmax.estimate(logits.clone().map(Number::approximate), element, chosen.approximate());
                 match estimate.or_else(|| softmax.decide(&logits.map(Number::to_value).collect::<Vec<_>>(), element)) {
                     Some(true) => Status::Open,
@@ -258,16 +235,17 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
                 if !self.is_determined[lane] || is_largest() { Status::Open } else { Status::Wrong }
             };
         }
+        Ok(())
     }
 
     /// Judges the distance from the reference.
     #[inline]
-    fn compare(&mut self, lanes: Range<usize>) {
-        let Rule::Close(comparison) = self.course.rule else {
-            return;
+    fn compare(&mut self, lanes: Range<usize>) -> Result<(), Stop> {
+        let Rule::Close(comparison) = self.context.rule else {
+            return Ok(());
         };
         if comparison.needs_readout {
-            self.readout();
+            self.readout()?;
         }
         for lane in lanes {
             if self.status[lane] != Status::Open {
@@ -275,22 +253,20 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
             }
             let peaks = &mut self.peaks[lane * self.peaks_per_lane..][..self.peaks_per_lane];
             self.status[lane] = match comparison.judge(&self.machine, lane, peaks) {
-                None => continue,
-                Some(Departure::TooLarge) => Status::TooLarge,
-                Some(Departure::At { index, pair, element }) => {
-                    let numbers =
-                        [pair.variable.span, pair.reference].map(|span| self.machine.get(span.start + element, lane));
-                    let step = self.machine.steps(lane);
-                    self.departure.get_or_insert_with(|| pair.departed(element, step, numbers, peaks.get(index)));
+                Ok(None) => continue,
+                Err(TooLarge) => Status::TooLarge,
+                Ok(Some(excess)) => {
+                    self.departure.get_or_insert_with(|| excess.departed(&self.machine, lane, peaks));
                     Status::Wrong
                 }
             };
         }
+        Ok(())
     }
 
     /// Runs one whole word in the first lane.
     pub fn judge_word<'w>(&mut self, blocks: impl Iterator<Item = (Unit<'w>, u64)>) -> Result<Verdict, Stop> {
-        let mut track = [self.start()];
+        let mut track = [self.start()?];
         for (unit, count) in blocks {
             self.advance(&mut track, &[count], unit)?;
         }

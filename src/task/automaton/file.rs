@@ -4,10 +4,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Automaton, Count, Counter, Effect, Move, Readings, Rule};
-use crate::alphabet::{Alphabet, END};
-use crate::document::{Document, Field};
-use crate::error::{Place, Result, bail};
-use crate::text::{nearest, suggest};
+use crate::base::alphabet::{Alphabet, END};
+use crate::base::document::{Document, Field};
+use crate::base::error::{Place, Result, bail};
+use crate::base::text::{nearest, suggest};
 
 const KEYS: [&str; 8] = ["alphabet", "states", "start", "accept", "rules", "counters", "stacks", "max_extra_steps"];
 const TESTS: [&str; 5] = ["zero", "nonzero", "empty", "nonempty", "top"];

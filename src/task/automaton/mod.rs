@@ -5,13 +5,14 @@ mod run;
 
 use std::path::{Path, PathBuf};
 
-pub use run::{Configuration, Runner};
+pub use run::{Configuration, Interpreter};
 
-use crate::alphabet::Alphabet;
-use crate::builtin::MACHINES;
-use crate::document;
-use crate::error::{Result, bail};
-use crate::text::{suggest, suggest_file};
+use crate::base::alphabet::Alphabet;
+use crate::base::builtin::MACHINES;
+use crate::base::document;
+use crate::base::error::{Result, bail};
+use crate::base::text::suggest;
+use crate::base::text_file::suggest_file;
 
 #[derive(Debug)]
 pub struct Automaton {

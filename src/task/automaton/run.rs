@@ -9,11 +9,11 @@ use super::{Automaton, Count, Effect, Readings};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Configuration {
     state: usize,
-    /// The value of each counter, or the number that the [`Runner`] gives each stack's content. Both start at 0.
+    /// The value of each counter, or the number that the [`Interpreter`] gives each stack's content. Both start at 0.
     stores: SmallVec<[i64; 2]>,
 }
 
-pub struct Runner<'a> {
+pub struct Interpreter<'a> {
     automaton: &'a Automaton,
     rules: FxHashMap<(usize, usize), Vec<&'a Effect>>,
     /// Each content of a stack that has been met: the content below, and the top symbol. The first has number 1.
@@ -21,7 +21,7 @@ pub struct Runner<'a> {
     numbers: FxHashMap<(i64, usize), i64>,
 }
 
-impl<'a> Runner<'a> {
+impl<'a> Interpreter<'a> {
     pub fn new(automaton: &'a Automaton) -> Self {
         let mut rules: FxHashMap<_, Vec<_>> = FxHashMap::default();
         automaton

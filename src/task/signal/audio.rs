@@ -12,7 +12,7 @@ use symphonia::core::io::{MediaSourceStream, ReadOnlySource};
 
 use super::source::Source;
 use super::{Layout, Rows};
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 use crate::number::Value;
 
 /// The most that `symphonia` reads from a plain WAV, and from one with the extensible header.

@@ -1,8 +1,8 @@
 //! Picks the columns of `--columns`.
 
 use super::Layout;
-use crate::error::{Result, bail};
-use crate::text::{count, shorten, suggest};
+use crate::base::error::{Result, bail};
+use crate::base::text::{count, shorten, suggest};
 
 /// The most columns that a signal may have.
 const MAX_WIDTH: usize = 1 << 20;

@@ -11,11 +11,11 @@ use std::path::Path;
 
 use source::Source;
 
-use crate::digest::{Digest, Hasher};
-use crate::error::{Error, Result, bail};
+use crate::base::digest::{Digest, Hasher};
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::{count, shorten};
 use crate::number::Value;
 use crate::number::random::{self, Stream};
-use crate::text::{count, shorten};
 
 /// What the name of a signal of noise starts with.
 const NOISE: &str = "noise:";
@@ -62,7 +62,7 @@ fn layout_of(source: &Source) -> Result<Box<dyn Layout>> {
     source.reader(0).take(64).read_to_end(&mut start).map_err(|cause| source.failed(&cause))?;
     let is_wave = start.get(8..12) == Some(b"WAVE");
     Ok(match *start.as_slice() {
-        _ if start.starts_with(crate::array::npy::MAGIC) => Box::new(npy::Npy::new(source)?),
+        _ if start.starts_with(crate::base::array::npy::MAGIC) => Box::new(npy::Npy::new(source)?),
         [b'R', b'I', b'F', b'F', a, b, c, d, ..] if is_wave => {
             Box::new(audio::Audio::wav(source, u32::from_le_bytes([a, b, c, d]))?)
         }

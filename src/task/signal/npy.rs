@@ -4,8 +4,8 @@ use std::io::Read;
 
 use super::source::Source;
 use super::{Layout, Rows};
-use crate::array::npy::Header;
-use crate::error::{Result, bail};
+use crate::base::array::npy::Header;
+use crate::base::error::{Result, bail};
 use crate::number::Value;
 
 /// About how many samples are read at a time.
@@ -73,7 +73,8 @@ impl Rows for NpyRows<'_> {
         }
         let rows = self.block.len() / (width * bytes);
         let place = |column: &usize| if header.is_fortran { column * rows + row } else { row * width + column };
-        let sample = |column| header.element.read(&self.block[place(column) * bytes..], header.is_big_endian);
+        let sample =
+            |column| Value::from(header.element.read(&self.block[place(column) * bytes..], header.is_big_endian));
         samples.extend(self.columns.iter().map(sample));
         self.step += 1;
         Ok(true)

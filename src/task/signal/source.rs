@@ -5,8 +5,8 @@ use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use crate::error::{Error, Result};
-use crate::text;
+use crate::base::error::{Error, Result};
+use crate::base::text_file;
 
 pub struct Source {
     pub name: String,
@@ -33,7 +33,7 @@ impl Source {
             return Self::spool("stdin", std::io::stdin().lock());
         }
         let path = folder.join(name);
-        text::require_file("signal", &path)?;
+        text_file::require_file("signal", &path)?;
         let (name, failed) = (path.display().to_string(), |cause| Error::io("read", &path, &cause));
         let file = File::open(&path).map_err(failed)?;
         match file.metadata().map_err(failed)? {

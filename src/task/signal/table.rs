@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::source::{Cursor, Source};
 use super::{Layout, Rows};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::base::sheet::{self, Blank, Row, Sheet, starts_as_number};
+use crate::base::text::{count, is_control, shorten};
 use crate::number::{Allowance, Value, literal};
-use crate::sheet::{self, Blank, Row, Sheet, starts_as_number};
-use crate::text::{count, is_control, shorten};
 
 /// How many rows are looked at to find the header and the width.
 const SAMPLE: usize = 200;

@@ -1,0 +1,83 @@
+//! What to know of a row that holds: it may overflow on the way, or accept whatever it is given.
+
+use itertools::Itertools;
+
+use crate::base::error::Result;
+use crate::base::text::shorten;
+use crate::cell::Tape;
+use crate::exec::Engine;
+use crate::search::effort::MOST_OPERATIONS;
+use crate::search::{Budget, Criterion, Search};
+use crate::task::{Kind, Word};
+
+/// How many short words are tried, to see whether a model rejects any.
+const SHORT_WORDS: usize = 200;
+
+impl Search {
+    /// Reasons to distrust a row that holds to its end, each of which follows its precision in a sentence.
+    pub(crate) fn caveats(&self, budget: &Budget<'_>) -> Result<Vec<String>> {
+        let own = self.own_tape()?;
+        let overflow = self
+            .overflow_on_data(&own, budget)?
+            .map(|overflow| format!("holds, but overflows on this input ({overflow}), so it may fail on another"));
+        Ok(self.accepts_too_much(&own, budget).into_iter().chain(overflow).collect())
+    }
+
+    fn overflow_on_data(&self, own: &Tape, budget: &Budget<'_>) -> Result<Option<String>> {
+        let run = &own.runs[0];
+        if let Some(constants) = run.overflowed_weight_names().or(run.overflowed_literal_names()) {
+            return Ok(Some(format!("the format cannot hold {constants}")));
+        }
+        let (alphabet, last) = (&self.model.0.alphabet, self.end().map_or(1.into(), |end| end.0));
+        let words = match &self.the_task().kind {
+            Kind::Signal(signal) => {
+                let mishaps = self.signal_mishaps(own, self.samples(signal, self.last_size()), budget)?;
+                return Ok(mishaps.state_overflow.or(mishaps.any_overflow));
+            }
+            Kind::Patterns(_) => {
+                let patterns = self.words().into_iter().flat_map(|words| words.patterns);
+                patterns.filter(|pattern| pattern.least_size() <= last).map(|pattern| pattern.at(&last)).collect_vec()
+            }
+            Kind::Words(list) => {
+                list.0.iter().filter(|word| word.len <= last).map(|word| word.word(alphabet)).collect()
+            }
+            // Of all words, those of one symbol drive a count furthest.
+            Kind::All(_, symbols) => symbols.iter().map(|&symbol| Word(vec![(vec![symbol], last.clone())])).collect(),
+        };
+        Ok(words.iter().rev().find_map(|word| {
+            let mishaps = self.mishaps(own, word, MOST_OPERATIONS / own.cost(), budget);
+            mishaps.state_overflow.or(mishaps.any_overflow)
+        }))
+    }
+
+    /// A model that says yes to everything passes any test that has only members.
+    fn accepts_too_much(&self, own: &Tape, budget: &Budget<'_>) -> Option<String> {
+        let task = self.the_task();
+        let judges_others = match &task.kind {
+            Kind::Patterns(language) => language.patterns.len() > language.members,
+            Kind::Words(list) => list.0.iter().any(|word| !word.is_member),
+            Kind::All(..) | Kind::Signal(_) => true,
+        };
+        let way_out = match self.criterion {
+            Criterion::Accept if judges_others => "`accept` judges only members, so try `--criterion decide`",
+            Criterion::Accept | Criterion::Decide if !judges_others => {
+                "the task has only members, so add words to reject"
+            }
+            _ => return None,
+        };
+        let is_accepted = |word: &Word| self.judge(own, Engine::Auto, word, true, budget).0 == Some(true);
+        let alphabet = &self.model.0.alphabet;
+        let of_length = |len| (0..len).map(|_| 0..alphabet.0.len()).multi_cartesian_product().map(Word::from_iter);
+        if (1..SHORT_WORDS).flat_map(of_length).take(SHORT_WORDS).all(|word| is_accepted(&word)) {
+            return Some(format!("passes by accepting everything, even the {SHORT_WORDS} shortest words; {way_out}"));
+        }
+        let (language, last) = (task.language()?, self.end()?.0);
+        let near_misses = language.patterns[language.members..].iter().filter(|pattern| pattern.least_size() <= last);
+        let near_misses = near_misses.map(|pattern| pattern.at(&last)).collect_vec();
+        let first = shorten(&near_misses.first()?.spell(alphabet), 60);
+        near_misses
+            .iter()
+            .all(is_accepted)
+            .then(|| format!("also accepts every near miss of that size, such as {first}; {way_out}"))
+    }
+}

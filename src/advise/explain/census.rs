@@ -1,0 +1,132 @@
+//! What each variable does over a whole signal, past any failure.
+
+use std::ops::ControlFlow::Continue;
+
+use itertools::{Itertools, chain};
+
+use super::growth::{Growth, History};
+
+use super::replay::Replay;
+use crate::base::error::Result;
+use crate::cell::{Run, Variable};
+use crate::exec::{self, Arithmetic, Driver, Input, Job, Machine, Number, Overflowed, Program, Reading, Settings};
+use crate::search::Budget;
+use crate::search::Stop;
+use crate::search::walk::{Spread, difference};
+use crate::task::Samples;
+
+pub struct Census {
+    /// How many steps were taken, and why if that is not all.
+    pub steps: u64,
+    pub stop: Option<Stop>,
+    pub variables: Vec<Summary>,
+    /// Those that meet their limit soonest come first.
+    pub growths: Vec<Growth>,
+}
+
+/// All elements of one variable, at all steps.
+pub struct Summary {
+    pub variable: Variable,
+    /// The least and the greatest value that is not NaN, in the model's run and in the reference's.
+    pub ranges: [[f64; 2]; 2],
+    pub errors: Spread,
+    /// How many results of the operations in its equations, or of its store, overflowed, and the step of the first.
+    pub overflows: u64,
+    pub first_overflow: Option<u64>,
+}
+
+impl Summary {
+    fn new(variable: &Variable) -> Self {
+        let (variable, ranges) = (variable.clone(), [[f64::NAN; 2]; 2]);
+        Self { variable, ranges, errors: Spread::default(), overflows: 0, first_overflow: None }
+    }
+
+    #[inline]
+    fn add<N: Number>(&mut self, numbers: [&N; 2]) {
+        for ([low, high], value) in self.ranges.iter_mut().zip(numbers.map(N::approximate)) {
+            (*low, *high) = (low.min(value), high.max(value));
+        }
+        self.errors.add(difference(&numbers[0].to_value(), &numbers[1].to_value()).abs());
+    }
+
+    fn overflow(&mut self, step: u64) {
+        self.overflows += 1;
+        self.first_overflow.get_or_insert(step);
+    }
+}
+
+/// The samples come first and the readout last.
+fn variables(run: &Run) -> impl Iterator<Item = &Variable> {
+    chain!(&run.samples, &run.states, &run.locals, &run.readout)
+}
+
+impl Census {
+    pub(super) fn take(replay: &Replay, samples: Samples<'_>, budget: &Budget<'_>) -> Result<Self> {
+        let settings = Settings { seed: replay.search.seed, deadline: budget.deadline.clone(), ..Settings::default() };
+        exec::run(&replay.tape, settings, Count { replay, samples, budget })
+    }
+}
+
+struct Count<'a> {
+    replay: &'a Replay,
+
+    samples: Samples<'a>,
+    budget: &'a Budget<'a>,
+}
+
+impl Job for Count<'_> {
+    type Output = Result<Census>;
+
+    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Census> {
+        let Self { replay, samples, budget } = self;
+        let (tape, width) = (program.tape, replay.width());
+        let mut driver = Driver::watching_overflow(program).reading_out(true);
+        let mut summaries = variables(&tape.runs[0]).map(Summary::new).collect_vec();
+        let twins = variables(&tape.runs[1]).map(|twin| twin.span).collect_vec();
+        let owner = |site: usize| {
+            let mut named = summaries.iter().positions(|row| row.variable.name == tape.instructions[site].variable);
+            // A state may share its name with the readout.
+            if site < tape.readout_from { named.next() } else { named.next_back() }
+        };
+        let owners = (0..tape.instructions.len()).map(owner).collect_vec();
+        let state = |machine: &Machine<'_, A>, at| [at, width + at].map(|at| machine.get(at, 0).approximate());
+        let mut histories = (0..width).map(|at| History::new(state(&driver.machine, at))).collect_vec();
+        let mut steps = 0;
+        let end = driver.read(Input::Signal(samples), &mut |machine: &mut Machine<'_, A>, reading: Reading<'_>| {
+            if let Reading::Nothing = reading {
+                machine.take_overflows().for_each(drop);
+                return Ok(Continue(()));
+            }
+            steps += 1;
+            budget.report(steps);
+            for Overflowed { site, element } in machine.take_overflows() {
+                let Some(site) = site else {
+                    summaries[0].overflow(steps);
+                    continue;
+                };
+                let Some(summary) = owners[site].map(|owner| &mut summaries[owner]) else { continue };
+                summary.overflow(steps);
+                let span = summary.variable.span;
+                if span.start < width && span.len == tape.instructions[site].result.span.len {
+                    histories[span.start + element].first_overflow.get_or_insert(steps);
+                }
+            }
+            for (summary, twin) in summaries.iter_mut().zip(&twins) {
+                let pairs = machine.read(summary.variable.span, 0).zip(machine.read(*twin, 0));
+                pairs.for_each(|pair| summary.add(pair.into()));
+            }
+            histories.iter_mut().enumerate().for_each(|(at, history)| history.add(steps, state(machine, at)));
+            Ok(Continue(()))
+        });
+        let stop = end.err().map(Stop::of).transpose()?;
+
+        let precision = &replay.search.precision;
+        let growths =
+            histories.iter().zip(replay.elements()).filter_map(|(history, element)| history.growth(element, precision));
+        let end = |growth: &Growth| {
+            growth.met.or(growth.estimate.map(|estimate| estimate.latest)).map_or(f64::INFINITY, |limit| limit.step)
+        };
+        let growths = growths.sorted_by(|a, b| end(a).total_cmp(&end(b))).collect();
+        Ok(Census { steps, stop, variables: summaries, growths })
+    }
+}

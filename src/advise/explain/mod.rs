@@ -1,0 +1,139 @@
+//! Why a row fails, and what would mend it.
+
+mod blame;
+mod census;
+mod departure;
+mod growth;
+mod ladder;
+
+mod remedy;
+mod replay;
+mod source;
+mod stride;
+mod trend;
+mod trial;
+
+use std::sync::atomic::AtomicU64;
+
+pub use blame::Blame;
+pub use census::{Census, Summary};
+pub use departure::{Departure, Sign};
+pub use growth::{Estimate, Growth, Limit};
+pub use remedy::{Advice, Unwatched};
+pub use replay::{Element, Input, Replay};
+pub use source::{Origin, Rounded};
+pub use stride::Counter;
+pub use trend::Pace;
+pub use trial::Trial;
+
+use crate::base::error::{Error, Place, Result};
+use crate::cell::Tape;
+use crate::exec::{Abort, Deadline};
+use crate::search::{Cause, Finding, Limits, Outcome, Search, Stop};
+use crate::task::{Signal, Word};
+use stride::Strides;
+
+/// The largest size of the word that is shown for a row with no witness.
+const SAMPLE: u64 = 1000;
+
+pub struct Explanation {
+    pub search: Search,
+    pub finding: Finding,
+    /// The run on the witness, or else on a member that passes. `None` if it is too long to follow.
+    pub story: Option<Story>,
+    /// For a signal, whether the row fails or not.
+    pub census: Option<Census>,
+    /// For a row that fails.
+    pub advice: Option<Advice>,
+}
+
+pub struct Story {
+    pub replay: Replay,
+    pub counters: Vec<Counter>,
+    pub departure: Option<Departure>,
+    /// The roundings that did most to bring the departure about, the worst first.
+    pub blames: Vec<Blame>,
+}
+
+impl Search {
+    pub(crate) fn explain(&self, limits: &Limits, reached: &AtomicU64) -> Result<Explanation> {
+        let tape = self.tape()?;
+        let finding = self.diagnosed(&tape, &limits.start(reached))?;
+        let (story, census) = match self.the_task().signal() {
+            Some(signal) => self.follow_signal(signal, tape, &finding, limits, reached)?,
+            None => (self.follow_word(&finding, limits)?, None),
+        };
+        let advice = self.advise(&finding, limits, reached)?;
+        // A search that is cancelled ends as one that is out of time does, which would mislead here.
+        Deadline::new(None, limits.cancel.clone()).check().map_err(|_| Error::interrupted())?;
+        Ok(Explanation { search: self.clone(), finding, story, census, advice })
+    }
+
+    fn follow_word(&self, finding: &Finding, limits: &Limits) -> Result<Option<Story>> {
+        let Some(word) = self.word_of(finding)? else { return Ok(None) };
+        let Some(replay) = Replay::new(self, word, limits)? else { return Ok(None) };
+        Story::unless_stopped(replay, finding.cause)
+    }
+
+    fn follow_signal(
+        &self,
+        signal: &Signal,
+        tape: Tape,
+        finding: &Finding,
+        limits: &Limits,
+        reached: &AtomicU64,
+    ) -> Result<(Option<Story>, Option<Census>)> {
+        let searched = finding.first_failure().cloned().or(finding.holds_to()).map_or(0, |size| size.saturated());
+        let replay = Replay::of_signal(self, tape, searched, limits);
+        // A signal that repeats for ever is followed as far as the search went, and at least once through.
+        let steps = self.end().map_or(searched.max(signal.steps), |end| end.saturated());
+        let census = Census::take(&replay, self.samples(signal, steps), &limits.start(reached))?;
+        let mut story = Story::unless_stopped(replay, finding.cause)?;
+        if let Some(story) = &mut story {
+            story.replay.input = Input::Signal(census.steps.max(searched));
+        }
+        Ok((story, Some(census)))
+    }
+
+    fn word_of(&self, finding: &Finding) -> Result<Option<Word>> {
+        if let Outcome::Fails { size, witness } = &finding.outcome {
+            let alphabet = &self.model.0.alphabet;
+            let Some(words) = self.words() else {
+                return Word::parse(&Place::new("witness", witness), alphabet).map(Some);
+            };
+            // A proof's witness can have counts beyond any that may be typed.
+            let patterns = words.patterns.iter().filter(|pattern| pattern.least_size() <= size.saturated());
+            return Ok(patterns.map(|pattern| pattern.at(&size.0)).find(|word| word.spell(alphabet) == *witness));
+        }
+        let size = finding.holds_to().map_or(SAMPLE, |size| size.saturated().min(SAMPLE));
+        let member = self.words().and_then(|words| words.patterns.first());
+        Ok(member.filter(|member| member.least_size().max(1) <= size).map(|member| member.at(&size.into())))
+    }
+}
+
+impl Story {
+    fn unless_stopped(replay: Replay, cause: Option<Cause>) -> Result<Option<Self>> {
+        match Self::new(replay, cause) {
+            Ok(story) => Ok(Some(story)),
+            Err(abort) => Stop::of(abort).map(|_| None),
+        }
+    }
+
+    fn new(replay: Replay, cause: Option<Cause>) -> Result<Self, Abort> {
+        // Strides go by the symbol. On a signal, the census finds what grows.
+        let strides = if replay.input.word().is_some() { Strides::of(&replay)? } else { Strides::default() };
+        let found = match cause {
+            // Where the reference is wrong too, the distance from it explains nothing.
+            None | Some(Cause::Model) => None,
+            Some(cause) => departure::find(&replay, &strides, cause)?,
+        };
+        let (departure, blames) = match found {
+            Some((departure, steps)) => {
+                let blames = blame::assign(&replay, &departure, &steps)?;
+                (Some(departure), blames)
+            }
+            None => (None, Vec::new()),
+        };
+        Ok(Self { replay, counters: strides.counters, departure, blames })
+    }
+}

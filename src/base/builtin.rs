@@ -1,0 +1,40 @@
+//! The files of `data/`, embedded in the binary.
+
+use include_dir::{Dir, include_dir};
+
+use crate::base::error::Place;
+
+static DATA: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/data");
+
+/// A folder of `data/`, whose files are known by their stems.
+#[derive(Clone, Copy)]
+pub struct Shelf {
+    folder: &'static str,
+    suffix: &'static str,
+}
+
+pub const CELLS: Shelf = Shelf { folder: "cells", suffix: ".cell" };
+pub const MACHINES: Shelf = Shelf { folder: "machines", suffix: ".toml" };
+pub const TARGETS: Shelf = Shelf { folder: "targets", suffix: ".toml" };
+pub const MODELS: Shelf = Shelf { folder: "models", suffix: ".toml" };
+pub const TASKS: Shelf = Shelf { folder: "tasks", suffix: ".toml" };
+
+/// A file by its path within `data/`.
+pub fn file(path: &str) -> Option<&'static str> {
+    DATA.get_file(path)?.contents_utf8()
+}
+
+impl Shelf {
+    pub fn names(self) -> Vec<&'static str> {
+        let files = DATA.get_dir(self.folder).into_iter().flat_map(Dir::files);
+        let mut names: Vec<_> =
+            files.filter_map(|file| file.path().file_name()?.to_str()?.strip_suffix(self.suffix)).collect();
+        names.sort_by_key(|name| (name.trim_end_matches(char::is_numeric), name.len(), *name));
+        names
+    }
+
+    pub fn get(self, name: &str) -> Option<Place> {
+        let name = format!("{name}{}", self.suffix);
+        Some(Place::new(format!("built-in {name}"), file(&format!("{}/{name}", self.folder))?))
+    }
+}

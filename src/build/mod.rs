@@ -1,4 +1,0 @@
-//! Makes models: from a machine, or by training.
-
-pub mod compile;
-pub mod train;

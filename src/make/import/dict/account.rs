@@ -1,0 +1,48 @@
+//! Accounts for every entry of a state dict: one that was not loaded is named.
+
+use itertools::Itertools;
+
+use super::{StateDict, join};
+use crate::base::error::{Result, bail};
+use crate::make::import::{Note, listed, quoted};
+
+/// Refuses a module with a parameter that is kept in parts, since without it the module would be another.
+pub fn require_plain(dict: &StateDict<'_>, module: &str, parameters: &[impl AsRef<str>]) -> Result<()> {
+    let parametrizations = join(module, "parametrizations");
+    let parts = parameters.iter().flat_map(|parameter| dict.under(&join(module, parameter.as_ref())));
+    if let Some(part) = dict.under(&parametrizations).chain(parts).next() {
+        bail!(
+            "{} is part of a parameter that the file does not say how to compute; save plain tensors, \
+             as after `torch.nn.utils.parametrize.remove_parametrizations`",
+            quoted(part)
+        );
+    }
+    Ok(())
+}
+
+/// What is to be said of the entries, once all that the network needs has been loaded.
+pub fn notes(dict: &StateDict<'_>) -> Vec<Note> {
+    let taken = dict.taken.borrow();
+    let mut notes = Vec::new();
+
+    let remarks = taken.iter().filter_map(|name| Some((dict.entries[name].remark?, name.as_str())));
+    for (remark, names) in remarks.into_group_map().into_iter().sorted() {
+        notes.push(Note::Remark(format!("{remark}: {}", listed(names, 8))));
+    }
+
+    // A module of which nothing was taken is named as a whole, so that the list is short without being cut.
+    let is_untouched = |module: &&str| {
+        let prefix = format!("{module}.");
+        !taken.range(prefix.clone()..).next().is_some_and(|name| name.starts_with(&prefix))
+    };
+    let left = dict.entries.keys().filter(|name| !taken.contains(*name)).map(|name| {
+        let mut modules = name.match_indices('.').map(|(end, _)| &name[..end]);
+        let module = modules.find(|module| is_untouched(module) && !taken.contains(*module));
+        module.filter(|module| dict.under(module).nth(1).is_some()).unwrap_or(name)
+    });
+    let left = left.collect_vec();
+    if !left.is_empty() {
+        notes.push(Note::LeftOut(listed(left, usize::MAX)));
+    }
+    notes
+}

@@ -1,0 +1,187 @@
+//! A chain of stages, written as a model file.
+
+use itertools::Itertools;
+
+use super::activation::Activation;
+use super::layer::Layer;
+use super::tensor::Tensor;
+use super::{Imported, Note, Options, quoted, symbols};
+use crate::base::error::{Place, Result, bail};
+use crate::base::text::{count, shorten};
+use crate::cell::MAX_WEIGHTS;
+use crate::cell::{self, INPUT, READOUT, Scope, is_name};
+use crate::make::blueprint::Blueprint;
+use crate::model::parse_equations;
+use crate::model::tensors;
+
+pub const MAX_STAGES: usize = 256;
+
+/// An activation that repeats its argument multiplies the text of a readout, which can have no variables.
+const MAX_EXPRESSION_BYTES: usize = 10_000;
+
+#[derive(Clone)]
+pub enum Stage {
+    /// With a row for each symbol.
+    Embedding(Tensor),
+    Layer(Box<Layer>),
+    /// A matrix with a row for each output, a factor for the product, and a bias.
+    Linear(Tensor, Option<String>, Option<Tensor>),
+    /// One of `+ - * /`, with a scalar or a vector on its right.
+    Arithmetic(char, Tensor),
+    Activation(Activation),
+    /// Adds so many of the first inputs.
+    Skip(usize),
+}
+
+/// What was found in a file. Each stage feeds the next, and comes with its name there.
+#[derive(Default)]
+pub struct Chain {
+    pub stages: Vec<(String, Stage)>,
+    pub notes: Vec<Note>,
+}
+
+impl Stage {
+    fn is_softmax(&self) -> bool {
+        matches!(self, Self::Activation(activation) if activation.name == "softmax")
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Self::Embedding(table) => format!("embedding of {} in {}", count(table.dims[0], "symbol"), table.dims[1]),
+            Self::Layer(layer) => layer.describe(),
+            Self::Linear(matrix, ..) => format!("linear, from {} to {}", matrix.dims[1], matrix.dims[0]),
+            Self::Arithmetic('+' | '-', _) => "bias".to_owned(),
+            Self::Arithmetic(..) => "scale".to_owned(),
+            Self::Activation(activation) => activation.name.clone(),
+            Self::Skip(_) => "the input, added to the output".to_owned(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Equations {
+    text: String,
+    weights: Vec<(String, Tensor)>,
+    size: usize,
+}
+
+impl Equations {
+    pub fn line(&mut self, line: String) {
+        self.text += &line;
+        self.text.push('\n');
+    }
+
+    /// Keeps a weight, and tells its name: `name`, with a number if that is taken.
+    pub fn weight(&mut self, name: String, tensor: Tensor) -> Result<String> {
+        self.size += tensor.values.len();
+        if self.size > MAX_WEIGHTS {
+            bail!("the network has more than the limit of 10^8 weights; take fewer layers with `--layers`");
+        }
+        let mut free = name.clone();
+        for number in 2.. {
+            if self.weights.iter().all(|weight| weight.0 != free) {
+                break;
+            }
+            free = format!("{name}_{number}");
+        }
+        self.weights.push((free.clone(), tensor));
+        Ok(free)
+    }
+
+    /// Writes the stages, and tells the expression that the last one gives.
+    fn write(&mut self, stages: &[(String, Stage)]) -> Result<String> {
+        let layers = stages.iter().filter(|stage| matches!(stage.1, Stage::Layer(_))).count();
+        // Tags are equally long, so that no state is called `h10`, which is where `h1` starts.
+        let tag = |layer: usize| format!("{layer:0width$}", width = layers.to_string().len());
+        let (mut value, mut is_sum, mut done) = (INPUT.to_owned(), false, 0);
+        for (name, stage) in stages {
+            let owner = if done == layers { READOUT.to_owned() } else { format!("x{}", tag(done + 1)) };
+            let operand = if is_sum { format!("({value})") } else { value.clone() };
+            is_sum = !matches!(stage, Stage::Layer(_) | Stage::Activation(_));
+            value = match stage {
+                Stage::Embedding(table) => {
+                    let table = self.weight("E".to_owned(), table.permuted(&[1, 0]))?;
+                    self.line(format!("e = {table} @ {value}"));
+                    "e".to_owned()
+                }
+                Stage::Layer(layer) => {
+                    done += 1;
+                    let gap = if self.text.is_empty() { "" } else { "\n" };
+                    self.line(format!("{gap}# {}: {}", plain(name), layer.describe()));
+                    if !is_name(&value) {
+                        self.line(format!("{owner} = {value}"));
+                        value = owner;
+                    }
+                    layer.write(&value, &if layers > 1 { tag(done) } else { String::new() }, self)?
+                }
+                Stage::Linear(matrix, factor, bias) => {
+                    let mut sum = format!("{} @ {operand}", self.weight(format!("W{owner}"), matrix.clone())?);
+                    if let Some(factor) = factor {
+                        sum = format!("{factor} * ({sum})");
+                    }
+                    if let Some(bias) = bias {
+                        sum = format!("{sum} + {}", self.weight(format!("b{owner}"), bias.clone())?);
+                    }
+                    sum
+                }
+                Stage::Arithmetic(sign @ ('+' | '-'), bias) => {
+                    format!("{value} {sign} {}", self.weight(format!("b{owner}"), bias.clone())?)
+                }
+                Stage::Arithmetic(sign, scale) => {
+                    format!("{operand} {sign} {}", self.weight(format!("k{owner}"), scale.clone())?)
+                }
+                Stage::Activation(activation) => activation.of(&value),
+                Stage::Skip(width) => {
+                    let part = if *width == 1 { "0".to_owned() } else { format!("0:{width}") };
+                    self.line(format!("\n# The input, kept for the readout\nstate skip\nskip = {INPUT}[{part}]"));
+                    format!("{value} + skip")
+                }
+            };
+            if value.len() > MAX_EXPRESSION_BYTES {
+                bail!("the expression grows too long at {}; end before it, with `--head`", quoted(name));
+            }
+        }
+        Ok(value)
+    }
+}
+
+/// A name from the file, with nothing left in it that means something to TOML or to equations.
+fn plain(name: &str) -> String {
+    shorten(name, 60).replace(|c: char| !c.is_ascii_alphanumeric() && !"_./:- ".contains(c), "?")
+}
+
+pub fn write(Chain { mut stages, mut notes }: Chain, options: &Options) -> Result<Imported> {
+    if !options.logits.is_empty()
+        && let Some((name, _)) = stages.pop_if(|(_, stage)| stage.is_softmax())
+    {
+        notes.push(Note::LeftOut(format!("the softmax {}, since `logits` are what goes into one", quoted(&name))));
+    }
+    let inputs = match stages.first() {
+        _ if stages.len() > MAX_STAGES => bail!("the network has more than the limit of {MAX_STAGES} stages"),
+        Some((_, Stage::Embedding(table))) => table.dims[0],
+        Some((_, Stage::Layer(layer))) => layer.inputs(),
+        _ => bail!("there is no recurrent layer to take; name one with `--layers`"),
+    };
+    let mut equations = Equations::default();
+    let readout = equations.write(&stages)?;
+    let weights = || equations.weights.iter().map(|(name, tensor)| (&**name, &*tensor.dims, &*tensor.values));
+
+    // The limits on a model are met here, rather than by the first command that opens it.
+    let scope = Scope { inputs, constants: weights().map(|(name, dims, _)| (name, dims)).collect() };
+    let formula = cell::parse_expression(&Place::new("readout", &readout))?.assigned_to(READOUT);
+    let graph = cell::check(&parse_equations(&Place::new("equations", &equations.text))?, Some(&formula), &scope)?;
+
+    let layers = stages.iter().filter(|stage| matches!(stage.1, Stage::Layer(_)));
+    let mut file = Blueprint::new(&shorten(&layers.map(|stage| stage.1.describe()).join("; "), 200));
+    symbols::write_inputs(&mut file, options, inputs)?;
+    file.set("weights", &*options.weights_name).set("equations", &*equations.text).set("readout", &*readout);
+    let outputs = graph.outputs().unwrap_or_default();
+    symbols::write_logits(&mut file, options, outputs)?;
+    let reads_symbols = !options.alphabet.is_empty() || matches!(stages[0].1, Stage::Embedding(_));
+    let has_head = stages.iter().any(|stage| matches!(stage.1, Stage::Linear(..)));
+    if reads_symbols && has_head {
+        notes.extend(symbols::hint(options, inputs, outputs));
+    }
+    let took = stages.iter().map(|(name, stage)| Note::Took(format!("{}: {}", quoted(name), stage.describe())));
+    Ok(Imported { text: file.into_text(), weights: tensors::write(weights())?, notes: took.chain(notes).collect() })
+}

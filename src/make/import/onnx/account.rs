@@ -1,0 +1,67 @@
+//! Accounts for a graph: where the model ends, why it goes no further, and which outputs and layers it lacks.
+//!
+//! This works back from the graph's outputs, so it holds whatever `follow` did or did not notice on the way to them.
+
+use itertools::Itertools;
+
+use super::describe;
+use super::follow::Tree;
+use super::proto::{self, Node};
+use crate::make::import::network::Stage;
+use crate::make::import::{Note, Options, listed, quoted};
+
+/// How many places are shown at which the graph could not be followed.
+const STOPS_SHOWN: usize = 5;
+
+/// `path` is the stages that were taken, and `layers` is every recurrent node.
+pub fn notes(file: &proto::Graph, tree: &Tree<'_>, path: &[usize], layers: &[&Node], options: &Options) -> Vec<Note> {
+    let Some(&end) = path.last() else { return Vec::new() };
+    let mut notes = Vec::new();
+
+    let fed = path.iter().flat_map(|&stage| tree.found[stage].fed.iter().copied()).collect_vec();
+    if !fed.is_empty() {
+        notes
+            .push(Note::Remark(format!("the states that the graph takes as inputs start at zero: {}", listed(fed, 8))));
+    }
+    let (taken, left): (Vec<&Node>, Vec<&Node>) = layers.iter().partition(|node| tree.has(path, node));
+    let lengths = taken.iter().map(|node| node.input(4)).filter(|name| !name.is_empty()).collect_vec();
+    if !lengths.is_empty() {
+        notes.push(Note::LeftOut(format!("the sequence lengths {}: every step is run", listed(lengths, 8))));
+    }
+
+    // Those at the end come first, since they are why it is the end.
+    let stops = tree.stops.iter().filter(|stop| path.contains(&stop.after));
+    let stops = stops.sorted_by_key(|stop| stop.after != end).collect_vec();
+    for stop in stops.iter().take(STOPS_SHOWN) {
+        notes.push(Note::LeftOut(format!("{} and all after it: {}", describe(stop.node), stop.reason)));
+    }
+    if !left.is_empty() {
+        let left = listed(left.iter().map(|node| node.label()), 8);
+        notes.push(Note::LeftOut(format!("the recurrent nodes {left}; `--layers` can start at one")));
+    }
+
+    let outputs = || file.outputs.iter().map(|output| output.name.as_str());
+    let is_end = |name: &str| tree.flows.get(name).is_some_and(|flow| flow.stage == end);
+    let is_taken_layer = |stage: usize| path.contains(&stage) && matches!(tree.found[stage].stage, Stage::Layer(_));
+    if outputs().any(is_end) {
+        let lacking = outputs().filter(|name| !is_end(name) && !tree.stage_of(name).is_some_and(is_taken_layer));
+        let lacking = listed(lacking, usize::MAX);
+        if !lacking.is_empty() {
+            notes.push(Note::LeftOut(format!("the graph's outputs {lacking}")));
+        }
+        return notes;
+    }
+    let reason = match stops.first() {
+        _ if options.head.is_some() => "`--head` ends it there".to_owned(),
+        Some(stop) => format!("it stops at {}", describe(stop.node)),
+        None if outputs().any(|name| tree.stage_of(name).is_some()) => "the graph gives out other values".to_owned(),
+        None => "no output is computed from it".to_owned(),
+    };
+    let wanted = match listed(outputs(), 8) {
+        names if names.is_empty() => "an output of the graph, which has none".to_owned(),
+        names => format!("the graph's output {names}"),
+    };
+    let ending = format!("`y` is the output of {}, not {wanted}: {reason}", quoted(tree.found[end].node.label()));
+    notes.push(if options.head.is_some() { Note::Remark(ending) } else { Note::Warning(ending) });
+    notes
+}

@@ -1,0 +1,73 @@
+//! Gradients against finite differences, and the forward pass against the engine.
+
+use super::{Equations, Settings, Trainer};
+use crate::base::error::Place;
+use crate::exec::{self, Engine};
+use crate::model::Model;
+use crate::number::Op;
+use crate::task::Language;
+
+const SETTINGS: Settings = Settings { hidden: 3, max: 5, seed: 1, updates: 1, rate: 0.01 };
+const WORD: [usize; 5] = [0, 0, 1, 0, 1];
+
+fn check(equations: &Equations) {
+    let language = Language::open("anbn", None, "".as_ref()).unwrap();
+    let mut trainer = Trainer::new(equations, &language, &SETTINGS).unwrap();
+    let model = Model::from_text(&trainer.file("", "anbn")).unwrap();
+    let mut weights = trainer.weights.clone();
+    let mut loss = |weights: &[f64]| {
+        let mut gradient = vec![0.0; weights.len()];
+        trainer.network.load(weights);
+        trainer.network.forward(&WORD);
+        (trainer.network.backward(&WORD, &mut gradient), gradient)
+    };
+    let (cost, gradient) = loss(&weights);
+    for (index, slope) in gradient.into_iter().enumerate() {
+        let mut moved = |by: f64| {
+            weights[index] += by;
+            loss(&weights).0
+        };
+        let difference = (moved(1e-6) - moved(-2e-6)) / 2e-6;
+        moved(1e-6);
+        assert!(
+            (difference - slope).abs() < 1e-6 * (1.0 + slope.abs()),
+            "{}: {slope}, not {difference}",
+            equations.name
+        );
+    }
+
+    let (tape, mut want) = (model.0.tape(&model.0.params, &[&"fp64".parse().unwrap()]).unwrap(), 0.0);
+    let word = WORD.into_iter().collect();
+    exec::trace(
+        &tape,
+        (Engine::Reference, 0),
+        exec::Input::Word(&word),
+        &[tape.runs[0].variable("y").unwrap()],
+        |sample| {
+            let total: f64 = sample.values.iter().map(|logit| logit.approximate().exp()).sum();
+            want += total.ln() - sample.values[WORD.get(sample.step as usize).map_or(2, |next| *next)].approximate();
+            Ok(())
+        },
+    )
+    .unwrap();
+    assert!((cost - want).abs() < 1e-4, "{}: {cost}, not {want}", equations.name);
+}
+
+#[test]
+fn every_operation() {
+    let functions =
+        Op::FUNCTIONS.map(|(name, op)| format!("{name}({})", if op.has_poles() { "g * g + 1" } else { "g" }));
+    let others = ["-g", "g - b", "g * h", "g * g", "b / (3 + g)", "min(g, b)", "max(g, b)", "U @ g", "g * fixed"];
+    let scalars = ["sum(g)", "min(g)", "max(g)", "g[1]", "sum(g[1:]) * x[0]"].map(|scalar| format!("{scalar} * b"));
+    for term in functions.into_iter().chain(others.map(str::to_owned)).chain(scalars) {
+        let text = format!("state h, fixed = 2; g = W @ x + U @ h + b; h = tanh(g + {term})");
+        check(&Equations { name: term, source: Place::new("cell", text) });
+    }
+}
+
+#[test]
+fn every_built_in_cell() {
+    // A filter has no matrix by which to read symbols.
+    let trainable = crate::base::builtin::CELLS.names().into_iter().filter(|name| *name != "biquad");
+    trainable.for_each(|name| check(&Equations::open(name).unwrap()));
+}
