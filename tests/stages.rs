@@ -1,5 +1,6 @@
 //! Each folder of `src/` imports only from those above it in the table of `docs/architecture.md`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -75,4 +76,92 @@ fn no_import_points_to_a_later_stage() {
         }
     }
     assert!(backwards.is_empty(), "{backwards:#?}");
+}
+
+/// The module path of a source file: `a/b.rs` and `a/b/mod.rs` are both `[a, b]`.
+fn module_of(file: &Path) -> Vec<String> {
+    let path = file.strip_prefix(root().join("src")).unwrap().with_extension("");
+    path.iter().map(|part| part.to_str().unwrap().to_owned()).filter(|part| part != "mod" && part != "lib").collect()
+}
+
+/// Every path of a `use` tree, such as `a::b` and `a::c::d` of `a::{b, c::d}`.
+fn paths(tree: &str) -> Vec<Vec<String>> {
+    let Some((head, rest)) = tree.split_once('{') else {
+        let path = tree.split(" as ").next().unwrap();
+        return vec![words(path).map(str::to_owned).collect()];
+    };
+    let mut depth = 0;
+    let branches = rest[..rest.rfind('}').unwrap()].split(|c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        c == ',' && depth == 0
+    });
+    let tails = branches.filter(|branch| !branch.trim().is_empty()).flat_map(paths);
+    tails.map(|tail| words(head).map(str::to_owned).chain(tail).collect()).collect()
+}
+
+/// The paths that each module imports, as it writes them.
+struct Imports(BTreeMap<Vec<String>, Vec<Vec<String>>>);
+
+impl Imports {
+    fn read() -> Self {
+        let mut modules = BTreeMap::new();
+        for file in sources(&root().join("src")) {
+            let code = fs::read_to_string(&file).unwrap();
+            let statements = code.split("#[cfg(test)]\nmod tests {").next().unwrap().split(';');
+            let trees = statements.filter_map(|statement| {
+                let starts = ["\nuse ", "\npub use ", "\npub(crate) use ", "\npub(super) use "];
+                starts.iter().find_map(|start| statement.split_once(start)).map(|found| found.1)
+            });
+            modules.insert(module_of(&file), trees.flat_map(paths).collect());
+        }
+        modules.retain(|module, _| !module.iter().any(|part| part.starts_with("tests")));
+        Self(modules)
+    }
+
+    /// The module that defines what `path` names in `module`, through any re-exports.
+    fn home(&self, module: &[String], path: &[String]) -> Option<Vec<String>> {
+        let mut at = module.to_vec();
+        for (position, name) in path.iter().enumerate() {
+            let child = [at.as_slice(), std::slice::from_ref(name)].concat();
+            match name.as_str() {
+                "crate" => at.clear(),
+                "super" => _ = at.pop(),
+                "self" => {}
+                _ if self.0.contains_key(&child) => at = child,
+                // Another crate.
+                _ if position == 0 => return None,
+                _ => {
+                    let import = self.0[&at].iter().find(|import| import.len() > 1 && import.last() == Some(name));
+                    return import.map_or(Some(at.clone()), |import| self.home(&at, import));
+                }
+            }
+        }
+        Some(at)
+    }
+}
+
+#[test]
+fn no_files_import_each_other() {
+    let imports = Imports::read();
+    let homes = |module: &Vec<String>| {
+        let homes = imports.0[module].iter().filter_map(|path| imports.home(module, path));
+        homes.filter(|home| home != module).unique().collect_vec()
+    };
+    let mut graph: BTreeMap<_, _> = imports.0.keys().map(|module| (module.clone(), homes(module))).collect();
+    assert!(graph.values().map(Vec::len).sum::<usize>() > 500, "the imports were not understood");
+    // What is left, once all that imports nothing left or that nothing left imports has gone, lies on a cycle.
+    loop {
+        let before = graph.clone();
+        graph.retain(|module, homes| {
+            homes.retain(|home| before.contains_key(home));
+            !homes.is_empty() && before.values().any(|others| others.contains(module))
+        });
+        if graph.len() == before.len() {
+            break;
+        }
+    }
+    let name = |module: &Vec<String>| module.join("::");
+    let cycles =
+        graph.iter().map(|(module, homes)| format!("{} uses {}", name(module), homes.iter().map(name).join(", ")));
+    assert!(graph.is_empty(), "{}", cycles.format("\n"));
 }

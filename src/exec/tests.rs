@@ -1,16 +1,22 @@
 //! Every arithmetic, kernel and instruction set against the reference engine, bit for bit.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use itertools::{Itertools, iproduct};
 use rand::prelude::*;
 use rayon::prelude::*;
 
 use super::engine::run_on;
 use super::kernel::{Isa, Kernels};
-use super::{Arithmetic, Engine, Job, Machine, Number, Program, samples};
-use crate::cell::Tape;
+use super::{Arithmetic, Engine, Job, Machine, Number, Program, Settings, samples};
+use super::{Deadline, Input};
+use crate::base::error::Place;
+use crate::cell::{self, Constants, Tape};
 use crate::model::Model;
 use crate::number::samples::{self as numbers, MODES};
-use crate::number::{Flags, Value, double};
+use crate::number::{Flags, Matrix, Value, double};
+use crate::task::Word;
 
 /// From each of `starts`, reads `word`, and records every register and fault after each step.
 #[derive(Clone, Copy)]
@@ -34,8 +40,8 @@ impl Job for Record<'_> {
             }
             let mut group = vec![Vec::new(); starts.len()];
             for &symbol in self.word {
-                machine.step(symbol);
-                machine.readout();
+                machine.step(symbol).unwrap();
+                machine.readout().unwrap();
                 let mut faults = vec![Flags::empty(); machine.lanes()];
                 machine.take_faults(|lane, flags| faults[lane] = flags);
                 for (lane, steps) in group.iter_mut().enumerate() {
@@ -56,10 +62,11 @@ fn tape(file: &str, precision: &str) -> Tape {
 }
 
 fn assert_engines_agree(tape: &Tape, starts: &[Vec<Value>], word: &[usize], context: &str) {
+    let settings = |engine| Settings { engine, seed: 7, ..Settings::default() };
     let record = Record { starts, word, side_by_side: false };
-    let want = run_on(Isa::best(), tape, Engine::Reference, 7, record);
+    let want = run_on(Isa::best(), tape, settings(Engine::Reference), record);
     for (isa, side_by_side) in iproduct!(Isa::available(), [false, true]) {
-        let got = run_on(isa, tape, Engine::Auto, 7, Record { side_by_side, ..record });
+        let got = run_on(isa, tape, settings(Engine::Auto), Record { side_by_side, ..record });
         for (got, want) in got.iter().zip_eq(&want) {
             for (got, want) in got.iter().zip_eq(want) {
                 assert_eq!(got.1, want.1, "faults on {isa:?} in {context}");
@@ -218,6 +225,38 @@ fn a_matrix_of_more_rows_than_lanes() {
     for precision in ["fp16", "bf16+fma", "fp32", "q5.10", "fp16:rtz+acc=fp32"] {
         let tape = tape(&file, precision);
         assert_engines_agree(&tape, &[tape.registers[tape.state.range()].to_vec()], &[0, 1], precision);
+    }
+}
+
+/// So large that its rows are converted as they are needed, and with a last block that is not full.
+#[test]
+fn a_matrix_that_is_kept_only_packed() {
+    let (rows, columns, mut rng) = (70, 8000, numbers::rng(0));
+    let weights: Vec<f32> = (0..rows * columns).map(|_| rng.random_range(-0.1..0.1)).collect();
+    let matrix = Matrix::new(rows, columns, |at| Value::Double(weights[at].into())).unwrap();
+    let constants = Constants { params: Vec::new(), weights: [("U".to_owned(), matrix.into())].into_iter().collect() };
+    let dims = [rows, columns];
+    let scope = cell::Scope { inputs: 1, constants: [("U", &dims[..])].into_iter().collect() };
+    let graph = cell::check(&cell::parse_cell(&Place::new("", "state h; g = U @ h")).unwrap(), None, &scope).unwrap();
+    ["fp16", "fp64", "mpfr70"].into_par_iter().for_each(|name| {
+        let tape = cell::lower(&graph, &constants, &[&name.parse().unwrap()]).unwrap();
+        let start = (0..columns).map(|at| Value::Double((at % 13) as f64 / 8.0 - 0.75)).collect();
+        assert_engines_agree(&tape, &[start], &[0], name);
+    });
+}
+
+#[test]
+fn every_arithmetic_honours_its_deadline() {
+    let word = Word(vec![(vec![0], u64::MAX.into())]);
+    for precision in ["fp16", "fp64", "q31.32", "mpfr100", "exact"] {
+        let tape = tape("alphabet = ['a']\nequations = 'state s; s = 1 - s'", precision);
+        let cancel = Arc::new(AtomicBool::new(false));
+        let settings = Settings { deadline: Deadline::new(None, Some(cancel.clone())), ..Settings::default() };
+        let end = super::trace(&tape, settings, Input::Word(&word), &[&tape.runs[0].states[0]], |sample| {
+            cancel.store(sample.step >= 100, Relaxed);
+            Ok(())
+        });
+        assert!(end.is_err_and(|error| error.is_interrupted()), "{precision}");
     }
 }
 

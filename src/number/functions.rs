@@ -8,8 +8,7 @@ use rug::float::{Constant, Round};
 use rug::ops::{AddAssignRound, MulAssignRound, SubAssignRound};
 use rug::{Float, Rational};
 
-use super::reference::nudged;
-use super::round::TOO_LARGE;
+use super::round::{TOO_LARGE, nudged};
 use super::{Flags, Format, Function, MAX_EXACT_BITS, Overflow, Real, Value};
 
 /// From 2 to this power on, `exp` is taken apart, since it may leave MPFR's exponent range.

@@ -1,6 +1,6 @@
 //! The definition of every operation: the true result, rounded once.
 
-use super::round::TOO_LARGE;
+use super::round::{TOO_LARGE, nudged};
 use super::{Flags, Format, Op, Real, Rounding, Value, functions};
 
 /// Applies `op` to as many of `operands` as it takes. `random` is used only under `sr`.
@@ -74,9 +74,4 @@ fn sum_for(x: &Real, y: &Real, format: &Format) -> Option<Real> {
         Some(bound) if small.binade() < bound => nudged(large, small.is_negative(), format),
         _ => large.add(small),
     }
-}
-
-/// A number that `format` rounds as it does those just below or just above `real`.
-pub(super) fn nudged(real: &Real, downward: bool, format: &Format) -> Option<Real> {
-    real.add(&Real::new(if downward { -1 } else { 1 }, format.negligible_beside(real)? - 1))
 }

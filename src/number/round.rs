@@ -116,3 +116,8 @@ impl Format {
         }
     }
 }
+
+/// A number that `format` rounds as it does those just below or just above `real`.
+pub(super) fn nudged(real: &Real, downward: bool, format: &Format) -> Option<Real> {
+    real.add(&Real::new(if downward { -1 } else { 1 }, format.negligible_beside(real)? - 1))
+}

@@ -8,11 +8,6 @@ use super::{Envelope, Family, Format, Op, Real, Value};
 
 pub const MODES: [&str; 9] = ["rne", "rna", "halfzero", "halfup", "halfdown", "rtz", "rup", "rdn", "sr"];
 
-pub const OPS: [Op; 19] = {
-    use Op::*;
-    [Copy, Neg, Abs, Floor, Relu, Satlin, Sqrt, Exp, Log, Sigmoid, Tanh, Softplus, Add, Sub, Mul, Div, Min, Max, Fma]
-};
-
 pub fn rng(seed: u64) -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(seed)
 }
@@ -23,9 +18,9 @@ pub fn format(name: &str) -> Format {
 
 /// The operands of `op`, with the first repeated in the places that it ignores.
 pub fn operands<T: Clone>(op: Op, [a, b, c]: [T; 3]) -> [T; 3] {
-    match op {
-        Op::Fma => [a, b, c],
-        Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Min | Op::Max => [a.clone(), b, a],
+    match op.entry().operands {
+        3 => [a, b, c],
+        2 => [a.clone(), b, a],
         _ => [a.clone(), a.clone(), a],
     }
 }

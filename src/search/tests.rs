@@ -161,7 +161,9 @@ fn a_table_past_its_budget_stops_the_search() {
         .criterion(Criterion::Collapse);
     search.engine = Engine::Reference;
     let search = search.checked().unwrap();
-    let finding = search.find(&search.tape().unwrap(), &Budget::start(None, 10_000, None)).unwrap();
+    let finding = search
+        .find(&search.tape().unwrap(), &super::Limits { memory: 10_000, ..Default::default() }.start_quietly())
+        .unwrap();
     assert!(matches!(finding.outcome, Outcome::Stopped { reason: super::Stop::Memory, .. }));
     assert!(finding.holds_to().unwrap() > 50.into());
 }

@@ -5,6 +5,7 @@ mod digest;
 mod language;
 mod list;
 mod pattern;
+mod prefix;
 mod signal;
 mod word;
 
@@ -14,6 +15,7 @@ use automaton::Automaton;
 pub use language::Language;
 pub use list::{Listed, WordList};
 pub use pattern::{Block, MAX_COUNT, Pattern};
+pub use prefix::{ALL, SIGNAL, WORDS};
 pub use signal::{Samples, Signal};
 pub use word::Word;
 
@@ -21,11 +23,6 @@ use crate::base::alphabet::Alphabet;
 use crate::base::digest::Digest;
 use crate::base::error::{Result, bail};
 use crate::base::text::suggest;
-
-/// What the name of a task starts with, for a machine, a list of words and a signal.
-pub const ALL: &str = "all:";
-pub const WORDS: &str = "words:";
-pub const SIGNAL: &str = "signal:";
 
 #[derive(Debug)]
 pub struct Task {

@@ -1,13 +1,11 @@
 //! Patterns such as `a^n b^(2n-1)`: a word for each size.
 
-use rug::Integer;
 use winnow::ascii::{digit1, space0};
 use winnow::combinator::{alt, delimited, opt, preceded, repeat};
 use winnow::error::EmptyError;
 use winnow::prelude::*;
 use winnow::token::{one_of, take_till};
 
-use super::Word;
 use crate::base::alphabet::Alphabet;
 use crate::base::error::{Place, Result, bail};
 
@@ -106,10 +104,6 @@ impl Pattern {
     /// The position of the first block that depends on n.
     pub fn first_growing(&self) -> Option<usize> {
         self.blocks.iter().position(|block| block.slope > 0)
-    }
-
-    pub fn at(&self, n: &Integer) -> Word {
-        Word(self.blocks.iter().map(|block| (block.symbols.clone(), n.clone() * block.slope + block.offset)).collect())
     }
 }
 

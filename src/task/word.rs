@@ -14,6 +14,13 @@ pub struct Word(pub Vec<(Vec<usize>, Integer)>);
 /// How the word of no symbols is written.
 const EMPTY: &str = "<empty>";
 
+impl Pattern {
+    /// The word of size `n`.
+    pub fn at(&self, n: &Integer) -> Word {
+        Word(self.blocks.iter().map(|block| (block.symbols.clone(), n.clone() * block.slope + block.offset)).collect())
+    }
+}
+
 impl Word {
     /// Reads a pattern without n.
     pub fn parse(source: &Place, alphabet: &Alphabet) -> Result<Self> {

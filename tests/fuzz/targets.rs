@@ -11,7 +11,7 @@ use crate::base::text::is_control;
 use crate::make::import::{self, Nonlinearity, Options};
 use crate::model::Model;
 use crate::number::{MAX_ROWS, Precision, parse_precisions};
-use crate::task::automaton::{self, Runner};
+use crate::task::automaton::{self, Interpreter};
 use crate::task::{Pattern, Signal, Word};
 
 /// Whatever the input, its error must be safe to print.
@@ -73,7 +73,7 @@ pub fn machines(bytes: &[u8]) {
     let file = Place::new("machine", String::from_utf8_lossy(bytes));
     let Some(mut machine) = accepted(automaton::file::read(&file)) else { return };
     machine.max_extra_steps = machine.max_extra_steps.min(100);
-    let mut runner = Runner::new(&machine);
+    let mut runner = Interpreter::new(&machine);
     let mut at = runner.start();
     for symbol in (0..machine.end()).cycle().take(8) {
         at = runner.read(&at, symbol).unwrap_or(at);

@@ -168,3 +168,19 @@ macro_rules! carrier {
 
 carrier!(f32, u32, Envelope::F32, Float::ieee(8, 23), Some, Singles);
 carrier!(f64, u64, Envelope::F64, Float::ieee(11, 52), |_| None, Doubles);
+
+/// With `ODD`, the sum is rounded to odd. `cancel_sign` is -1 where `x - x` is -0.
+#[inline(always)]
+pub fn add<T: Carrier, const ODD: bool>(a: T, b: T, cancel_sign: Option<T>) -> T {
+    // Negating twice turns the hardware's `x - x = 0` into -0, and changes nothing else.
+    let sum = cancel_sign.map_or(a + b, |sign| sign * (sign * a + sign * b));
+    let from_b = sum - a;
+    if ODD { sum.with_sticky((a - (sum - from_b)) + (b - from_b)) } else { sum }
+}
+
+/// With `ODD`, the product is rounded to odd.
+#[inline(always)]
+pub fn mul<T: Carrier, const ODD: bool>(a: T, b: T) -> T {
+    let product = a * b;
+    if ODD { product.with_sticky(a.mul_add(b, -product)) } else { product }
+}

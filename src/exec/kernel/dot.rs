@@ -1,20 +1,14 @@
 //! Matrix products, with a rounding after each product and each sum.
 
-use super::loops::add;
+use super::carrier::add;
 use super::method::Method;
 use super::rounder::{Round, Rounder, with_rounder};
-use super::shortcut::{Shortcut, Way};
+use super::shortcut::{Accumulate, Shortcut, Way};
 use super::{Carrier, Isa, LANES};
 use crate::base::aligned::Buffer;
 
 /// One word through a matrix of this many rows would leave most lanes idle.
 const FEW_ROWS: usize = 16;
-
-/// How one term joins a total.
-pub trait Accumulate<T>: Copy {
-    fn first(self, a: T, b: T) -> T;
-    fn next(self, total: T, a: T, b: T) -> T;
-}
 
 /// Right for any operands.
 #[derive(Clone, Copy)]

@@ -1,23 +1,10 @@
 //! Operations on each element.
 
+use super::carrier::{add, mul};
 use super::method::Method;
 use super::rounder::{Round, Rounder, with_rounder};
 use super::{Carrier, Isa, LANES};
 use crate::number::Op;
-
-#[inline(always)]
-pub fn add<T: Carrier, const ODD: bool>(a: T, b: T, cancel_sign: Option<T>) -> T {
-    // Negating twice turns the hardware's `x - x = 0` into -0, and changes nothing else.
-    let sum = cancel_sign.map_or(a + b, |sign| sign * (sign * a + sign * b));
-    let from_b = sum - a;
-    if ODD { sum.with_sticky((a - (sum - from_b)) + (b - from_b)) } else { sum }
-}
-
-#[inline(always)]
-pub fn mul<T: Carrier, const ODD: bool>(a: T, b: T) -> T {
-    let product = a * b;
-    if ODD { product.with_sticky(a.mul_add(b, -product)) } else { product }
-}
 
 /// The larger, with -0 below +0 and NaN passed on.
 #[inline(always)]

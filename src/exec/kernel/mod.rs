@@ -20,15 +20,12 @@ use method::Method;
 use product::Product;
 use rustc_hash::FxHashMap;
 
-pub use simd::Isa;
+pub use simd::{Isa, LANES};
 use squash::Squash;
 use table::Table;
 
 use crate::cell::{Action, Instruction, Span, Tape};
 use crate::number::{Envelope, Function, Op, Overflow, double};
-
-/// How many words run side by side, or for one word, how many rows of a matrix.
-pub const LANES: usize = 64;
 
 enum Kernel<T> {
     Map(Op, [Span; 2], Method<T>),

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Carrier;
-use super::loops::{add, mul};
+use super::carrier::{add, mul};
 use crate::number::double::{DoubleRounding, power_of_two};
 use crate::number::{Envelope, Family, Format, Overflow, Rounding, Specials};
 

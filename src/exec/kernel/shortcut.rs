@@ -1,11 +1,16 @@
 //! Cheaper roundings for a matrix product, once a look at the vector has shown that nothing can overflow.
 
-use super::dot::Accumulate;
-use super::loops::add;
+use super::carrier::add;
 use super::rounder::{Rounder, Truncate};
 use super::{Carrier, Isa};
 use crate::number::double::{DoubleRounding, power_of_two};
 use crate::number::{Envelope, Family, Matrix, Op, Rounding};
+
+/// How one term joins a total.
+pub trait Accumulate<T>: Copy {
+    fn first(self, a: T, b: T) -> T;
+    fn next(self, total: T, a: T, b: T) -> T;
+}
 
 pub struct Shortcut<T> {
     /// With no element above this, no product or sum comes near the end of the range.

@@ -3,8 +3,10 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::LANES;
 use crate::number::Op;
+
+/// How many words run side by side, or for one word, how many rows of a matrix.
+pub const LANES: usize = 64;
 
 /// An instruction set that this processor has. Each gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -75,7 +75,7 @@ fn covered(guards: &Guards) -> Vec<(u32, u32)> {
 
 #[test]
 fn every_operation_is_right_wherever_its_guards_hold() {
-    let functions = Op::FUNCTIONS.map(|function| function.1);
+    let functions: Vec<Op> = Op::calls().map(|call| call.1).filter(|op| op.entry().operands == 1).collect();
     let others = [Op::Copy, Op::Copy, Op::Copy, Op::Neg, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Min, Op::Max, Op::Fma];
     let covered: usize = (0..400u64)
         .into_par_iter()

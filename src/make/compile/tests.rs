@@ -96,10 +96,17 @@ fn verdicts(automaton: &Automaton, model: &Model, precision: &Precision, word: &
     let tape = model.0.tape(&model.0.params, &[precision]).unwrap();
     let watch = ["y", "halt"].iter().filter_map(|name| tape.runs[0].variable(name)).collect_vec();
     let mut positive = [true; 2];
-    exec::trace(&tape, (Engine::Auto, 0), exec::Input::Word(&word.iter().copied().collect()), &watch, |sample| {
-        positive[usize::from(sample.variable.name == "halt")] = sample.values.iter().all(|value| *value > Value::ZERO);
-        Ok(())
-    })
+    exec::trace(
+        &tape,
+        exec::Settings { engine: Engine::Auto, ..Default::default() },
+        exec::Input::Word(&word.iter().copied().collect()),
+        &watch,
+        |sample| {
+            positive[usize::from(sample.variable.name == "halt")] =
+                sample.values.iter().all(|value| *value > Value::ZERO);
+            Ok(())
+        },
+    )
     .unwrap();
     [end.is_some_and(|at| interpreter.accepts(&at)), positive == [true; 2]]
 }

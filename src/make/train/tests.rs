@@ -2,7 +2,7 @@
 
 use super::{Equations, Settings, Trainer};
 use crate::base::error::Place;
-use crate::exec::{self, Engine};
+use crate::exec::{self, Engine, Settings as RunSettings};
 use crate::model::Model;
 use crate::number::Op;
 use crate::task::Language;
@@ -40,7 +40,7 @@ fn check(equations: &Equations) {
     let word = WORD.into_iter().collect();
     exec::trace(
         &tape,
-        (Engine::Reference, 0),
+        RunSettings { engine: Engine::Reference, ..RunSettings::default() },
         exec::Input::Word(&word),
         &[tape.runs[0].variable("y").unwrap()],
         |sample| {
@@ -55,11 +55,12 @@ fn check(equations: &Equations) {
 
 #[test]
 fn every_operation() {
+    let functions = Op::calls().filter(|call| call.1.entry().operands == 1);
     let functions =
-        Op::FUNCTIONS.map(|(name, op)| format!("{name}({})", if op.has_poles() { "g * g + 1" } else { "g" }));
+        functions.map(|(name, op)| format!("{name}({})", if op.entry().has_poles { "g * g + 1" } else { "g" }));
     let others = ["-g", "g - b", "g * h", "g * g", "b / (3 + g)", "min(g, b)", "max(g, b)", "U @ g", "g * fixed"];
     let scalars = ["sum(g)", "min(g)", "max(g)", "g[1]", "sum(g[1:]) * x[0]"].map(|scalar| format!("{scalar} * b"));
-    for term in functions.into_iter().chain(others.map(str::to_owned)).chain(scalars) {
+    for term in functions.chain(others.map(str::to_owned)).chain(scalars) {
         let text = format!("state h, fixed = 2; g = W @ x + U @ h + b; h = tanh(g + {term})");
         check(&Equations { name: term, source: Place::new("cell", text) });
     }

@@ -9,15 +9,10 @@ mod rounding;
 
 pub use approximate::nearest_squash;
 use pair::Pair;
+pub use pair::power_of_two;
 pub use rounding::DoubleRounding;
 
 use super::{Flags, Op, Rounding};
-
-/// 2^`exp`, for an exponent of a normal double.
-#[inline(always)]
-pub const fn power_of_two(exp: i32) -> f64 {
-    f64::from_bits(((exp + 1023) as u64) << 52)
-}
 
 /// From here up, the error of a product or quotient is itself a double.
 const SAFE: f64 = power_of_two(-900);

@@ -1,5 +1,11 @@
 //! Double-double arithmetic.
 
+/// 2^`exp`, for an exponent of a normal double.
+#[inline(always)]
+pub const fn power_of_two(exp: i32) -> f64 {
+    f64::from_bits(((exp + 1023) as u64) << 52)
+}
+
 /// The number `high + low`, where `high` is that number rounded to a double.
 #[derive(Clone, Copy, Debug)]
 pub struct Pair {

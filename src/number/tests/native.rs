@@ -5,8 +5,8 @@ use rand::prelude::*;
 use rayon::prelude::*;
 
 use super::{assert_same, describe};
-use crate::number::samples::{self, MODES, OPS};
-use crate::number::{Envelope, Op, Value, double, fixed_point, reference};
+use crate::number::samples::{self, MODES};
+use crate::number::{Envelope, Function, Op, Value, double, fixed_point, reference};
 
 /// Compares one operation, and tells whether the doubles answered.
 fn compare(name: &str, grid: &double::DoubleRounding, op: Op, operands: [f64; 3], random: u32) -> bool {
@@ -37,7 +37,7 @@ fn all_pairs_of_8_bit_operands_in_every_mode() {
                 "{name} declined {op:?} {a} {b}"
             );
         }
-        for (&a, op) in iproduct!(&values, OPS) {
+        for (&a, op) in iproduct!(&values, Op::ALL.iter().copied()) {
             let others = [a, *values.choose(&mut rng).unwrap(), *values.choose(&mut rng).unwrap()];
             compare(name, &grid, op, samples::operands(op, others), samples::random_bits(&mut rng));
         }
@@ -67,7 +67,7 @@ fn doubles_at_the_edges_of_random_formats() {
             let name = if seed % 50 == 0 { "exact".to_owned() } else { samples::format_name(&mut rng) };
             let grid = double::DoubleRounding::new(&samples::format(&name));
             let source = if seed % 3 == 0 { samples::format(&samples::format_name(&mut rng)) } else { grid.format };
-            let ops = OPS.into_iter().filter(|op| name != "exact" || !op.is_irrational()).collect_vec();
+            let ops = Op::ALL.iter().copied().filter(|op| name != "exact" || !op.is_irrational()).collect_vec();
             iproduct!(0..10, ops)
                 .filter(|&(_, op)| {
                     let operands =
@@ -112,7 +112,7 @@ fn the_wide_fixed_carrier_at_the_edges_of_random_formats() {
         else {
             continue;
         };
-        for (_, op) in iproduct!(0..10, OPS) {
+        for (_, op) in iproduct!(0..10, Op::ALL.iter().copied()) {
             let operands = samples::operands(op, [(); 3].map(|()| samples::value(&mut rng, &source)));
             let random = samples::random_bits(&mut rng);
             if let Some((got, flags)) = grid.apply(op, operands.each_ref().map(fixed_point::from_value), random) {
@@ -130,7 +130,7 @@ fn an_envelope_holds_every_unrounded_result() {
     let mut rng = samples::rng(4);
     for _ in 0..3000 {
         let formats = [(); 2].map(|()| samples::format(&samples::format_name(&mut rng)));
-        for op in OPS.into_iter().filter(|op| !op.is_irrational() && *op != Op::Fma) {
+        for op in Op::ALL.iter().copied().filter(|op| !op.is_irrational() && *op != Op::Fma) {
             let [a, b] = formats.map(|format| samples::value(&mut rng, &format));
             let Some(result) = reference::unrounded(op, &a, &b) else { continue };
             let envelope = Envelope::of_result(op, Envelope::of(&formats[0]), Envelope::of(&formats[1]));

@@ -5,7 +5,7 @@ use rug::Float;
 use rug::float::Round;
 
 use super::{assert_same, describe};
-use crate::number::{Op, Real, Value, reference, samples};
+use crate::number::{Function, Op, Real, Value, reference, samples};
 
 #[test]
 #[cfg(all(feature = "softfloat", target_arch = "x86_64", target_os = "linux"))]

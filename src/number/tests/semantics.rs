@@ -5,7 +5,7 @@ use rug::Rational;
 use crate::number::random::Stream;
 use crate::number::samples::format;
 use crate::number::softmax::Softmax;
-use crate::number::{Flags, Op, Real, Value, literal, reference};
+use crate::number::{Flags, Function, Op, Real, Value, literal, reference};
 
 fn number(text: &str) -> Value {
     literal::parse(text).unwrap_or_else(|_| Value::Double(text.parse().unwrap()))

@@ -3,6 +3,7 @@
 //! A [`prover::Prover`] leaps over the stretches of a word in which the state moves in a straight line, and learns
 //! for how many larger sizes the same run is valid. Whatever it cannot follow is left to the kernels.
 
+mod gave_up;
 mod judge;
 mod landmark;
 mod orbit;
@@ -14,38 +15,17 @@ mod sizes;
 #[cfg(test)]
 mod tests;
 
+pub use gave_up::GaveUp;
 pub use landmark::Landmark;
 pub use orbit::{Orbit, first_repeat};
 pub use prover::{ProofBudget, run_word};
 pub use reader::Log;
 pub use sizes::{Attempt, attempt, is_promising};
 
-use super::Stop;
 use crate::cell::Tape;
-use crate::exec::Interrupted;
 
 /// A run of up to this many steps is quicker done than proved.
 pub const SHORT: u64 = 1 << 10;
-
-/// Why a proof ended without an answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GaveUp {
-    /// The run is not made of few enough straight lines.
-    Stuck,
-    Stopped(Stop),
-}
-
-impl From<Stop> for GaveUp {
-    fn from(stop: Stop) -> Self {
-        Self::Stopped(stop)
-    }
-}
-
-impl From<Interrupted> for GaveUp {
-    fn from(interrupted: Interrupted) -> Self {
-        Self::Stopped(interrupted.into())
-    }
-}
 
 /// Random bits differ at every step, and the steps before a halt are no block of the word.
 pub fn is_possible(tape: &Tape) -> bool {

@@ -8,7 +8,7 @@ use super::prover::{Count, Prover};
 use super::reader::Point;
 use super::{ProofBudget, attempt, first_repeat};
 use crate::cell::Tape;
-use crate::exec::{self, Arithmetic, Engine, Form, Job, Number, Program};
+use crate::exec::{self, Arithmetic, Engine, Form, Job, Number, Program, Settings};
 use crate::model::Model;
 use crate::number::Value;
 use crate::number::samples::{MODES, rng};
@@ -220,7 +220,14 @@ fn landmarks_and_mishaps_are_those_of_a_plain_run() {
             states.extend_from_slice(sample.values);
             Ok(())
         };
-        crate::exec::trace(&tape, (Engine::Auto, 0), exec::Input::Word(&word), &watch, keep).unwrap();
+        crate::exec::trace(
+            &tape,
+            Settings { engine: Engine::Auto, ..Settings::default() },
+            exec::Input::Word(&word),
+            &watch,
+            keep,
+        )
+        .unwrap();
         for landmark in &landmarks {
             let want = &states[landmark.step.to_usize()? * tape.state.len..];
             assert!(landmark.state.iter().zip(want).all(|(a, b)| a.equivalent(b)), "step {}, {context}", landmark.step);
@@ -232,7 +239,8 @@ fn landmarks_and_mishaps_are_those_of_a_plain_run() {
 
 /// The final state and the status of a word of three blocks, and the room.
 fn run_blocks(tape: &Tape, rule: &Rule, counts: &[Count], room: u32) -> Option<(Vec<Form>, Status, u32)> {
-    let (program, allowance) = (Program::symbolic(tape), ProofBudget { patience: u64::MAX, credit: u64::MAX });
+    let (program, allowance) =
+        (Program::symbolic(tape, &Default::default()), ProofBudget { patience: u64::MAX, credit: u64::MAX });
     let mut prover = Prover::new(&program, rule, Budget::endless(), allowance);
     prover.room = Some(room.into());
     let mut point = prover.start().ok()?;
@@ -266,7 +274,7 @@ fn a_run_is_right_for_every_size_in_its_room() {
         let (forms, status, room) = run_blocks(&tape, &rule, &counts, 60)?;
         for i in [1, room / 2, room].into_iter().filter(|i| (1..=room).contains(i)) {
             let word = [0, 1, 0].iter().zip(&counts).map(|(symbol, count)| (vec![*symbol], count.per_size.clone() * i + &count.base));
-            let (state, want) = exec::run(&tape, Engine::Exhaustive, 0, Plain(&rule, &Word(word.collect())));
+            let (state, want) = exec::run(&tape, Settings { engine: Engine::Exhaustive, ..Settings::default() }, Plain(&rule, &Word(word.collect())));
             let at = |form: &Form| form.line().map(|line| Value::from(line.per_size.clone() * i + &line.base));
             assert_eq!(status, want, "seed {seed}, i = {i}");
             assert!(status != Status::Open || forms.iter().map(at).eq(state.into_iter().map(Some)), "seed {seed}, i = {i}");
@@ -302,11 +310,11 @@ fn falling_from(base: i32) -> Form {
 #[test]
 fn an_instruction_states_its_guards_each_time_it_is_reached() {
     let tape = tape_of("state s; g = relu(s)");
-    let program = Program::symbolic(&tape);
+    let program = Program::symbolic(&tape, &Default::default());
     let mut machine = exec::Machine::new(&program, 1);
     machine.load(0, &[falling_from(5)], 0);
     for _ in 0..2 {
-        machine.step(0);
+        machine.step(0).unwrap();
         assert!(program.guards().take().iter().any(|guard| guard.base == 5 && guard.per_size == -1));
     }
 }
@@ -317,7 +325,7 @@ fn the_room_ends_where_a_leap_or_a_block_would_not_begin() {
     let unit = Unit { symbols: &[0], determines: false };
     let room = |equations: &str, work: &dyn Fn(&mut Prover<'_>, Point)| {
         let (tape, allowance) = (tape_of(equations), ProofBudget { patience: 100, credit: 100 });
-        let program = Program::symbolic(&tape);
+        let program = Program::symbolic(&tape, &Default::default());
         let mut prover = Prover::new(&program, &Rule::Distinct, Budget::endless(), allowance);
         let point = prover.start().unwrap();
         prover.room = None;
