@@ -57,6 +57,7 @@ fn audio_that_is_not_read_is_refused_by_name() {
     let cases = [
         (bytes("cases/files/rf64.wav"), "RF64"),
         (changed(3, b'X'), "RIFX"),
+        ([b"ID3\x03\0\0\0\0\0\0".to_vec(), bytes("audio/flac-blocks.flac")].concat(), "ID3 tag"),
         (changed(22, 32), "32 channels"),
         // Two channels of 24 bits in frames of 8 bytes, as arecord writes S24_LE.
         (changed(32, 8), "padding"),
@@ -64,6 +65,21 @@ fn audio_that_is_not_read_is_refused_by_name() {
     for (file, word) in cases {
         shell.write("s", file).refused(&format!("{ECHO} s"), &[word]);
     }
+}
+
+#[test]
+fn samples_that_a_header_does_not_count_are_not_lost_in_silence() {
+    let shell = Shell::new();
+    let counting = |data: u32| {
+        let mut wav = bytes("audio/pcm16.wav");
+        wav[4..8].copy_from_slice(&(36 + data).to_le_bytes());
+        wav[40..44].copy_from_slice(&data.to_le_bytes());
+        wav
+    };
+    shell.write("s", counting(0)).refused(&format!("{ECHO} s"), &["counts no samples", "--ignore-length"]);
+    let said = shell.write("s", counting(8)).run(&format!("{ECHO} s")).stderr;
+    assert!(said.contains("warning: `s` has 16 bytes past the length in its header"), "{said}");
+    assert_eq!(shell.write("s", counting(24)).run(&format!("{ECHO} s")).stderr, "");
 }
 
 #[test]

@@ -130,11 +130,18 @@ fn nothing_from_pandas_is_misread_in_silence() {
     for (text, words) in refused {
         shell.write("s", text).refused(&format!("{ECHO} s"), words);
     }
-    let read: [(&str, &str, &[&str], &str); 6] = [
+    let read: [(&str, &str, &[&str], &str); 13] = [
         ("0\n5\n3\n", "", &["0", "5", "3"], "s:1: this row is read as samples"),
         (",x\n0,0.5\n1,2.5\n", "", &["0", "0.5", "1", "2.5"], "--columns 2..2"),
         ("a,b\n1.5,2.0\n,\n3.0,4.0\n", "", &["1.5", "2", "3", "4"], "s:3: a row of empty cells"),
         (",0\n0,0.5\n1,2.5\n", "--columns 2", &["0.5", "2.5"], ""),
+        ("1\n0.5\n2.0\n", "", &["1", "0.5", "2"], "s:1: this row is read as samples"),
+        ("2,1\n0.5,2.0\n", "", &["2", "1", "0.5", "2"], "s:1: this row is read as samples"),
+        (",x\n7,0.5\n3,2.5\n", "", &["7", "0.5", "3", "2.5"], "the index that pandas writes"),
+        ("0,0.5\n1,2.5\n2,3.0\n", "", &["0", "0.5", "1", "2.5", "2", "3"], "the index that pandas writes"),
+        ("a,b\n,\n3.0,4.0\n", "", &["3", "4"], "s:2: a row of empty cells"),
+        (",0\n7,0.5\n8,2.5\n", "--columns 2", &["0.5", "2.5"], ""),
+        ("1\n0.5\n0\n", "", &["1", "0.5", "0"], ""),
         ("0.0\n0.5\n", "", &["0", "0.5"], ""),
         ("x\n0\n0.5\n", "", &["0", "0.5"], ""),
     ];

@@ -27,7 +27,7 @@ const MAX_FILE_BYTES: u64 = 2 << 30;
 /// What `--head` takes to mean the last layer's own output.
 const NO_HEAD: &str = "none";
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Nonlinearity {
     Tanh,
     Relu,

@@ -25,10 +25,16 @@ const EXTENSIBLE: u32 = 0xfffe;
 /// The lengths near 2 GiB that sox and arecord write to a pipe, where they cannot know the true one.
 const PLACEHOLDER_LENGTHS: std::ops::RangeInclusive<u32> = 0x7fff_e000..=0x8000_1000;
 
+/// No header without metadata is longer.
+const MAX_HEADER: u32 = 128;
+const UNFINISHED: &str = "if its writer never finished the header, mend it with `sox --ignore-length IN OUT`";
+
 pub struct Audio {
     channels: usize,
     /// How many frames the header promises, if it knows.
     frames: Option<u64>,
+    /// How many bytes lie past the length in a WAV's header.
+    excess: u64,
 }
 
 impl Audio {
@@ -36,15 +42,20 @@ impl Audio {
         let Stream { reader, decoder } = Stream::open(source)?;
         let channels = decoder.codec_params().channels.as_ref().map_or(0, |channels| channels.count());
         let frames = reader.default_track(TrackType::Audio).and_then(|track| track.num_frames);
-        Ok(Self { channels, frames })
+        Ok(Self { channels, frames, excess: 0 })
     }
 
     /// `length` is that of the RIFF header.
     pub fn wav(source: &Source, length: u32) -> Result<Self> {
         check_frame_layout(source)?;
-        let audio = Self::new(source)?;
+        let excess = source.size.saturating_sub(u64::from(length).next_multiple_of(2) + 8);
+        let audio = Self::new(source);
+        if excess > 0 && audio.as_ref().ok().is_none_or(|audio| audio.frames == Some(0)) && length < MAX_HEADER {
+            bail!("`{}` has a header that counts no samples, and bytes after it; {UNFINISHED}", source.name);
+        }
+        let audio = audio?;
         if !PLACEHOLDER_LENGTHS.contains(&length) {
-            return Ok(audio);
+            return Ok(Self { excess, ..audio });
         }
         if source.size > u64::from(length) + 8 {
             bail!("`{}` goes on past the 2 GiB that its header allows; save it as FLAC or npy", source.name);
@@ -191,5 +202,13 @@ impl Rows for AudioRows<'_> {
         samples.extend(self.columns.iter().map(|&column| Value::Double(frame[column])));
         self.used += self.audio.channels;
         Ok(true)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let (name, excess) = (&self.source.name, self.audio.excess);
+        if excess == 0 {
+            return Vec::new();
+        }
+        vec![format!("`{name}` has {excess} bytes past the length in its header, which are not read; {UNFINISHED}")]
     }
 }

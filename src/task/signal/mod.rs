@@ -71,6 +71,9 @@ fn layout_of(source: &Source) -> Result<Box<dyn Layout>> {
             let kind = String::from_utf8_lossy(&start[..4]);
             bail!("`{name}` is {kind}, a kind of WAV that is not read; convert it to FLAC, npy or plain WAV")
         }
+        [b'I', b'D', b'3', 2..=4, ..] => {
+            bail!("`{name}` starts with an ID3 tag, as MP3 does; convert it to WAV, or to FLAC without one")
+        }
         [b'P', b'K', 3, 4, ..] => bail!("`{name}` is an archive, such as npz or xlsx; save the signal as npy or CSV"),
         _ => Box::new(table::Table::new(source)?),
     })

@@ -24,9 +24,9 @@ pub struct Table {
     headers: Vec<Vec<String>>,
     /// Whether its two columns of whole numbers could be one with decimal commas.
     may_be_decimal: bool,
-    /// The line of a first row that counts from 0 and is read as samples, though it could be a header.
+    /// The line of a first row of whole numbers that is read as samples, though it could be a header.
     numbering: Option<u64>,
-    /// Whether the first column has no name and counts the rows from 0.
+    /// Whether the first column has no name and numbers the rows.
     has_index: bool,
 }
 
@@ -103,7 +103,10 @@ impl Table {
         let above = above - usize::from(last.is_some_and(|row| row.cells.iter().all(is_spoilt)));
         // Above an index, the numbers of the columns cannot be samples.
         let above = above + usize::from(is_indexed(&rows[above..]) && is_numbering(&rows[above]));
-        let has_index = above > 0 && is_indexed(&rows[above - 1..]);
+        let has_index = match above {
+            0 => cells > 1 && rows.len() > 2 && counts_up(rows.iter().map(|row| &row.cells[0])),
+            _ => is_indexed(&rows[above - 1..]),
+        };
         let data = rows[above..].iter().collect_vec();
         let left = data.iter().filter_map(|row| row.cells.iter().position(|cell| !cell.is_empty())).min().unwrap_or(0);
         let left = left.min(cells - 1);
@@ -120,10 +123,12 @@ impl Table {
         }
         let numbering = data.first().filter(|first| above == 0 && data.len() > 1 && is_numbering(first));
         let numbering = numbering.map(|first| first.line);
-        let has_fractions = data.iter().flat_map(|row| &row.cells).any(|cell| cell.contains(['.', ',', 'e']));
+        let has_fractions = data.iter().flat_map(|row| &row.cells).any(|cell| is_fraction(cell));
         if let Some(line) = numbering.filter(|_| has_fractions) {
             bail!("{name}:{line}: this row could be samples, or {NUMBERING}; remove it, or write its 0 as 0.0");
         }
+        let numbering =
+            numbering.or(data.first().map(|first| first.line).filter(|_| above == 0 && is_selection(&rows)));
         let (width, may_be_decimal) = (cells - left, decimals.flatten().is_some());
         Ok(Self { delimiter, above, left, width, headers, may_be_decimal, numbering, has_index })
     }
@@ -138,11 +143,26 @@ fn is_numbering(row: &Row) -> bool {
     counts_up(row.cells.iter().skip(usize::from(row.cells[0].is_empty())))
 }
 
+fn is_fraction(cell: &str) -> bool {
+    cell.contains(['.', ',', 'e'])
+}
+
+/// Whether `rows` could be some of the numbered columns of a frame: whole numbers that differ, above floats alone.
+fn is_selection(rows: &[Row]) -> bool {
+    match rows {
+        [header, data @ ..] if !data.is_empty() => {
+            let is_numbered = header.cells.iter().all(|cell| is_digits(cell)) && header.cells.iter().all_unique();
+            is_numbered && data.iter().flat_map(|row| &row.cells).all(|cell| is_fraction(cell))
+        }
+        _ => false,
+    }
+}
+
 /// Whether `rows` are a header and samples as pandas writes them with their index.
 fn is_indexed(rows: &[Row]) -> bool {
     match rows {
         [header, data @ ..] if !data.is_empty() => {
-            header.cells[0].is_empty() && counts_up(data.iter().map(|row| &row.cells[0]))
+            header.cells[0].is_empty() && data.iter().all(|row| is_digits(&row.cells[0]))
         }
         _ => false,
     }
@@ -167,8 +187,7 @@ struct TableRows<'a> {
     /// A number such as `1,234`, for as long as no other has shown that a comma is no mark of thousands.
     doubt: Option<(u64, String)>,
     allowance: Allowance,
-    has_started: bool,
-    /// The first row of empty cells between two rows of samples.
+    /// The first row of empty cells above a row of samples.
     gap: Option<u64>,
 }
 
@@ -189,7 +208,6 @@ impl Layout for Table {
             marks: [None; 2],
             doubt: None,
             allowance,
-            has_started: false,
             gap: None,
         }))
     }
@@ -248,11 +266,10 @@ impl Rows for TableRows<'_> {
             if cells == 1 && *width == 1 {
                 bail!("{name}:{line}: the cell is empty, as pandas writes NaN; fill it, or remove the row");
             }
-            if self.has_started && row.is_some() {
+            if row.is_some() {
                 self.gap.get_or_insert(line);
             }
         }
-        self.has_started = true;
         let Some(Row { line, cells }) = row else {
             return match &self.doubt {
                 Some((line, cell)) => {
@@ -280,7 +297,7 @@ impl Rows for TableRows<'_> {
         let mut warnings = Vec::new();
         if let Some(line) = self.table.numbering {
             warnings.push(format!(
-                "{name}:{line}: this row is read as samples, but could be {NUMBERING}; remove it, or write its 0 as 0.0"
+                "{name}:{line}: this row is read as samples, but could be {NUMBERING}; remove it, or give its first number a point"
             ));
         }
         if self.table.has_index && self.columns.contains(&0) {

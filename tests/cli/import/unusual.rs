@@ -38,7 +38,7 @@ fn a_weight_in_disguise_is_read() {
         assert!(said.contains(words), "{said}");
     }
     let rows = parse_csv(&source("tests/imports/unusual/expected.csv"));
-    assert_eq!(rows.len(), 20);
+    assert_eq!(rows.len(), 21);
     for row in rows {
         let flags = if row["file"].starts_with("twice") { "--layers first,second" } else { "" };
         ends_at(&format!("{UNUSUAL}/{} {flags}", row["file"]), &format!("{UNUSUAL}/input.csv"), &row["y"]);
@@ -58,6 +58,7 @@ fn an_entry_that_is_not_read_is_named() {
         ("list-bias.pt", ["`fc.bias`", "neither a tensor nor an array"]),
         ("meta-bias.pt", ["`fc.bias`", "`meta` device"]),
         ("parametrised-bias.pt", ["`fc.parametrizations.bias.original`", "remove_parametrizations"]),
+        ("float8-bias.pt", ["such as float8", "`.float()`"]),
         ("packed.pt", ["`quantize_dynamic`", "before quantising"]),
     ] {
         refused(&read(&format!("{UNUSUAL}/{file}")), "", &words);
@@ -80,6 +81,30 @@ fn a_graph_that_is_not_followed_to_its_output_says_where_and_why() {
         assert!(said.contains("warning: `y` is the output of") && said.contains(&format!("stops at {node}")), "{said}");
         assert!(!shell.read("m.toml").contains(" / "));
     }
+}
+
+#[test]
+fn a_head_that_is_not_plain_is_lost_with_the_reason() {
+    for file in ["packed-head.pt", "adapted-head.pt"] {
+        let path = format!("{UNUSUAL}/{file}");
+        let said = import(&Shell::new(), &path);
+        assert!(said.contains("warning: there is no head: `fc` fits as one, but is not a plain linear"), "{said}");
+        assert!(!import(&Shell::new(), &format!("{path} --head none")).contains("warning"));
+        refused(&read(&path), "--head fc", &["`fc` is not a plain linear module"]);
+    }
+}
+
+#[test]
+fn a_flag_does_not_overrule_the_activation_that_a_file_records() {
+    let path = format!("{UNUSUAL}/relu-module.pt");
+    assert!(import(&Shell::new(), &format!("{path} --activation relu")).contains("relu RNN"));
+    refused(&read(&path), "--activation tanh", &["records another activation"]);
+}
+
+#[test]
+fn a_cast_that_rounds_is_named() {
+    let said = import(&Shell::new(), &format!("{UNUSUAL}/half.onnx"));
+    assert!(said.contains("left out the casts to 16 bits `/Cast`:") && said.contains("took `/fc/Gemm`"), "{said}");
 }
 
 #[test]

@@ -138,6 +138,17 @@ def quantised(graph, values):
 rewritten("sparse.onnx", sparse)
 rewritten("quantised.onnx", quantised)
 
+relu = nn.RNN(3, 2, nonlinearity="relu")
+relu.bias_ih_l0.data += torch.tensor([2, -2])
+torch.save(relu, "relu-module.pt")
+expected["relu-module.pt"] = relu(X)[0][-1]
+
+net = Net()
+torch.save(torch.ao.quantization.quantize_dynamic(net, {nn.Linear}).state_dict(), "packed-head.pt")
+torch.save(net.state_dict() | {"fc.lora_A": torch.ones(1, 2)}, "adapted-head.pt")
+torch.save(net.state_dict() | {"fc.bias": net.fc.bias.detach().to(torch.float8_e4m3fn)}, "float8-bias.pt")
+torch.onnx.export(Net(lambda net, h: net.fc(h[-1].half().float())), (X,), "half.onnx", dynamo=False)
+
 with open("expected.csv", "w") as file:
     rows = [(name, " ".join(f"{value:.8f}" for value in y.flatten().tolist())) for name, y in expected.items()]
     csv.writer(file, lineterminator="\n").writerows([("file", "y"), *rows])

@@ -21,8 +21,8 @@ use std::rc::Rc;
 
 pub use modules::chain;
 
-use super::quoted;
 use super::tensor::{self, Tensor};
+use super::{Nonlinearity, quoted};
 use crate::base::error::{Error, Result, bail};
 use crate::cell::MAX_WEIGHTS;
 use archive::Archive;
@@ -78,6 +78,8 @@ pub struct StateDict<'a> {
     taken: RefCell<BTreeSet<String>>,
     /// How many of the first inputs the file says are added to the output.
     skip: usize,
+    /// That of each `nn.RNN` that was saved as a whole module.
+    nonlinearities: BTreeMap<String, Nonlinearity>,
     /// The entries met, and the elements decoded.
     found: usize,
     loaded: Cell<usize>,

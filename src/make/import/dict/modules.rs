@@ -16,6 +16,8 @@ const SHOWN: usize = 40;
 
 /// What a module that was saved on its own is called, since its tensors have no prefix.
 const TOP: &str = ".";
+const NOT_PLAIN: &str =
+    "is not a plain linear module; save it as just `weight` and `bias`, with any packing, norm or adapter worked in";
 
 struct Module<'a> {
     prefix: &'a str,
@@ -94,6 +96,10 @@ pub fn chain(dict: &StateDict<'_>, options: &Options) -> Result<Chain> {
 
     let named_head = options.head.as_deref().filter(|name| *name != NO_HEAD);
     let linear = modules.iter().filter(|module| module.matrix.is_some()).collect_vec();
+    let disguised = disguised_heads(dict, &modules, outputs);
+    if let Some(name) = named_head.filter(|name| disguised.contains(name)) {
+        bail!("`--head`: {} {NOT_PLAIN}", quoted(name));
+    }
     let named_head = named_head.map(|name| find("--head", name, "linear module", &linear)).transpose()?;
     let others = |taken: Option<&Module<'_>>, width: usize| {
         let fits = |module: &&Module<'_>| module.matrix.is_some_and(|dims| dims[1] == width);
@@ -135,6 +141,10 @@ pub fn chain(dict: &StateDict<'_>, options: &Options) -> Result<Chain> {
         [head] => Some(head),
         _ => bail!("the head could be any of {}; choose with `--head NAME`, or `--head {NO_HEAD}`", names(&heads)),
     };
+    if head.is_none() && options.head.is_none() && !disguised.is_empty() {
+        let names = listed(disguised, SHOWN);
+        chain.notes.push(Note::Warning(format!("there is no head: {names} fits as one, but {NOT_PLAIN}")));
+    }
     match head {
         Some(head) => add_head(dict, head, outputs, inputs, &mut chain)?,
         None if dict.skip > 0 => chain.notes.push(Note::LeftOut("`skip`, which adds to the head's output".to_owned())),
@@ -143,6 +153,17 @@ pub fn chain(dict: &StateDict<'_>, options: &Options) -> Result<Chain> {
 
     chain.notes.extend(account::notes(dict));
     Ok(chain)
+}
+
+/// The modules with a weight that takes `width` inputs, which they pack, or keep beside more than a bias.
+fn disguised_heads<'a>(dict: &StateDict<'_>, modules: &[Module<'a>], width: usize) -> Vec<&'a str> {
+    let owner = |module: &Module<'a>| {
+        let wrapper = ["._packed_params", ".parametrizations"].iter().find_map(|mark| module.prefix.split_once(mark));
+        let is_weight = |key: &&&str| wrapper.is_some() || key.starts_with("weight");
+        let fits = |key: &&str| matches!(dict.dims(&join(module.prefix, key)), Some(&[_, inputs]) if inputs == width);
+        module.keys.iter().filter(is_weight).any(fits).then(|| wrapper.map_or(module.name(), |parts| parts.0))
+    };
+    modules.iter().filter(|module| module.matrix.is_none() && !module.is_recurrent()).filter_map(owner).collect()
 }
 
 /// The embedding, if `--layers` starts with one, and the recurrent modules.

@@ -27,6 +27,10 @@ pub struct View {
 impl View {
     pub fn load(&self, bytes: &[u8], is_big_endian: bool) -> Result<Tensor> {
         let Some(element) = element(&self.class) else {
+            // The newer types, such as float8, have no class of storage.
+            if self.class == "UntypedStorage" {
+                bail!("its type, such as float8 or uint16, is not read; save it after `.float()`");
+            }
             bail!("its type {} is not read; save it after `.float()`", quoted(&self.class));
         };
         Stored { bytes, element, is_big_endian }.view(&self.dims, self.offset, &self.strides)

@@ -32,6 +32,11 @@ pub fn layers(
     {
         bail!("{} is not a plain parameter; remove any pruning, norm or weight dropout before saving", quoted(key));
     }
+    let recorded = dict.nonlinearities.get(module).copied();
+    if recorded.zip(activation).is_some_and(|(recorded, given)| recorded != given) {
+        bail!("the file records another activation than `--activation` gives; leave the flag out");
+    }
+    let activation = recorded.or(activation);
     let last =
         keys.iter().filter(|key| is_parameter(key)).filter_map(|key| key.rsplit_once("_l")?.1.parse().ok()).max();
     match last {

@@ -1,5 +1,6 @@
 //! Lists the entries of a checkpoint, however its pickle nests them.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -9,12 +10,20 @@ use super::rebuild::{Rebuilder, Storages};
 use super::{Lazy, MAX_DEPTH, MAX_NAME_BYTES, StateDict, is_parameter, join, limit_entries};
 use crate::base::error::Result;
 use crate::base::text::shorten;
+use crate::make::import::Nonlinearity;
 
 pub fn entries<'a>(pickle: &Pickle<'_>, storages: Storages<'a>) -> Result<StateDict<'a>> {
     let rebuilder = Rebuilder::new(pickle, storages);
-    let mut walker = Walker { pickle, rebuilder, entered: FxHashMap::default(), entries: Vec::new(), modules: 0 };
+    let mut walker = Walker {
+        pickle,
+        rebuilder,
+        entered: FxHashMap::default(),
+        entries: Vec::new(),
+        modules: 0,
+        nonlinearities: BTreeMap::new(),
+    };
     walker.visit(pickle.root, "", 0)?;
-    let mut dict = StateDict::default();
+    let mut dict = StateDict { nonlinearities: walker.nonlinearities, ..StateDict::default() };
     for (name, entry) in walker.entries {
         dict.insert(&name, entry)?;
     }
@@ -29,6 +38,7 @@ struct Walker<'p, 'a> {
     entries: Vec<(String, Lazy<'a>)>,
     /// How many parts of whole modules have been met.
     modules: usize,
+    nonlinearities: BTreeMap<String, Nonlinearity>,
 }
 
 impl<'a> Walker<'_, 'a> {
@@ -113,6 +123,10 @@ impl<'a> Walker<'_, 'a> {
                     self.visit(value, name, depth + 1)?;
                     continue;
                 }
+                Object::Text("nonlinearity") if is_module && let Some(known) = self.nonlinearity(value) => {
+                    self.nonlinearities.insert(name.to_owned(), known);
+                    continue;
+                }
                 // The parameters of a recurrent module, a second time.
                 Object::Text("_flat_weights") => continue,
                 Object::Text(key) => key[..key.floor_char_boundary(2 * MAX_NAME_BYTES)].to_owned(),
@@ -150,6 +164,10 @@ impl<'a> Walker<'_, 'a> {
             }
         }
         Ok(())
+    }
+
+    fn nonlinearity(&self, id: Id) -> Option<Nonlinearity> {
+        clap::ValueEnum::from_str(self.pickle.text(id)?, false).ok()
     }
 
     /// Outside a dict of tensors, `bias` may be a setting, but then it is no float or list.

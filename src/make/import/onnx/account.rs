@@ -4,9 +4,9 @@
 
 use itertools::Itertools;
 
-use super::describe;
 use super::follow::Tree;
 use super::proto::{self, Node};
+use super::{data, describe};
 use crate::make::import::network::Stage;
 use crate::make::import::{Note, Options, listed, quoted};
 
@@ -27,6 +27,12 @@ pub fn notes(file: &proto::Graph, tree: &Tree<'_>, path: &[usize], layers: &[&No
     let lengths = taken.iter().map(|node| node.input(4)).filter(|name| !name.is_empty()).collect_vec();
     if !lengths.is_empty() {
         notes.push(Note::LeftOut(format!("the sequence lengths {}: every step is run", listed(lengths, 8))));
+    }
+
+    let is_passed = |node: &&Node| node.outputs.iter().any(|name| tree.passes(path, name));
+    let casts = file.nodes.iter().filter(|node| data::narrows(node)).filter(is_passed).map(Node::label).collect_vec();
+    if !casts.is_empty() {
+        notes.push(Note::LeftOut(format!("the casts to 16 bits {}: `-p` gives the formats", listed(casts, 8))));
     }
 
     // Those at the end come first, since they are why it is the end.

@@ -75,6 +75,11 @@ pub fn casts_to_float(cast: &proto::Node) -> bool {
     matches!(cast.integer("to").and_then(element), Some(Element::F16 | Element::Bf16 | Element::F32 | Element::F64))
 }
 
+/// Whether a node is a Cast that rounds a float32.
+pub fn narrows(node: &proto::Node) -> bool {
+    node.standard() == "Cast" && matches!(node.integer("to").and_then(element), Some(Element::F16 | Element::Bf16))
+}
+
 pub fn dims(dims: &[i64]) -> Result<Vec<usize>> {
     let dims = dims.iter().map(|&dim| usize::try_from(dim)).collect::<Result<Vec<_>, _>>();
     let dims = dims.map_err(|_| Error::new("its shape has a negative size; the file is damaged"))?;

@@ -97,6 +97,11 @@ impl<'a> Tree<'a> {
         path.iter().any(|&stage| std::ptr::eq(self.found[stage].node, node))
     }
 
+    /// Whether a value was passed on the way from the input to the end of `path`.
+    pub fn passes(&self, path: &[usize], name: &str) -> bool {
+        self.graph.shapes.contains_key(name) && self.stage_of(name).is_none_or(|stage| path.contains(&stage))
+    }
+
     fn give(&mut self, node: &'a Node, output: usize, flow: Flow) {
         if let Some(name) = node.outputs.get(output).filter(|name| !name.is_empty()) {
             self.graph.shapes.insert(name, flow.dims.clone());
