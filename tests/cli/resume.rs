@@ -134,7 +134,7 @@ fn a_requirement_sets_the_exit_status_even_if_nobody_reads() {
 #[test]
 fn a_plot_may_not_replace_a_file_that_is_resumed() {
     let shell = Shell::new();
-    let before = shell.ok("tarpit sweep stack -p bf16 -o a.svg && cat a.svg");
+    let before = shell.ok("tarpit sweep stack -p bf16 > a.svg && cat a.svg");
     shell.refused("tarpit sweep stack -p bf16 --resume a.svg --plot ./a.svg", &["also reads"]);
     assert_eq!(shell.read("a.svg"), before);
 }
