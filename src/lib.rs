@@ -11,15 +11,17 @@
 //! assert_eq!(finding.witness(), Some("a^1229"));
 //! # Ok::<(), tarpit::Error>(())
 //! ```
+//!
+//! Each command is a struct of its flags, such as [`Sweep`], which tells a [`Monitor`] of its [`Row`]s. The manual's page
+//! `docs/library.md` has them all.
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
 // The stages. `docs/architecture.md` gives their order; each knows only those before it.
 mod advise;
+mod api;
 mod base;
 mod cell;
-#[doc(hidden)]
-pub mod cli;
 mod exec;
 mod make;
 mod model;
@@ -32,7 +34,27 @@ mod task;
 #[path = "../tests/fuzz/targets.rs"]
 pub mod fuzz;
 
+// The command line belongs to the binary, so the compiler keeps it to what is exported below. This second copy is for
+// a program that must run the command itself, as the Python package does.
+#[cfg(feature = "command")]
+extern crate self as tarpit;
+#[cfg(feature = "command")]
+pub mod cli;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryPage;
+
+pub use advise::minimize::Family;
+pub use api::{Calc, Check, Compile, Explain, Explained, Import, Listing, Minimize, Reproduce, Sweep, Trace, Train};
+pub use api::{Memory, ModelBuilder, ModelSource, Outputs, Question, Seeds, SignalSource, Timeout};
+pub use api::{Monitor, Progress, Snapshot, Status, round_f32, round_f64};
+pub use base::array::Array;
 pub use base::error::Error;
+pub use base::text::printable;
+pub use exec::Engine;
+pub use make::import::Nonlinearity;
 pub use model::Model;
 pub use number::Precision;
-pub use search::{Cause, Criterion, Finding, Search, Size};
+pub use report::{Column, ColumnType, CsvWriter, Datum, Number, Row, table};
+pub use search::{Cause, Criterion, Finding, Search, Shard, Size, Tolerance};

@@ -10,7 +10,9 @@ use crate::base::error::Result;
 use crate::number::Precision;
 use crate::search::{Criterion, Finding, Outcome, Search};
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+/// The formats that `minimize` tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[non_exhaustive]
 pub enum Family {
     /// eXmY
     Float,

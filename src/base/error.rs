@@ -57,7 +57,8 @@ impl Error {
         self
     }
 
-    pub(crate) fn io(action: &str, path: &std::path::Path, cause: &std::io::Error) -> Self {
+    /// A failure to read or write `path`, such as a [`Monitor`](crate::Monitor) may meet. `action` is a verb.
+    pub fn io(action: &str, path: &std::path::Path, cause: &std::io::Error) -> Self {
         let kind = if cause.kind() == std::io::ErrorKind::BrokenPipe { Kind::ClosedPipe } else { Kind::BadInput };
         let cause = cause.to_string();
         let cause = cause.split(" (os error").next().unwrap_or_default().to_lowercase();
@@ -65,7 +66,7 @@ impl Error {
     }
 
     /// Whether the only trouble is that the reader of the output has gone.
-    pub(crate) fn is_closed_pipe(&self) -> bool {
+    pub fn is_closed_pipe(&self) -> bool {
         self.kind == Kind::ClosedPipe
     }
 }
@@ -130,6 +131,11 @@ impl Place {
 
     pub fn name(&self) -> &str {
         &self.source.name
+    }
+
+    /// Its bytes within the whole text.
+    pub fn span(&self) -> Range<usize> {
+        self.span.clone()
     }
 
     /// The line, from 1, on which it starts.

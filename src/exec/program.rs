@@ -9,6 +9,7 @@ use crate::number::{Precision, softfloat};
 
 /// How a result is reached. Every engine gives the same one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
 pub enum Engine {
     /// The fastest way
     #[default]
@@ -23,7 +24,7 @@ pub enum Engine {
 
 impl Engine {
     /// Refuses a precision that this engine cannot run.
-    pub fn admit(self, precision: &Precision) -> Result<()> {
+    pub(crate) fn admit(self, precision: &Precision) -> Result<()> {
         if self == Self::Softfloat { softfloat::require(precision) } else { Ok(()) }
     }
 }

@@ -1,6 +1,6 @@
 //! All that writes a model: from another framework's file, from a machine, or by training.
 
-mod blueprint;
+pub mod blueprint;
 pub mod compile;
 pub mod import;
 pub mod train;

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::weights::Weights;
+use super::tensors::Tensor;
+use super::weights::{Store, Weights};
 use super::{Definition, Model, Params, Predictor};
 use crate::base::alphabet::{Alphabet, END};
 use crate::base::builtin::{CELLS, MACHINES, TASKS};
@@ -14,7 +15,7 @@ use crate::cell::{self, Cell, HALT, INPUT, READOUT, Scope};
 use crate::number::{Value, literal};
 use crate::task::{ALL, Task};
 
-const KEYS: &[&str] = &[
+pub const KEYS: &[&str] = &[
     "cell",
     "equations",
     "alphabet",
@@ -31,6 +32,16 @@ const KEYS: &[&str] = &[
 ];
 
 pub fn read(name: &str, file: &Place, path: Option<&Path>) -> Result<Model> {
+    let store = path.map_or(Store::Nowhere, |path| Store::Folder(path.parent().unwrap_or(Path::new(""))));
+    read_from(name, file, path, store)
+}
+
+/// `tensors` stand in for the file that `weights` names.
+pub fn read_with_tensors(name: &str, file: &Place, tensors: Vec<Tensor>) -> Result<Model> {
+    read_from(name, file, None, Store::Memory(tensors))
+}
+
+fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) -> Result<Model> {
     let document = Document::parse(file, KEYS)?;
     let root = document.root();
     let folder = path.map(|path| path.parent().unwrap_or(Path::new("")));
@@ -64,13 +75,14 @@ pub fn read(name: &str, file: &Place, path: Option<&Path>) -> Result<Model> {
 
     let params = root.get("params").map(|field| Params::read(&field)).transpose()?.unwrap_or_default();
     let mut weights =
-        root.get("weights").map(|field| Weights::read(&field, folder, &params)).transpose()?.unwrap_or_default();
+        root.get("weights").map(|field| Weights::read(&field, store, &params)).transpose()?.unwrap_or_default();
     let constants = weights.dims().chain(params.names().map(|name| (name, &[][..]))).collect();
     let graph = cell::check(&cell, readout.as_ref(), &Scope { inputs, constants })?;
     let unused = weights.keep_only(graph.constants())?;
 
     let definition = Definition {
         name: name.to_owned(),
+        source: Some(file.clone()),
         description: document.description()?,
         predictor: predictor(&root, &alphabet, graph.outputs())?,
         task: root.get("task").map(|field| field.string().map(|task| default_task(task, folder))).transpose()?,

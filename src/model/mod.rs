@@ -10,7 +10,7 @@ mod weights;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use file::{parse_equations, predictor};
+pub use file::{KEYS, parse_equations, predictor, read_with_tensors};
 pub use params::{Param, Params, parse_setting};
 use weights::Weights;
 
@@ -36,6 +36,8 @@ pub struct Model(pub(crate) Arc<Definition>);
 pub(crate) struct Definition {
     /// The built-in name, path or equations by which it was asked for.
     pub name: String,
+    /// The text of its file. A bare recurrence has none.
+    pub source: Option<Place>,
     pub description: String,
     /// Empty if the input is numeric.
     pub alphabet: Alphabet,
@@ -100,6 +102,7 @@ impl Model {
         let graph = cell::check(&file::parse_equations(&source)?, None, &Scope { inputs, ..Scope::default() })?;
         Ok(Self(Arc::new(Definition {
             name: equations.to_owned(),
+            source: None,
             description: String::new(),
             alphabet: Alphabet(vec!["a".to_owned()]),
             graph,
@@ -111,6 +114,21 @@ impl Model {
             warnings: Vec::new(),
             weights: Arc::default(),
         })))
+    }
+
+    /// The built-in name, path or equations by which it was asked for, or the name that it was built with.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// A digest of all that bears on its results, which is the first half of a row's `digest`.
+    pub fn digest(&self) -> String {
+        self.0.digest.to_string()
+    }
+
+    /// A bare recurrence takes any number of inputs. Any other model stays as it is.
+    pub(crate) fn with_inputs(&self, inputs: usize) -> Result<Self> {
+        if self.0.source.is_some() { Ok(self.clone()) } else { Self::recurrence(&self.0.name, inputs) }
     }
 
     /// The same model, fed a signal's samples or else one-hot symbols.
@@ -133,6 +151,11 @@ impl std::fmt::Debug for Model {
 }
 
 impl Definition {
+    /// The weights that the equations use.
+    pub fn tensors(&self) -> impl Iterator<Item = &tensors::Tensor> {
+        self.weights.iter().map(|weight| &weight.tensor)
+    }
+
     /// The exact weights for these params.
     pub fn constants(&self, params: &Params) -> Result<Constants> {
         let (values, mut allowance) = (params.values(), Allowance::default());

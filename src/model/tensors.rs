@@ -4,10 +4,10 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use safetensors::Dtype;
+use safetensors::{Dtype, SafeTensors};
 use safetensors::tensor::{Metadata, TensorView};
 
-use crate::base::array::Element;
+use crate::base::array::{Array, Element};
 use crate::base::error::{Error, Result, bail};
 use crate::base::{memory, text_file};
 use crate::cell::MAX_WEIGHTS;
@@ -45,6 +45,24 @@ pub fn pack(dims: &[usize], value: impl Fn(usize) -> Value) -> Result<Arc<Matrix
         bail!("element {position} is {}; weights must be finite", value(position));
     }
     Ok(Arc::new(matrix))
+}
+
+impl Tensor {
+    pub fn of_array(name: &str, array: &Array) -> Self {
+        let values = pack(&array.shape, |at| Value::from(array.get(at)));
+        let values = values.map_err(|error| error.within(format!("weight `{name}`")));
+        Self { name: name.to_owned(), dims: array.shape.clone(), values }
+    }
+}
+
+/// The tensors of a file that [`write`] has just made.
+pub fn unpack(bytes: &[u8]) -> Result<Vec<Tensor>> {
+    let file = SafeTensors::deserialize(bytes).map_err(|cause| Error::new(format!("cannot decode the weights: {cause}")))?;
+    let tensor = |(name, view): (&str, TensorView<'_>)| {
+        let array = Array::new(view.shape(), element(view.dtype())?, view.data().into())?;
+        Ok(Tensor::of_array(name, &array))
+    };
+    file.iter().map(tensor).collect()
 }
 
 /// Reads one tensor at a time, so that the file is never held whole.

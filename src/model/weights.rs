@@ -29,6 +29,14 @@ impl From<Tensor> for Weight {
     }
 }
 
+/// Where the weights are, if a model's `weights` is a name and not a table.
+pub enum Store<'a> {
+    /// In a file, whose path starts at this folder.
+    Folder(&'a Path),
+    Memory(Vec<Tensor>),
+    Nowhere,
+}
+
 #[derive(Default)]
 pub struct Weights {
     weights: Vec<Weight>,
@@ -37,20 +45,18 @@ pub struct Weights {
 }
 
 impl Weights {
-    /// A model that is not itself a file has no `folder`, and reads no other file.
-    pub fn read(field: &Field<'_>, folder: Option<&Path>, params: &Params) -> Result<Self> {
-        let file = match (field.string(), folder) {
-            (Ok(path), Some(folder)) => Some(folder.join(path)),
-            (Ok(_), None) => return Err(field.expected("a table")),
-            (Err(_), _) => None,
-        };
+    pub fn read(field: &Field<'_>, store: Store<'_>, params: &Params) -> Result<Self> {
+        let mut file = None;
         let mut allowance = Allowance::default();
-        let weights: Vec<Weight> = match (&file, field.entries()) {
-            (Some(path), _) => {
+        let weights: Vec<Weight> = match (field.string(), store, field.entries()) {
+            (Ok(name), Store::Folder(folder), _) => {
+                let path = file.insert(folder.join(name));
                 tensors::read(path).map_err(|error| error.at(&field.place()))?.into_iter().map(Weight::from).collect()
             }
-            (None, Ok(entries)) => entries.map(|entry| inline(&entry, &mut allowance)).collect::<Result<_>>()?,
-            (None, Err(_)) => return Err(field.expected("a table, or the path of a safetensors file")),
+            (Ok(_), Store::Memory(tensors), _) => tensors.into_iter().map(Weight::from).collect(),
+            (Ok(_), Store::Nowhere, _) => return Err(field.expected("a table")),
+            (.., Ok(entries)) => entries.map(|entry| inline(&entry, &mut allowance)).collect::<Result<_>>()?,
+            (.., Err(_)) => return Err(field.expected("a table, or the path of a safetensors file")),
         };
         if let Some(weight) = weights
             .iter()
@@ -71,7 +77,7 @@ impl Weights {
         self.weights.iter().map(|weight| (weight.tensor.name.as_str(), weight.tensor.dims.as_slice()))
     }
 
-    /// Drops the weights that are not `used`, and names those of them that were in the model file itself.
+    /// Drops the weights that are not `used`, and names those of them that were not in a safetensors file.
     pub fn keep_only<'a>(&mut self, used: impl Iterator<Item = &'a str>) -> Result<Vec<String>> {
         let used: FxHashSet<&str> = used.collect();
         let unused = self.weights.extract_if(.., |weight| !used.contains(weight.tensor.name.as_str()));

@@ -4,14 +4,15 @@ use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::time::{Duration, Instant};
 
-use super::{Destination, Layout};
+use super::csv_writer::{header, line};
+use super::destination::Destination;
+use super::row::{Column, Row};
 use crate::base::error::Result;
 
 /// Rows that come faster than this are cheaper to run again than to wait for the disk.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Journal {
-    layout: &'static Layout,
     destination: Destination,
     file: File,
     /// The number of each row in the file, and where it ends. The first is the header.
@@ -24,14 +25,14 @@ pub struct Journal {
 impl Journal {
     /// Replaces the file by one that has the numbered rows of an earlier run, in one step.
     pub fn start(
-        layout: &'static Layout,
+        columns: &[Column],
         destination: Destination,
-        earlier: impl Iterator<Item = (usize, Vec<String>)>,
+        earlier: impl Iterator<Item = (usize, Row)>,
     ) -> Result<Self> {
         let draft = destination.draft()?;
         let file = draft.file.try_clone().map_err(|cause| destination.failed(&cause))?;
-        let mut journal = Self { layout, destination, file, ends: Vec::new(), synced: Instant::now(), is_torn: false };
-        journal.write(0, &layout.header())?;
+        let mut journal = Self { destination, file, ends: Vec::new(), synced: Instant::now(), is_torn: false };
+        journal.write(0, &header(columns))?;
         for (index, row) in earlier {
             journal.append(index, &row)?;
         }
@@ -39,8 +40,8 @@ impl Journal {
     }
 
     /// A row replaces any earlier one of its number.
-    pub fn append(&mut self, index: usize, row: &[String]) -> Result<()> {
-        self.write(index + 1, &self.layout.line(row))
+    pub fn append(&mut self, index: usize, row: &Row) -> Result<()> {
+        self.write(index + 1, &line(row))
     }
 
     fn write(&mut self, number: usize, line: &[u8]) -> Result<()> {

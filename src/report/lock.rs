@@ -7,7 +7,7 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::Destination;
+use super::destination::Destination;
 use crate::base::digest::Digest;
 use crate::base::error::{Result, bail};
 

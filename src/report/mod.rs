@@ -1,28 +1,31 @@
-//! CSV, tables and plots, and the reading of results back.
+//! Typed rows, their CSV, tables and plots, and the reading of results back.
 
 mod changed;
+mod csv_writer;
 mod destination;
+mod escape;
 pub mod explanation;
-mod field;
-mod grid;
 mod journal;
+mod layout;
 mod lock;
 mod moved;
 mod page;
 pub mod plot;
 mod records;
 mod results;
+mod row;
 pub mod rows;
 mod saved;
 pub mod study;
 mod table;
-mod terminal;
 
+pub use csv_writer::{CsvFile, CsvWriter};
 pub use destination::Destination;
-pub use field::unescape;
+pub use escape::unescape;
 pub use journal::Journal;
 pub use lock::Lock;
 pub use moved::moved;
-pub use results::{Recorded, read_results};
+pub use results::{InMemory, Recorded, parse_results, read_results};
+pub use row::{Column, ColumnType, Datum, Number, Row};
 pub use saved::{Matched, Saved, SavedRow};
-pub use table::{Layout, Table};
+pub use table::table;

@@ -10,10 +10,10 @@ use crate::search::{Limits, Outcome, Search, Size};
 const FOLLOW: u64 = 20_000_000_000;
 
 /// The row's verdict now, if it is not the recorded one.
-pub fn moved(search: &Search, recorded: &[String; 4], reached: &AtomicU64) -> Result<Option<[String; 4]>> {
+pub fn moved(search: &Search, recorded: &[String; 4], limits: &Limits, reached: &AtomicU64) -> Result<Option<[String; 4]>> {
     let [status, first_failure, holds_to, _] = recorded;
     let tape = search.tape()?;
-    let budget = || Limits::default().start(reached);
+    let budget = || limits.start(reached);
     // The recorded size bounds the run, so that a row which no longer fails still ends.
     let bound: Option<Size> = match status.as_str() {
         "fails" => Some(first_failure.parse()?),
@@ -37,5 +37,6 @@ pub fn moved(search: &Search, recorded: &[String; 4], reached: &AtomicU64) -> Re
         }
         _ => {}
     }
-    Ok(Some(rows::verdict(&finding)).filter(|now| now != recorded))
+    let now = rows::verdict(&finding).map(|datum| datum.to_string());
+    Ok(Some(now).filter(|now| now != recorded))
 }

@@ -1,31 +1,29 @@
 //! Sets the prose and the tables of an explanation: to the width of a terminal, and always alike in a file.
 
-use super::grid::{self, Column};
-use super::terminal;
+use super::layout::{self, TextColumn, fill};
 
 /// Longer lines of prose are hard to read.
 const PROSE_WIDTH: usize = 100;
 const INDENT: &str = "  ";
 
 /// Breaks a line at spaces. An indented one is broken only to fit a terminal, and flags to be pasted never.
-pub fn wrap(line: &str) -> String {
-    let screen = terminal::width().unwrap_or(usize::MAX);
+pub fn wrap(line: &str, screen: usize) -> String {
     let lines = match line.strip_prefix(INDENT) {
-        None => terminal::fill(line, screen.min(PROSE_WIDTH), ""),
+        None => fill(line, screen.min(PROSE_WIDTH), ""),
         Some(flags) if flags.starts_with('-') => return line.to_owned(),
-        Some(_) => terminal::fill(line, screen, &INDENT.repeat(2)),
+        Some(_) => fill(line, screen, &INDENT.repeat(2)),
     };
     lines.join("\n")
 }
 
 /// The lines of a table, indented.
-pub fn aligned<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Vec<String> {
-    let mut columns = header.map(|name| Column { name, is_numeric: false, cells: Vec::new() });
+pub fn aligned<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>, screen: usize) -> Vec<String> {
+    let mut columns = header.map(|name| TextColumn { name, is_numeric: false, cells: Vec::new() });
     for row in rows {
         for (column, cell) in columns.iter_mut().zip(row) {
             column.cells.push(cell);
         }
     }
-    let width = terminal::width().unwrap_or(usize::MAX).saturating_sub(INDENT.len());
-    grid::lines(&columns, width, str::to_owned).iter().map(|line| format!("{INDENT}{line}")).collect()
+    let width = screen.saturating_sub(INDENT.len());
+    layout::lines(&columns, width, str::to_owned).iter().map(|line| format!("{INDENT}{line}")).collect()
 }

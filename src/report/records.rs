@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rug::Integer;
 
-use super::field::unescape;
+use super::escape::unescape;
 use crate::base::error::{Result, bail};
 use crate::base::sheet::{Row, Sheet};
 use crate::base::text::{count, shorten, suggest};
@@ -108,7 +108,7 @@ pub fn checked_verdict(verdict: [String; 4], max: Option<&Size>) -> Result<[Stri
     if holds_to.len() > 15 && holds_to.ends_with('0') && due.is_some_and(|due| due != last) {
         bail!("`holds_to` is `{}`, which does not fit the row; {ROUNDED}", shorten(&holds_to, 40));
     }
-    Ok([status, super::rows::text(first), last.to_string(), witness])
+    Ok([status, first.map(|first| first.to_string()).unwrap_or_default(), last.to_string(), witness])
 }
 
 const ROUNDED: &str = "a spreadsheet may have rounded it, so restore all its digits";

@@ -13,7 +13,8 @@ use crate::base::text::shorten;
 use crate::base::text_file;
 use crate::model::{Model, Param};
 use crate::search::{Options, Search};
-use crate::task::{SIGNAL, Task};
+use crate::task::{ARRAY, SIGNAL, Task};
+use crate::base::array::Array;
 
 /// Which row it is, and its verdict. A pinned file may have lost the other columns.
 const NEEDED: [&str; 11] = *COLUMNS.first_chunk().expect("there are more than 11");
@@ -31,11 +32,24 @@ pub struct Recorded {
     pub named_params: Vec<String>,
 }
 
-pub fn read_results(path: &Path) -> Result<Vec<Recorded>> {
+/// What rows may name that is in no file.
+#[derive(Clone, Copy)]
+pub struct InMemory<'a> {
+    pub models: &'a [Model],
+    pub signal: Option<&'a Array>,
+}
+
+pub fn read_results(path: &Path, in_memory: InMemory<'_>) -> Result<Vec<Recorded>> {
     text_file::require_file("result", path)?;
-    let records = records(path, &text_file::read(path)?, NEEDED)?;
+    parse_results(path, &text_file::read(path)?, in_memory)
+}
+
+/// The rows of `csv`, as if it were the file at `path`.
+pub fn parse_results(path: &Path, csv: &str, in_memory: InMemory<'_>) -> Result<Vec<Recorded>> {
+    let records = records(path, csv, NEEDED)?;
     let mut sources = Sources {
         folder: path.parent().unwrap_or(Path::new("")),
+        in_memory,
         models: FxHashMap::default(),
         tasks: FxHashMap::default(),
     };
@@ -53,6 +67,7 @@ pub fn read_results(path: &Path) -> Result<Vec<Recorded>> {
 /// The models and tasks that a file's rows name, each opened once.
 struct Sources<'a> {
     folder: &'a Path,
+    in_memory: InMemory<'a>,
     /// By name and the width of bare equations.
     models: FxHashMap<(String, usize), Model>,
     /// By name, and the model that reads its words or the columns of its signal.
@@ -71,12 +86,18 @@ impl Sources<'_> {
         let key = (task.clone(), if kind == SIGNAL { columns.join(",") } else { name.clone() });
         let opened = match self.tasks.get(&key) {
             Some(opened) => Some(opened.clone()),
+            None if kind == SIGNAL && path == ARRAY => match self.in_memory.signal {
+                Some(array) => Some(Arc::new(Task::of_array(array, columns)?)),
+                None => bail!("the signal of this row was an array in memory; check it from the library, with that array"),
+            },
             None => Task::of_signal(&task, &folder, columns)?.map(Arc::new),
         };
         let (base, width) = (self.base(&name).to_owned(), Task::width(opened.as_deref()));
         let is_equations = name.contains("state") && name.contains(char::is_whitespace) && !name.ends_with(".toml");
+        let given = self.in_memory.models.iter().find(|model| model.0.name.trim() == name);
         let model = match self.models.entry((name.clone(), width)) {
             Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) if let Some(given) = given => new.insert(given.with_inputs(width)?),
             Entry::Vacant(new) if is_equations && !base.join(&name).exists() => {
                 new.insert(Model::recurrence(&name, width)?)
             }

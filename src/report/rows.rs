@@ -1,103 +1,130 @@
-//! The columns of each CSV file. Scripts rely on them, so they never change.
+//! Each kind of row: its columns, and what goes in them. Scripts rely on the columns, so new ones go at the end.
 
 use super::changed::digest;
-use super::{Layout, Recorded};
+use super::results::Recorded;
+use super::row::{Column, ColumnType, Datum, Row};
 use crate::advise::explain::Explanation;
-use crate::base::alphabet::Alphabet;
 use crate::exec::Sample;
 use crate::number::{Family, Format, Precision, Value};
 use crate::search::{Finding, Outcome, Search, Stop, Tally};
 
-pub const SWEEP: Layout = Layout {
-    columns: &[
-        "model",
-        "params",
-        "task",
-        "criterion",
-        "options",
-        "precision",
-        "bits",
-        "significand",
-        "seed",
-        "status",
-        "first_failure",
-        "log2_first_failure",
-        "holds_to",
-        "method",
-        "cause",
-        "witness",
-        "max_error",
-        "rms_error",
-        "detail",
-        "digest",
-    ],
-    numeric: &[
-        "bits",
-        "significand",
-        "seed",
-        "first_failure",
-        "log2_first_failure",
-        "holds_to",
-        "max_error",
-        "rms_error",
-    ],
-    hidden: &["options", "bits", "significand", "log2_first_failure", "method", "task", "criterion", "digest"],
-    if_varied: &["params", "seed"],
-};
-
-pub const EACH: Layout = Layout {
-    columns: &["model", "params", "precision", "seed", "n", "words", "correct", "error"],
-    numeric: &["seed", "n", "words", "correct", "error"],
-    hidden: &[],
-    if_varied: &["params", "seed"],
-};
-
-pub const EXPLAIN: Layout = Layout::plain(
-    &["role", "widened", "precision", "status", "first_failure", "holds_to", "witness"],
-    &["first_failure", "holds_to"],
-);
-
-pub const CHECK: Layout = Layout {
-    columns: &["row", "model", "params", "precision", "was", "now"],
-    numeric: &[],
-    hidden: &[],
-    if_varied: &["params"],
-};
-
-pub const TRACE: Layout = Layout {
-    columns: &["precision", "step", "symbol", "variable", "index", "value", "exact"],
-    numeric: &["step", "index", "value", "exact"],
-    hidden: &[],
-    if_varied: &["index"],
-};
-
-pub const CALC: Layout = Layout {
-    columns: &["expression", "precision", "value", "exact"],
-    numeric: &["value", "exact"],
-    hidden: &[],
-    if_varied: &[],
-};
-
-pub const TRAIN: Layout = Layout::plain(
-    &["cell", "task", "hidden", "max", "seed", "status", "updates", "loss"],
-    &["hidden", "max", "seed", "updates", "loss"],
-);
-
-pub const LOSS: Layout = Layout::plain(&["updates", "loss"], &["updates", "loss"]);
-
-pub fn text(value: Option<impl ToString>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
+const fn text(name: &'static str) -> Column {
+    Column::new(name, ColumnType::Text)
 }
 
-/// The four cells that `check` compares: `status`, `first_failure`, `holds_to` and `witness`.
-pub fn verdict(finding: &Finding) -> [String; 4] {
+const fn integer(name: &'static str) -> Column {
+    Column::new(name, ColumnType::Integer)
+}
+
+const fn number(name: &'static str) -> Column {
+    Column::new(name, ColumnType::Number)
+}
+
+const fn digits(name: &'static str) -> Column {
+    Column::new(name, ColumnType::Digits)
+}
+
+pub const SWEEP: &[Column] = &[
+    text("model"),
+    text("params").if_varied(),
+    text("task").hidden(),
+    text("criterion").hidden(),
+    text("options").hidden(),
+    text("precision"),
+    integer("bits").hidden(),
+    integer("significand").hidden(),
+    integer("seed").if_varied(),
+    text("status"),
+    integer("first_failure"),
+    number("log2_first_failure").hidden(),
+    integer("holds_to"),
+    text("method").hidden(),
+    text("cause"),
+    text("witness"),
+    number("max_error"),
+    number("rms_error"),
+    text("detail"),
+    text("digest").hidden(),
+];
+
+pub const EACH: &[Column] = &[
+    text("model"),
+    text("params").if_varied(),
+    text("precision"),
+    integer("seed").if_varied(),
+    integer("n"),
+    integer("words"),
+    integer("correct"),
+    number("error"),
+];
+
+pub const EXPLAIN: &[Column] = &[
+    text("role"),
+    text("widened"),
+    text("precision"),
+    text("status"),
+    integer("first_failure"),
+    integer("holds_to"),
+    text("witness"),
+];
+
+pub const CHECK: &[Column] =
+    &[text("row"), text("model"), text("params").if_varied(), text("precision"), text("was"), text("now")];
+
+pub const TRACE: &[Column] = &[
+    text("precision"),
+    integer("step"),
+    text("symbol"),
+    text("variable"),
+    integer("index").if_varied(),
+    number("value"),
+    digits("exact"),
+];
+
+pub const CALC: &[Column] = &[text("expression"), text("precision"), number("value"), digits("exact")];
+
+pub const TRAIN: &[Column] = &[
+    text("cell"),
+    text("task"),
+    integer("hidden"),
+    integer("max"),
+    integer("seed"),
+    text("status"),
+    integer("updates"),
+    digits("loss"),
+];
+
+pub const LOSS: &[Column] = &[integer("updates"), number("loss")];
+
+pub const FORMATS: &[Column] = &[
+    text("name"),
+    integer("bits"),
+    integer("significand"),
+    digits("largest"),
+    digits("smallest"),
+    text("description"),
+];
+
+pub const MODELS: &[Column] = &[text("name"), text("task"), text("params"), text("description")];
+
+pub const TASKS: &[Column] = &[text("name"), text("members"), text("near_misses"), text("description")];
+
+pub const MACHINES: &[Column] =
+    &[text("name"), integer("states"), integer("counters"), integer("stacks"), text("description")];
+
+/// `status`, `first_failure`, `holds_to` and `witness`.
+pub fn verdict(finding: &Finding) -> [Datum; 4] {
     let status = match finding.outcome {
         Outcome::Fails { .. } => "fails",
         Outcome::Holds(_) => "holds",
         Outcome::Stopped { .. } => "stopped",
     };
-    let holds_to = finding.holds_to().map_or("inf".to_owned(), |size| size.to_string());
-    [status.to_owned(), text(finding.first_failure()), holds_to, text(finding.witness())]
+    [
+        Datum::text(status),
+        finding.first_failure().cloned().map(Datum::Integer).into(),
+        finding.holds_to().map_or(Datum::Infinite, Datum::Integer),
+        finding.witness().map(Datum::text).into(),
+    ]
 }
 
 /// The cells that say which row it is: `model`, `params`, `task`, `criterion`, `options`, `precision` and `seed`.
@@ -108,60 +135,70 @@ pub fn identity(search: &Search) -> [String; 7] {
     cells.map(|cell| cell.to_string())
 }
 
-pub fn sweep(search: &Search, finding: &Finding) -> Vec<String> {
-    sweep_with_digest(search, finding, digest(search))
+pub fn sweep(search: &Search, finding: &Finding) -> Row {
+    sweep_with_digest(search, finding, Datum::Text(digest(search)))
 }
 
-pub fn sweep_with_digest(search: &Search, finding: &Finding, digest: String) -> Vec<String> {
+pub fn sweep_with_digest(search: &Search, finding: &Finding, digest: Datum) -> Row {
     let [status, first_failure, holds_to, witness] = verdict(finding);
     let cause = match finding.outcome {
-        Outcome::Stopped { reason: Stop::Timeout | Stop::OutOfReach | Stop::Spent, .. } => "timeout".to_owned(),
-        Outcome::Stopped { .. } => "memory".to_owned(),
-        _ => text(finding.cause),
+        Outcome::Stopped { reason: Stop::Timeout | Stop::OutOfReach | Stop::Spent, .. } => Datum::text("timeout"),
+        Outcome::Stopped { .. } => Datum::text("memory"),
+        _ => finding.cause.map(Datum::text).into(),
     };
-    let error = |which: usize| text(finding.errors.map(|errors| Value::Double(errors[which])));
-    let [model, params, task, criterion, options, precision, seed] = identity(search);
-    vec![
+    let error = |which: usize| finding.errors.map(|errors| Datum::double(errors[which])).into();
+    let [model, params, task, criterion, options, precision, _] = identity(search).map(Datum::Text);
+    let data = vec![
         model,
         params,
         task,
         criterion,
         options,
         precision,
-        text(search.precision.format.width()),
-        text(search.precision.format.significand()),
-        seed,
+        search.precision.format.width().map(Datum::integer).into(),
+        search.precision.format.significand().map(Datum::integer).into(),
+        Datum::integer(search.seed),
         status,
         first_failure,
-        text(finding.first_failure().map(|size| Value::Double(size.log2()))),
+        finding.first_failure().map(|size| Datum::double(size.log2())).into(),
         holds_to,
-        if finding.proved { "proved" } else { "exhaustive" }.to_owned(),
+        Datum::text(if finding.proved { "proved" } else { "exhaustive" }),
         cause,
         witness,
         error(0),
         error(1),
-        finding.detail.clone(),
+        Datum::text(&finding.detail),
         digest,
-    ]
+    ];
+    Row::new(SWEEP, data).with_params(&search.params).with_finding(finding)
 }
 
-pub fn each(search: &Search, tally: &Tally) -> Vec<String> {
-    vec![
-        search.model.0.name.clone(),
-        search.params.to_string(),
-        search.precision.to_string(),
-        search.seed.to_string(),
-        tally.size.to_string(),
-        tally.words.to_string(),
-        tally.correct.to_string(),
-        text(tally.error.map(Value::Double)),
-    ]
+pub fn each(search: &Search, tally: Tally) -> Row {
+    let data = vec![
+        Datum::text(&search.model.0.name),
+        Datum::text(&search.params),
+        Datum::text(&search.precision),
+        Datum::integer(search.seed),
+        Datum::integer(tally.size),
+        Datum::integer(tally.words),
+        Datum::integer(tally.correct),
+        tally.error.map(Datum::double).into(),
+    ];
+    Row::new(EACH, data).with_params(&search.params)
 }
 
 /// A row that has moved, and its verdict `now`.
-pub fn check(Recorded { origin, search, verdict, .. }: &Recorded, now: &[String; 4]) -> Vec<String> {
+pub fn check(Recorded { origin, search, verdict, .. }: &Recorded, now: &[String; 4]) -> Row {
     let [was, now] = in_words([verdict, now]);
-    vec![origin.clone(), search.model.0.name.clone(), search.params.to_string(), search.precision.to_string(), was, now]
+    let data = vec![
+        Datum::text(origin),
+        Datum::text(&search.model.0.name),
+        Datum::text(&search.params),
+        Datum::text(&search.precision),
+        Datum::Text(was),
+        Datum::Text(now),
+    ];
+    Row::new(CHECK, data).with_params(&search.params)
 }
 
 /// Two verdicts that differ, each in a few words.
@@ -175,11 +212,13 @@ fn in_words(verdicts: [&[String; 4]; 2]) -> [String; 2] {
 }
 
 /// The row as given, each part widened alone, and then the remedies.
-pub fn explain(explanation: &Explanation) -> Vec<Vec<String>> {
+pub fn explain(explanation: &Explanation) -> Vec<Row> {
     let Explanation { search, finding, advice, .. } = explanation;
     let row = |role: &str, widened: &[String], precision: &Precision, finding: &Finding| {
         let widened = if widened.is_empty() { "none".to_owned() } else { widened.join(" ") };
-        [role.to_owned(), widened, precision.to_string()].into_iter().chain(verdict(finding)).collect()
+        let mut data = vec![Datum::text(role), Datum::Text(widened), Datum::text(precision)];
+        data.extend(verdict(finding));
+        Row::new(EXPLAIN, data).with_finding(finding)
     };
     let trials = advice.iter().flat_map(|advice| {
         let alone = advice.alone.iter().map(|trial| ("alone", trial));
@@ -191,30 +230,27 @@ pub fn explain(explanation: &Explanation) -> Vec<Vec<String>> {
     [row("given", &[], &search.precision, finding)].into_iter().chain(trials).collect()
 }
 
-fn exact(value: &Value, format: &Format) -> String {
-    value.exact_text(format.family == Family::Exact)
+fn exact(value: &Value, format: &Format) -> Datum {
+    Datum::Digits(value.exact_text(format.family == Family::Exact))
 }
 
 /// A row for each element.
-pub fn trace(precision: &Precision, alphabet: &Alphabet, sample: &Sample<'_>) -> impl Iterator<Item = Vec<String>> {
-    sample.values.iter().enumerate().map(|(index, value)| {
-        vec![
-            precision.to_string(),
-            sample.step.to_string(),
-            text(sample.symbol.map(|symbol| alphabet.name(symbol))),
-            sample.variable.name.clone(),
-            index.to_string(),
-            value.to_string(),
+pub fn trace(precision: &str, symbol: Option<&str>, sample: &Sample<'_>) -> impl Iterator<Item = Row> {
+    sample.values.iter().enumerate().map(move |(index, value)| {
+        let data = vec![
+            Datum::Text(precision.to_owned()),
+            Datum::integer(sample.step),
+            symbol.map(Datum::text).into(),
+            Datum::Text(sample.variable.name.clone()),
+            Datum::integer(index),
+            Datum::number(value.clone()),
             exact(value, &sample.variable.format),
-        ]
+        ];
+        Row::new(TRACE, data)
     })
 }
 
-pub fn calc(expression: &str, precision: &Precision, value: &Value) -> Vec<String> {
-    vec![
-        expression.to_owned(),
-        precision.to_string(),
-        value.to_string(),
-        exact(value, &precision.format_of(crate::cell::READOUT)),
-    ]
+pub fn calc(expression: &str, precision: &Precision, value: Value) -> Row {
+    let exact = exact(&value, &precision.format_of(crate::cell::READOUT));
+    Row::new(CALC, vec![Datum::text(expression), Datum::text(precision), Datum::number(value), exact])
 }

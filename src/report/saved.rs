@@ -7,12 +7,13 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::changed::{changed, digest};
+use super::csv_writer::header;
 use super::records::{COLUMNS, Record, checked_verdict, records};
 use super::rows;
 use crate::base::error::{Result, bail};
 use crate::base::text::shorten;
 use crate::base::text_file;
-use crate::search::{Cause, Finding, Outcome, Rows, Search, Size, Stop};
+use crate::search::{Cause, Finding, Outcome, Searches, Search, Size, Stop};
 
 /// The cells that say which row it is, as [`rows::identity`] gives them.
 type Identity = [String; 7];
@@ -102,7 +103,7 @@ impl Saved {
     pub fn add(&mut self, path: &Path) -> Result<Vec<Identity>> {
         text_file::require_file("result", path)?;
         let (content, mut identities) = (text_file::read_torn(path)?, Vec::new());
-        if rows::SWEEP.header().starts_with(content.trim_end_matches('\0').as_bytes()) {
+        if header(rows::SWEEP).starts_with(content.trim_end_matches('\0').as_bytes()) {
             return Ok(identities);
         }
         for Record { origin, cells, digest } in records(path, whole_rows(&content), COLUMNS)? {
@@ -132,7 +133,7 @@ impl Saved {
     }
 
     /// Finds each saved row among `searches`, in one walk over them.
-    pub fn match_with(mut self, searches: &impl Rows) -> Matched {
+    pub fn match_with(mut self, searches: &impl Searches) -> Matched {
         let mut matched = Matched::default();
         let mut unsaved = Vec::new();
         for index in 0..searches.count() {

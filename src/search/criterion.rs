@@ -48,12 +48,12 @@ impl FromStr for Criterion {
 #[derive(Clone, Debug)]
 pub struct Tolerance {
     text: String,
-    pub amount: Value,
-    pub is_relative: bool,
+    pub(crate) amount: Value,
+    pub(crate) is_relative: bool,
 }
 
 impl Tolerance {
-    pub fn none() -> Self {
+    pub(crate) fn none() -> Self {
         Self { text: "0".to_owned(), amount: Value::ZERO, is_relative: false }
     }
 }

@@ -1,17 +1,20 @@
 //! The rows of a command, each made when it is needed, so that many take no more memory than few.
 
-use super::Search;
-use crate::base::error::Result;
-use crate::model::Params;
-use crate::number::Precision;
+use std::str::FromStr;
 
-pub trait Rows: Send + Sync + 'static {
+use super::query::Search;
+use crate::base::error::{Error, Result, bail};
+use crate::model::Params;
+use crate::number::{MAX_ROWS, Precision};
+
+/// A search for each row.
+pub trait Searches: Sync {
     fn count(&self) -> usize;
 
     fn get(&self, index: usize) -> Search;
 }
 
-impl Rows for [Search] {
+impl Searches for [Search] {
     fn count(&self) -> usize {
         self.len()
     }
@@ -21,11 +24,23 @@ impl Rows for [Search] {
     }
 }
 
-/// Every `of`th row, from that at `first`.
-#[derive(Clone, Copy)]
+/// The Kth of every N rows. It is read from `K/N`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
-    pub first: usize,
-    pub of: usize,
+    /// K - 1.
+    first: usize,
+    of: usize,
+}
+
+impl FromStr for Shard {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split_once('/').map(|(share, of)| [share, of].map(|number| number.trim().parse::<usize>())) {
+            Some([Ok(share), Ok(of)]) if (1..=of).contains(&share) && of <= MAX_ROWS => Ok(Self { first: share - 1, of }),
+            _ => bail!("expected K/N with K from 1 to N, such as 2/8, and N at most {MAX_ROWS}"),
+        }
+    }
 }
 
 /// By model, then params, precision and seed.
@@ -54,7 +69,7 @@ impl Grid {
     }
 }
 
-impl Rows for Grid {
+impl Searches for Grid {
     fn count(&self) -> usize {
         let all =
             self.models.iter().map(|model| model.1.len()).sum::<usize>() * self.precisions.len() * self.seeds.len();

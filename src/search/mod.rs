@@ -30,7 +30,7 @@ mod tests;
 pub use budget::{Budget, Limits, Stop};
 pub use criterion::{Criterion, Tolerance};
 pub use finding::{Cause, Finding, Outcome, Tally};
-pub use grid::{Grid, Rows, Shard};
+pub use grid::{Grid, Searches, Shard};
 pub use options::Options;
 pub use proof::Landmark;
 pub use query::Search;

@@ -20,9 +20,13 @@ pub use signal::{Samples, Signal};
 pub use word::Word;
 
 use crate::base::alphabet::Alphabet;
+use crate::base::array::Array;
 use crate::base::digest::Digest;
 use crate::base::error::{Result, bail};
 use crate::base::text::suggest;
+
+/// What stands for a path in the name of a signal in memory.
+pub const ARRAY: &str = "<array>";
 
 #[derive(Debug)]
 pub struct Task {
@@ -74,6 +78,12 @@ impl Task {
         let Some(source) = name.strip_prefix(SIGNAL) else { return Ok(None) };
         let kind = Kind::Signal(Signal::open(source, folder, columns)?);
         Ok(Some(Self::new(name, Some(folder.join(source)), kind)))
+    }
+
+    /// The task of a signal in memory.
+    pub fn of_array(array: &Array, columns: &[String]) -> Result<Self> {
+        let kind = Kind::Signal(Signal::of_array(ARRAY, array, columns)?);
+        Ok(Self::new(&format!("{SIGNAL}{ARRAY}"), None, kind))
     }
 
     /// A task's name as its kind, and the rest, which may be a path.

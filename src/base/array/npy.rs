@@ -4,7 +4,7 @@ use std::io::Read;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::Element;
+use super::element::Element;
 use crate::base::error::{Error, Result, bail};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";

@@ -10,6 +10,7 @@ mod product;
 mod rounder;
 mod shortcut;
 mod simd;
+mod slice;
 mod squash;
 mod table;
 
@@ -21,6 +22,7 @@ use product::Product;
 use rustc_hash::FxHashMap;
 
 pub use simd::{Isa, LANES};
+pub use slice::round_slice;
 use squash::Squash;
 use table::Table;
 

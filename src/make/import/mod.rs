@@ -27,7 +27,10 @@ const MAX_FILE_BYTES: u64 = 2 << 30;
 /// What `--head` takes to mean the last layer's own output.
 const NO_HEAD: &str = "none";
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+/// The activation of an `nn.RNN`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "a line for each would go into `--help`")]
 pub enum Nonlinearity {
     Tanh,
     Relu,

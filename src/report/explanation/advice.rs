@@ -2,14 +2,15 @@
 
 use itertools::Itertools;
 
-use super::{aligned, ending, list};
+use super::phrases::{ending, list};
+use crate::report::page::aligned;
 use crate::advise::explain::{Advice, Trial, Unwatched};
 use crate::search::{Cause, Finding, Outcome, Search};
 
 /// In a longer table, the parts that change nothing share a line.
 const MOST_ROWS: usize = 12;
 
-pub fn table(search: &Search, finding: &Finding, advice: &Advice) -> Vec<String> {
+pub fn table(search: &Search, finding: &Finding, advice: &Advice, width: usize) -> Vec<String> {
     if advice.alone.is_empty() {
         return Vec::new();
     }
@@ -28,7 +29,7 @@ pub fn table(search: &Search, finding: &Finding, advice: &Advice) -> Vec<String>
     let (idle, shown): (Vec<_>, Vec<_>) = advice.alone.iter().partition(is_idle);
     let mut lines = vec![format!("With one part widened, and the rest as in {}:", search.precision)];
     if !shown.is_empty() {
-        lines.extend(aligned(["part", "widened to", "threshold"], shown.into_iter().map(row)));
+        lines.extend(aligned(["part", "widened to", "threshold"], shown.into_iter().map(row), width));
     }
     for (format, trials) in
         idle.into_iter().into_group_map_by(|trial| &trial.format).into_iter().sorted_by_key(|group| group.0)

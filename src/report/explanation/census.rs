@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::numbers::Digits;
-use super::{aligned, list};
+use super::phrases::list;
+use crate::report::page::aligned;
 use crate::advise::explain::{Census, Estimate, Growth, Limit, Pace, Summary};
 use crate::base::text::count;
 use crate::number::Value;
@@ -17,7 +18,7 @@ fn show(number: f64, digits: usize) -> String {
     Digits(digits).show(&Value::Double(number + 0.0))
 }
 
-pub fn table(Census { steps, stop, variables, .. }: &Census) -> Vec<String> {
+pub fn table(Census { steps, stop, variables, .. }: &Census, width: usize) -> Vec<String> {
     let extent = count(*steps as usize, "step");
     let heading = match stop {
         None => format!("Over all {extent}:"),
@@ -30,7 +31,7 @@ pub fn table(Census { steps, stop, variables, .. }: &Census) -> Vec<String> {
         [variable.name.clone(), own, reference, largest, rms, format!("{overflows}{first}")]
     };
     let header = ["variable", "range", "in the reference", "max error", "rms error", "overflows"];
-    [heading].into_iter().chain(aligned(header, variables.iter().map(row))).collect()
+    [heading].into_iter().chain(aligned(header, variables.iter().map(row), width)).collect()
 }
 
 pub fn growths(search: &Search, Census { growths, .. }: &Census) -> Vec<String> {

@@ -3,35 +3,30 @@
 mod advice;
 mod census;
 mod numbers;
+mod phrases;
 mod story;
 
 use itertools::Itertools;
 
-use super::page::{aligned, wrap};
+use self::phrases::ending;
+pub use self::phrases::subject;
+use super::page::wrap;
 use crate::advise::explain::{Explanation, Sign};
 use crate::base::text::{printable, shorten};
-use crate::search::{Cause, Outcome, Search, Size};
+use crate::search::{Cause, Outcome};
 
-pub fn text(explanation: &Explanation) -> String {
+/// Tables and indented lines are broken only to fit `width`.
+pub fn text(explanation: &Explanation, width: usize) -> String {
     let Explanation { search, finding, story, census, advice } = explanation;
     let mut sections = vec![verdict(explanation), story::lines(search, finding, story.as_ref())];
-    sections.extend(census.iter().flat_map(|census| [census::table(census), census::growths(search, census)]));
+    sections.extend(census.iter().flat_map(|census| [census::table(census, width), census::growths(search, census)]));
     sections.extend(
         advice
             .iter()
-            .flat_map(|advice| [advice::table(search, finding, advice), advice::remedy(search, finding, advice)]),
+            .flat_map(|advice| [advice::table(search, finding, advice, width), advice::remedy(search, finding, advice)]),
     );
-    let section = |lines: &Vec<String>| lines.iter().map(|line| wrap(&printable(line)) + "\n").join("");
+    let section = |lines: &Vec<String>| lines.iter().map(|line| wrap(&printable(line), width) + "\n").join("");
     sections.iter().filter(|lines| !lines.is_empty()).map(section).join("\n")
-}
-
-/// The model, its params and its precision.
-pub fn subject(search: &Search) -> String {
-    let name = shorten(&search.model.0.name.split_whitespace().join(" "), 60);
-    let name = if name.contains('=') { format!("`{name}`") } else { name };
-    let params = if search.params.is_empty() { String::new() } else { format!(" ({})", search.params) };
-    let seed = if search.precision.is_stochastic() { format!(" with seed {}", search.seed) } else { String::new() };
-    format!("{name}{params} in {}{seed}", search.precision)
 }
 
 fn verdict(Explanation { search, finding, story, advice, .. }: &Explanation) -> Vec<String> {
@@ -78,20 +73,3 @@ fn verdict(Explanation { search, finding, story, advice, .. }: &Explanation) -> 
     lines
 }
 
-/// What to say after `size`, if the input ends there.
-fn ending(search: &Search, size: &Size) -> &'static str {
-    let task = search.the_task();
-    match task.largest_size().filter(|&largest| !search.options.repeat && Size::from(largest) == *size) {
-        Some(_) if task.signal().is_some() => ", the end of the signal",
-        Some(_) => ", the end of the list",
-        None => "",
-    }
-}
-
-/// `a`, `a and b`, or `a, b and c`.
-fn list(items: &[String]) -> String {
-    match items {
-        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-        _ => items.concat(),
-    }
-}

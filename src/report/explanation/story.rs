@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::list;
+use super::phrases::list;
 use super::numbers::Digits;
 use crate::advise::explain::{Blame, Counter, Departure, Origin, Rounded, Sign, Story};
 use crate::base::text::{count, shorten};

@@ -1,7 +1,8 @@
 //! Accuracy against n.
 
 use super::curve::Curve;
-use super::{Figure, Panel, Scale, Series, Style, differences, parts};
+use super::figure::{Figure, Panel, Scale, Series, Style};
+use super::labels::{differences, parts};
 use crate::search::{Search, Tally};
 
 /// The share of right words at each size, and the error where there is one, for one search after another.

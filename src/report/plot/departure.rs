@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::curve::Curve;
-use super::{Figure, Panel, Scale, Series, Style};
+use super::figure::{Figure, Panel, Scale, Series, Style};
 use crate::advise::explain::{Element, Explanation, Replay, Story};
 use crate::base::error::Result;
 use crate::base::text::shorten;

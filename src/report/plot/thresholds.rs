@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{Figure, Panel, Scale, Series, Style, differences, parts};
+use super::figure::{Figure, Panel, Scale, Series, Style};
+use super::labels::{differences, parts};
 use crate::number::{Family, Precision};
 use crate::search::{Finding, Search};
 

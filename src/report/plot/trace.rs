@@ -3,14 +3,14 @@
 use itertools::Itertools;
 
 use super::curve::Curve;
-use super::{Figure, Panel, Scale, Series, Style};
+use super::figure::{Figure, Panel, Scale, Series, Style};
 use crate::exec::Sample;
 
 const MOST_VARIABLES: usize = 8;
 const MOST_ELEMENTS: usize = 128;
 
 /// A panel for each variable, with a line for each element at each precision.
-pub struct Trace {
+pub struct TraceCurves {
     steps: u64,
     precisions: Vec<String>,
     /// Each variable's name, and for each precision, the curves of its elements.
@@ -18,7 +18,7 @@ pub struct Trace {
     is_cut: bool,
 }
 
-impl Trace {
+impl TraceCurves {
     pub fn new(steps: u64, precisions: Vec<String>, variables: &[&str]) -> Self {
         let empty = |name: &&str| ((*name).to_owned(), precisions.iter().map(|_| Vec::new()).collect());
         let is_cut = variables.len() > MOST_VARIABLES;

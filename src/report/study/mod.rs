@@ -18,7 +18,8 @@ use minijinja::value::{Rest, Serde, Value};
 use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use rayon::prelude::*;
 
-use super::{Destination, unescape};
+use super::destination::Destination;
+use super::escape::unescape;
 use crate::base::error::{Error, Result};
 use crate::base::{builtin, text_file};
 

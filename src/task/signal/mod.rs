@@ -11,6 +11,7 @@ use std::path::Path;
 
 use source::Source;
 
+use crate::base::array::Array;
 use crate::base::digest::{Digest, Hasher};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::{count, shorten};
@@ -141,8 +142,18 @@ impl Signal {
         Self::read(Source::spool("signal", bytes)?, columns)
     }
 
+    /// The signal that the same array would be in an npy file.
+    pub fn of_array(name: &str, array: &Array, columns: &[String]) -> Result<Self> {
+        let source = Source::in_memory(name, array.bytes.clone());
+        let layout = npy::Npy::of_array(&source, array)?;
+        Self::read_as(Box::new(layout), source, columns)
+    }
+
     fn read(source: Source, columns: &[String]) -> Result<Self> {
-        let layout = layout_of(&source)?;
+        Self::read_as(layout_of(&source)?, source, columns)
+    }
+
+    fn read_as(layout: Box<dyn Layout>, source: Source, columns: &[String]) -> Result<Self> {
         let is_unlabelled = columns.is_empty() && layout.headers().is_empty();
         let columns = columns::choose(columns, &*layout).map_err(|error| error.within(format!("`{}`", source.name)))?;
         let (mut steps, mut samples, mut is_small) = (0, Vec::new(), true);

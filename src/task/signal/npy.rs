@@ -4,6 +4,7 @@ use std::io::Read;
 
 use super::source::Source;
 use super::{Layout, Rows};
+use crate::base::array::Array;
 use crate::base::array::npy::Header;
 use crate::base::error::{Result, bail};
 use crate::number::Value;
@@ -21,6 +22,17 @@ impl Npy {
     pub fn new(source: &Source) -> Result<Self> {
         let name = format!("`{}`", source.name);
         let header = Header::read(source.reader(0), source.size).map_err(|error| error.within(&name))?;
+        Self::with_header(&name, header)
+    }
+
+    /// An array in memory is laid out as a file whose header takes no room.
+    pub fn of_array(source: &Source, array: &Array) -> Result<Self> {
+        let shape = array.shape.iter().map(|&len| len as u64).collect();
+        let header = Header { element: array.element, is_big_endian: false, is_fortran: false, shape, len: 0 };
+        Self::with_header(&format!("`{}`", source.name), header)
+    }
+
+    fn with_header(name: &str, header: Header) -> Result<Self> {
         // Beyond two, an axis of length 1 is a batch of one.
         let mut shape = header.shape.clone();
         while let Some(axis) = shape.iter().position(|len| *len == 1).filter(|_| shape.len() > 2) {

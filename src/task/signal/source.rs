@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::base::error::{Error, Result};
 use crate::base::text_file;
@@ -11,8 +11,13 @@ use crate::base::text_file;
 pub struct Source {
     pub name: String,
     pub size: u64,
-    file: Mutex<File>,
+    file: Mutex<Box<dyn Bytes>>,
 }
+
+/// A file, or an array in memory.
+trait Bytes: Read + Seek + Send {}
+
+impl<T: Read + Seek + Send> Bytes for T {}
 
 pub struct Cursor<'a> {
     source: &'a Source,
@@ -37,16 +42,21 @@ impl Source {
         let (name, failed) = (path.display().to_string(), |cause| Error::io("read", &path, &cause));
         let file = File::open(&path).map_err(failed)?;
         match file.metadata().map_err(failed)? {
-            metadata if metadata.is_file() => Ok(Self { name, size: metadata.len(), file: Mutex::new(file) }),
+            metadata if metadata.is_file() => Ok(Self { name, size: metadata.len(), file: Mutex::new(Box::new(file)) }),
             _ => Self::spool(&name, file),
         }
+    }
+
+    pub fn in_memory(name: &str, bytes: Arc<[u8]>) -> Self {
+        let size = bytes.len() as u64;
+        Self { name: name.to_owned(), size, file: Mutex::new(Box::new(std::io::Cursor::new(bytes))) }
     }
 
     /// A pipe can be read only once, so it is copied to a file that has no name and goes when it is closed.
     pub fn spool(name: &str, mut bytes: impl Read) -> Result<Self> {
         let copied = tempfile::tempfile().and_then(|mut file| Ok((std::io::copy(&mut bytes, &mut file)?, file)));
         let (size, file) = copied.map_err(|cause| Error::io("make a temporary copy of", Path::new(name), &cause))?;
-        Ok(Self { name: name.to_owned(), size, file: Mutex::new(file) })
+        Ok(Self { name: name.to_owned(), size, file: Mutex::new(Box::new(file)) })
     }
 
     pub fn cursor(&self, position: u64) -> Cursor<'_> {

@@ -7,12 +7,12 @@ use itertools::Itertools;
 
 use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
-use crate::cli::{say, warn};
+use crate::api::monitor::Monitor;
 use crate::report::{Destination, Matched, Saved, SavedRow};
 use crate::search::Grid;
 
 /// The rows of `files` that `grid` has too, by their place in it, but for those whose model or task has changed.
-pub fn read(files: &[PathBuf], grid: &Grid, output: Option<&Destination>) -> Result<BTreeMap<usize, SavedRow>> {
+pub fn read(files: &[PathBuf], grid: &Grid, output: Option<&Destination>, monitor: &mut dyn Monitor) -> Result<BTreeMap<usize, SavedRow>> {
     let mut saved = Saved::default();
     let mut at_risk = Vec::new();
     for file in files {
@@ -31,25 +31,25 @@ pub fn read(files: &[PathBuf], grid: &Grid, output: Option<&Destination>) -> Res
         );
     }
     if let Some(first) = strays.values().min() {
-        warn(&format!("left out {} that this command does not have, such as {first}", count(strays.len(), "row")));
+        monitor.warning(&format!("left out {} that this command does not have, such as {first}", count(strays.len(), "row")));
     }
     let counts = changed.iter().counts_by(|row| &row.change);
     for first in changed.iter().unique_by(|row| &row.change) {
-        say(&format!("{}: {}; running {} again", first.origin, first.change, count(counts[&first.change], "row")));
+        monitor.note(&format!("{}: {}; running {} again", first.origin, first.change, count(counts[&first.change], "row")));
     }
     Ok(rows)
 }
 
 /// A row without a digest may be of other files than today's. It is taken on trust, but never to meet a requirement.
-pub fn sift_undigested(rows: &mut BTreeMap<usize, SavedRow>, has_requirement: bool) {
+pub fn sift_undigested(rows: &mut BTreeMap<usize, SavedRow>, has_requirement: bool, monitor: &mut dyn Monitor) {
     let undigested = rows.values().filter(|row| !row.has_digest()).collect_vec();
     let Some(first) = undigested.first() else { return };
     let doubt = format!("{}: without a digest, a change of the model or the task cannot be seen", first.origin);
     let how_many = count(undigested.len(), "row");
     if has_requirement {
-        say(&format!("{doubt}; running {how_many} again for `--require`"));
+        monitor.note(&format!("{doubt}; running {how_many} again for `--require`"));
         rows.retain(|_, row| row.has_digest());
     } else {
-        warn(&format!("{doubt}; reusing {how_many} on trust, which `tarpit check` can test"));
+        monitor.warning(&format!("{doubt}; reusing {how_many} on trust, which `tarpit check` can test"));
     }
 }

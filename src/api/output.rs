@@ -1,14 +1,16 @@
 //! Where a command's files go.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use super::monitor::Monitor;
 
 use crate::base::error::{Result, bail};
+use crate::make::import::weights_path;
 use crate::report::Destination;
 use crate::report::plot::Figure;
 
-/// The file that `-o` names. `-` names none, and stands for stdout.
+/// The file that `-o` names. `-` names none.
 pub fn named_file(output: Option<&Path>) -> Option<&Path> {
     output.filter(|path| *path != "-")
 }
@@ -22,7 +24,7 @@ const FORMAT_SUFFIXES: &str = "\
     gz bz2 xz zst zip tar tgz 7z";
 
 /// Claims a file for the format whose suffix is `format`, unless its name promises another.
-fn claim_as<'a>(format: &str, path: &Path, in_use: impl IntoIterator<Item = &'a Path>) -> Result<Destination> {
+pub fn claim_as<'a>(format: &str, path: &Path, in_use: impl IntoIterator<Item = &'a Path>) -> Result<Destination> {
     let destination = Destination::claim(path, in_use)?;
     let suffix = path.extension().unwrap_or_default().to_ascii_lowercase();
     if suffix != format && FORMAT_SUFFIXES.split(' ').any(|known| suffix == known) {
@@ -45,39 +47,31 @@ pub fn claim_csv<'a>(path: &Path, in_use: impl IntoIterator<Item = &'a Path>) ->
     claim_as("csv", path, in_use)
 }
 
-#[derive(Args)]
+/// The files that a command writes. Each is checked before the work starts, and replaced only once it is whole.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Outputs {
-    /// Write the CSV to this file
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-
-    /// Draw the results to this SVG file
-    #[arg(long, value_name = "FILE")]
-    plot: Option<PathBuf>,
-
-    /// The title of the plot
-    #[arg(long, value_name = "TEXT", requires = "plot")]
-    title: Option<String>,
+    /// For the rows, as CSV. The monitor gets them too. `-` names no file.
+    pub output: Option<PathBuf>,
+    /// For a plot, as SVG.
+    pub plot: Option<PathBuf>,
+    /// The title of the plot.
+    pub title: Option<String>,
 }
 
 impl Outputs {
     /// The SVG of `figure`, under the title that was asked for.
-    pub fn titled(&self, figure: Figure) -> String {
+    pub(super) fn titled(&self, figure: Figure) -> String {
         Figure { title: self.title.clone().unwrap_or(figure.title), ..figure }.svg()
     }
 
-    /// Whether `-o -` asks for the CSV on stdout.
-    pub fn names_stdout(&self) -> bool {
-        self.output.as_deref().is_some_and(|path| path == "-")
-    }
-
     /// The CSV file and the plot. Neither may be one of `inputs`.
-    pub fn claim<'a>(&'a self, inputs: impl Iterator<Item = &'a Path> + Clone) -> Result<[Option<Destination>; 2]> {
+    pub(super) fn claim<'a>(&'a self, inputs: impl Iterator<Item = &'a Path> + Clone) -> Result<[Option<Destination>; 2]> {
         self.claim_resuming(inputs, &[])
     }
 
     /// As [`Self::claim`], for a command that also reads `results`, which the CSV may replace and the plot may not.
-    pub fn claim_resuming<'a>(
+    pub(super) fn claim_resuming<'a>(
         &'a self,
         inputs: impl Iterator<Item = &'a Path> + Clone,
         results: &'a [PathBuf],
@@ -90,7 +84,7 @@ impl Outputs {
     }
 }
 
-/// Where a new model file goes: to a path, or else to stdout.
+/// Where a new model file goes: to a path, or else to the monitor.
 pub struct ModelOutput(Option<(Destination, PathBuf)>);
 
 impl ModelOutput {
@@ -108,7 +102,47 @@ impl ModelOutput {
         if path.extension().is_none() { Path::new(".").join(path) } else { path }.display().to_string()
     }
 
-    pub fn write(&self, text: &str) -> Result<()> {
-        self.0.as_ref().map_or_else(|| super::print(text), |output| output.0.write(text))
+    pub fn write(&self, text: &str, monitor: &mut dyn Monitor) -> Result<()> {
+        match &self.0 {
+            Some((file, _)) => file.write(text),
+            None => monitor.model_file(text),
+        }
+    }
+}
+
+/// Where a model goes whose weights are in a file beside it.
+pub struct ModelWithWeights {
+    pub model_path: PathBuf,
+    pub weights_path: PathBuf,
+    /// The path by which the model file reaches its weights.
+    pub weights_name: String,
+}
+
+impl ModelWithWeights {
+    /// The weights spare `source`, and any other file that tarpit did not write.
+    pub fn at(path: &Path, source: &Path) -> Result<Self> {
+        if path == "-" || (path.exists() && !path.is_file() && !path.is_dir()) {
+            bail!("the weights go beside the model, so `-o` must name a file, such as `model.toml`");
+        }
+        Destination::claim(path, [source])?;
+        let weights_path = weights_path(path, source);
+        let Some(weights_name) = weights_path.file_name().and_then(|name| name.to_str()).map(str::to_owned) else {
+            bail!("a model file cannot refer to `{}`; choose a name in UTF-8", weights_path.display());
+        };
+        Ok(Self { model_path: path.to_owned(), weights_path, weights_name })
+    }
+
+    /// Neither file may be one of `inputs`, and neither takes its place until both are whole.
+    pub fn write(&self, text: &str, weights: &[u8], inputs: &[&Path]) -> Result<()> {
+        let inputs = || inputs.iter().copied();
+        let model_file = Destination::claim(&self.model_path, inputs())?;
+        let weights_file = Destination::claim(&self.weights_path, inputs().chain([self.model_path.as_path()]))?;
+        let mut drafts = Vec::new();
+        for (destination, content) in [(weights_file, weights), (model_file, text.as_bytes())] {
+            let mut draft = destination.draft()?;
+            draft.file.write_all(content).map_err(|cause| destination.failed(&cause))?;
+            drafts.push(draft);
+        }
+        drafts.into_iter().try_for_each(|draft| draft.publish())
     }
 }

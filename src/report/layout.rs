@@ -10,8 +10,6 @@
 use console::{Alignment, measure_text_width, pad_str};
 use itertools::Itertools;
 
-use super::terminal::fill;
-
 const GAP: &str = "  ";
 /// Prose is not squeezed into fewer columns than this, nor into many more lines than that.
 const LEAST_PROSE_WIDTH: usize = 20;
@@ -19,14 +17,14 @@ const MOST_PROSE_LINES: usize = 3;
 /// A cell of fewer words, such as `a^9 b^9 c^9`, is not prose.
 const LEAST_PROSE_WORDS: usize = 4;
 
-pub struct Column<'a> {
+pub struct TextColumn<'a> {
     pub name: &'a str,
     pub is_numeric: bool,
     /// One for each row.
     pub cells: Vec<String>,
 }
 
-impl Column<'_> {
+impl TextColumn<'_> {
     fn full_width(&self) -> usize {
         self.cells.iter().map(String::as_str).chain([self.name]).map(measure_text_width).max().unwrap_or(0)
     }
@@ -63,13 +61,13 @@ fn wrap(cell: &str, width: usize) -> Vec<String> {
 }
 
 /// The lines of the table, none wider than `width` unless a single word is. `style` is given the header.
-pub fn lines(columns: &[Column], width: usize, style: fn(&str) -> String) -> Vec<String> {
+pub fn lines(columns: &[TextColumn], width: usize, style: fn(&str) -> String) -> Vec<String> {
     let rows = columns.first().map_or(0, |column| column.cells.len());
-    let is_too_wide = span(columns.iter().map(Column::full_width)) > width;
+    let is_too_wide = span(columns.iter().map(TextColumn::full_width)) > width;
     if is_too_wide && rows == 1 {
         return columns.iter().flat_map(|column| fill(&column.labelled(0), width, GAP)).collect();
     }
-    let is_heading = |column: &&Column| is_too_wide && rows > 1 && column.cells.iter().all_equal();
+    let is_heading = |column: &&TextColumn| is_too_wide && rows > 1 && column.cells.iter().all_equal();
     let headings = columns.iter().dropping_back(1).take_while(is_heading).count();
     let (above, columns) = columns.split_at(headings);
     let (beside, below) = divide(columns, width);
@@ -91,8 +89,8 @@ fn span(widths: impl Iterator<Item = usize>) -> usize {
 }
 
 /// The columns that fit side by side, and those that go under each row. The first names the row, and stays.
-fn divide<'a>(columns: &'a [Column<'a>], width: usize) -> (Vec<&'a Column<'a>>, Vec<&'a Column<'a>>) {
-    let least = columns.iter().map(Column::least_width).collect_vec();
+fn divide<'a>(columns: &'a [TextColumn<'a>], width: usize) -> (Vec<&'a TextColumn<'a>>, Vec<&'a TextColumn<'a>>) {
+    let least = columns.iter().map(TextColumn::least_width).collect_vec();
     let mut staying = (0..columns.len()).collect_vec();
     let leaving = (1..columns.len()).sorted_by_cached_key(|&index| (columns[index].is_prose(), index)).rev();
     for index in leaving {
@@ -107,7 +105,7 @@ fn divide<'a>(columns: &'a [Column<'a>], width: usize) -> (Vec<&'a Column<'a>>, 
 }
 
 /// The width of each column. The room to spare goes first to those that need the least to be whole.
-fn share(columns: &[&Column], width: usize) -> Vec<usize> {
+fn share(columns: &[&TextColumn], width: usize) -> Vec<usize> {
     let mut widths = columns.iter().map(|column| column.least_width().min(width)).collect_vec();
     let mut spare = width.saturating_sub(span(widths.iter().copied()));
     let wants = columns.iter().zip(&widths).map(|(column, least)| column.full_width() - least);
@@ -121,9 +119,9 @@ fn share(columns: &[&Column], width: usize) -> Vec<usize> {
 
 /// The lines of one row, or of the header.
 fn side_by_side<'a>(
-    columns: &[&'a Column<'a>],
+    columns: &[&'a TextColumn<'a>],
     widths: &[usize],
-    text: impl Fn(&'a Column<'a>) -> &'a str,
+    text: impl Fn(&'a TextColumn<'a>) -> &'a str,
 ) -> Vec<String> {
     let cells = columns.iter().zip(widths).map(|(column, &width)| wrap(text(column), width)).collect_vec();
     let height = cells.iter().map(Vec::len).max().unwrap_or(0);
@@ -138,7 +136,7 @@ fn side_by_side<'a>(
 }
 
 /// The cells of a row as `name: value`. Short ones share a line.
-fn notes<'a>(columns: impl Iterator<Item = &'a Column<'a>>, row: usize, width: usize, indent: &str) -> Vec<String> {
+fn notes<'a>(columns: impl Iterator<Item = &'a TextColumn<'a>>, row: usize, width: usize, indent: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     let mut may_share = false;
     for column in columns.filter(|column| !column.cells[row].is_empty()) {
@@ -151,5 +149,24 @@ fn notes<'a>(columns: impl Iterator<Item = &'a Column<'a>>, row: usize, width: u
         }
         may_share = is_short;
     }
+    lines
+}
+
+/// Breaks `text` at spaces, and only there: a word wider than `width` has a line to itself.
+/// Every line but the first starts with `indent`.
+pub fn fill(text: &str, width: usize, indent: &str) -> Vec<String> {
+    let body = text.trim_start_matches(' ');
+    let mut words = body.split(' ');
+    let mut line = format!("{}{}", &text[..text.len() - body.len()], words.next().unwrap_or_default());
+    let mut lines = Vec::new();
+    for word in words {
+        if word.is_empty() || measure_text_width(&line) + measure_text_width(word) < width {
+            line.extend([" ", word]);
+        } else {
+            lines.push(line.trim_end().to_owned());
+            line = format!("{indent}{word}");
+        }
+    }
+    lines.push(line);
     lines
 }

@@ -1,24 +1,14 @@
-//! The models that a command names, and their params under `--set`.
+//! A model's params under `--set`, and what rounding does to its constants.
 
 use itertools::Itertools;
 
-use super::warn;
+
 use crate::base::error::{Result, bail};
 use crate::base::text::{shorten, suggest};
 use crate::cell::Tape;
 use crate::model::{Model, Param, Params, parse_setting};
 use crate::number::Precision;
-use crate::task::Task;
 
-/// Bare equations take their width from the signal, if there is one.
-pub fn open_model(name: &str, is_equations: bool, signal: Option<&Task>) -> Result<Model> {
-    if is_equations && let Some(signal) = signal.and_then(Task::signal) {
-        signal.admit_equations()?;
-    }
-    let model = if is_equations { Model::recurrence(name, Task::width(signal)) } else { Model::open(name) }?;
-    model.0.warnings.iter().for_each(|warning| warn(warning));
-    Ok(model)
-}
 
 /// The values of each `--set`. Each must name a param of one of `models`.
 pub fn parse_settings(settings: &[String], models: &[Model]) -> Result<Vec<Vec<Param>>> {

@@ -1,8 +1,7 @@
-//! The terminal that stdout may be, and text broken to fit it.
+//! The terminal that stdout may be.
 
 use std::io::IsTerminal;
 
-use console::measure_text_width;
 
 /// For a terminal that does not tell its width, such as a serial line or a container's.
 const USUAL_WIDTH: usize = 80;
@@ -32,21 +31,3 @@ pub fn bold(text: &str) -> String {
     console::style(text).bold().to_string()
 }
 
-/// Breaks `text` at spaces, and only there: a word wider than `width` has a line to itself.
-/// Every line but the first starts with `indent`.
-pub fn fill(text: &str, width: usize, indent: &str) -> Vec<String> {
-    let body = text.trim_start_matches(' ');
-    let mut words = body.split(' ');
-    let mut line = format!("{}{}", &text[..text.len() - body.len()], words.next().unwrap_or_default());
-    let mut lines = Vec::new();
-    for word in words {
-        if word.is_empty() || measure_text_width(&line) + measure_text_width(word) < width {
-            line.extend([" ", word]);
-        } else {
-            lines.push(line.trim_end().to_owned());
-            line = format!("{indent}{word}");
-        }
-    }
-    lines.push(line);
-    lines
-}

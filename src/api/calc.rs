@@ -1,0 +1,82 @@
+//! `calc`
+
+use std::io::{BufRead, Read};
+use std::path::{Path, PathBuf};
+
+use itertools::iproduct;
+
+use super::flags::{limit_rows, precisions};
+use super::monitor::Monitor;
+use super::output::{claim_csv, named_file};
+use super::results::Results;
+use crate::base::error::{Error, Place, Result, bail};
+use crate::base::text::shorten;
+use crate::base::text_file::MAX_FILE_BYTES;
+use crate::cell::parse_expression;
+use crate::exec::{Deadline, Engine, Settings, calculate};
+use crate::report::rows;
+
+/// Evaluates expressions, rounding after every operation.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Calc {
+    /// Expressions of numbers, operators and functions. `-` reads one a line from stdin.
+    pub expressions: Vec<String>,
+    /// Lists as `-p` takes them.
+    pub precisions: Vec<String>,
+    /// How to compute.
+    pub engine: Engine,
+    /// For stochastic rounding.
+    pub seed: u64,
+    /// For the rows, as CSV.
+    pub output: Option<PathBuf>,
+}
+
+impl Calc {
+    /// The monitor gets a row for each expression at each precision.
+    pub fn run(&self, monitor: &mut dyn Monitor) -> Result<()> {
+        let precisions = precisions(&self.precisions, self.engine, monitor)?;
+        let csv = named_file(self.output.as_deref()).map(|path| claim_csv(path, [])).transpose()?;
+        let mut sources = Vec::new();
+        for expression in &self.expressions {
+            if expression == "-" {
+                read_lines(&mut sources)?;
+            } else {
+                sources.push(Place::new("expression", expression.trim()));
+            }
+        }
+        limit_rows(sources.len().saturating_mul(precisions.len()))?;
+        let expressions = sources.iter().map(parse_expression).collect::<Result<Vec<_>>>()?;
+        let settings = Settings { engine: self.engine, seed: self.seed, deadline: Deadline::new(None, monitor.cancel_flag()) };
+        let mut results = Vec::new();
+        for ((source, expression), precision) in iproduct!(sources.iter().zip(&expressions), &precisions) {
+            settings.deadline.check().map_err(|_| Error::interrupted())?;
+            let (value, invalid) = calculate(expression, precision, settings.clone())?;
+            if let Some(invalid) = invalid {
+                monitor.warning(&format!(
+                    "`{}` has no value in `{precision}`; nan stands in for it",
+                    shorten(&invalid.expression, 60)
+                ));
+            }
+            results.push(rows::calc(source.text(), precision, value));
+        }
+        Results::give(rows::CALC, results, csv, monitor)
+    }
+}
+
+fn read_lines(sources: &mut Vec<Place>) -> Result<()> {
+    let mut input = std::io::stdin().lock().take(MAX_FILE_BYTES);
+    for (number, line) in (1..).zip(input.by_ref().lines()) {
+        let line =
+            line.map_err(|cause| Error::io("read", Path::new("stdin"), &cause).within(format!("line {number}")))?;
+        let text = line.trim_start_matches('\u{feff}').trim();
+        if !text.is_empty() && !text.starts_with('#') {
+            sources.push(Place::new(format!("line {number} of stdin"), text));
+            limit_rows(sources.len())?;
+        }
+    }
+    if input.limit() == 0 {
+        bail!("stdin is larger than the limit of 256 MiB");
+    }
+    Ok(())
+}

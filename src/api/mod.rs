@@ -1,0 +1,46 @@
+//! The commands, for any client. What each flag means, and what it refuses, is decided here.
+//!
+//! A command is a struct with a field for each flag. Its `run` tells a [`Monitor`] of rows, warnings and progress, and
+//! writes the files that it is asked for. Nothing here prints.
+
+mod builder;
+mod calc;
+mod check;
+mod compile;
+mod explain;
+mod flags;
+mod import;
+mod listing;
+mod minimize;
+mod monitor;
+mod output;
+mod params;
+mod question;
+mod reproduce;
+mod results;
+mod round;
+mod save;
+mod sources;
+mod sweep;
+mod trace;
+mod train;
+mod workers;
+
+pub use builder::ModelBuilder;
+pub use calc::Calc;
+pub use check::Check;
+pub use compile::Compile;
+pub use explain::{Explain, Explained};
+pub use flags::{Memory, Seeds, Timeout};
+pub use import::Import;
+pub use listing::Listing;
+pub use minimize::Minimize;
+pub use monitor::{Monitor, Progress, Snapshot, Status};
+pub use output::Outputs;
+pub use question::Question;
+pub use reproduce::Reproduce;
+pub use round::{round_f32, round_f64};
+pub use sources::{ModelSource, SignalSource};
+pub use sweep::Sweep;
+pub use trace::Trace;
+pub use train::Train;

@@ -1,0 +1,132 @@
+//! The flags that define a row, all but its precision: those of `sweep`, `explain` and `minimize`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::flags::{Memory, Seeds, Timeout, at_most_one, limit_rows, names};
+use super::monitor::Monitor;
+use super::params::{combinations, parse_settings, settings_of};
+use super::sources::{ModelSource, SignalSource};
+use crate::base::error::{Result, bail};
+use crate::exec::Engine;
+use crate::model::Model;
+use crate::number::Precision;
+use crate::search::{Criterion, Grid, Limits, Options, Search, Searches, Size, Tolerance};
+use crate::task::WORDS;
+
+/// What `sweep`, `explain` and `minimize` ask, but for the precision. Each field is the flag of its name.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Question {
+    /// At least one. Only `sweep` takes more.
+    pub models: Vec<ModelSource>,
+    /// A built-in task, a task file, a pattern or `all:MACHINE`, in place of the model's own.
+    pub task: Option<String>,
+    /// A CSV of labelled words, in place of a task.
+    pub words: Option<String>,
+    /// A signal, in place of a task.
+    pub signal: Option<SignalSource>,
+    /// Whether the signal loops, up to `max`.
+    pub repeat: bool,
+    /// The signal's columns to read: names, numbers from 1, or ranges such as `2..5`.
+    pub columns: Vec<String>,
+    /// When a size fails.
+    pub criterion: Option<Criterion>,
+    /// Values for params, each such as `gain=6,7.5` or `gain=2..20`.
+    pub set: Vec<String>,
+    /// The first size to search.
+    pub min: Option<Size>,
+    /// The last size to search. For `minimize` it is the size to hold to.
+    pub max: Option<Size>,
+    /// For `drift`, how far a value may be from the reference.
+    pub tolerance: Option<Tolerance>,
+    /// For `drift`, the variables to compare.
+    pub watch: Vec<String>,
+    /// The precision that stands in for the true result.
+    pub reference: Option<Precision>,
+    /// A row for each.
+    pub seed: Seeds,
+    /// For each row.
+    pub timeout: Timeout,
+    /// For each row.
+    pub memory: Memory,
+    /// How to compute.
+    pub engine: Engine,
+    /// From 1 to 1024. By default there is one for each core.
+    pub threads: Option<usize>,
+}
+
+impl Question {
+    /// Every row, checked.
+    pub(super) fn grid(&self, precisions: &[Precision], monitor: &mut dyn Monitor) -> Result<Grid> {
+        at_most_one(&[("task", self.task.is_some()), ("words", self.words.is_some()), ("signal", self.signal.is_some())])?;
+        if self.models.is_empty() {
+            bail!("no model is given; name one, such as `lstm-counter`");
+        }
+        let options = self.options();
+        let task = self.task.clone().or(self.words.as_ref().map(|file| format!("{WORDS}{file}")));
+        // A signal is opened once for all models, since it may be a pipe.
+        let signal = self.signal.clone().or(task.as_deref().and_then(SignalSource::of_task));
+        let signal = signal.map(|signal| signal.open(&options.columns, monitor)).transpose()?.map(Arc::new);
+        let models: Vec<Model> = self.models.iter().map(|model| model.open(signal.as_deref(), monitor)).try_collect()?;
+
+        let settings = parse_settings(&self.set, &models)?;
+        let rows_per_setting = precisions.len() * self.seed.0.len();
+        let rows_of = |model| settings_of(model, &settings).map(Vec::len).fold(rows_per_setting, usize::saturating_mul);
+        limit_rows(models.iter().map(rows_of).fold(0, usize::saturating_add))?;
+
+        let mut searches = Vec::new();
+        for model in &models {
+            let mut base = Search::new(model, precisions[0].clone());
+            base.options = options.clone();
+            base.engine = self.engine;
+            if let Some(criterion) = self.criterion {
+                base = base.criterion(criterion);
+            }
+            let base = match (&signal, &task) {
+                (Some(signal), _) => base.with_task(signal.clone())?,
+                (None, Some(task)) => base.task(task)?,
+                (None, None) => base,
+            };
+            searches.push((base.checked()?, combinations(model, &settings)?));
+        }
+        Grid::new(searches, precisions, &self.seed.0)
+    }
+
+    /// The one row of a command that takes no lists.
+    pub(super) fn search(&self, command: &str, precisions: &[Precision], monitor: &mut dyn Monitor) -> Result<Search> {
+        let counts = [("model", self.models.len()), ("precision", precisions.len()), ("seed", self.seed.0.len())];
+        if let Some((what, count)) = counts.into_iter().find(|given| given.1 > 1) {
+            bail!("`{command}` takes one {what}, not {count}; `sweep` takes lists");
+        }
+        match self.grid(precisions, monitor)? {
+            grid if grid.count() == 1 => Ok(grid.get(0)),
+            _ => bail!("`{command}` takes one value for each param; `sweep` takes lists"),
+        }
+    }
+
+    fn options(&self) -> Options {
+        Options {
+            min: self.min.clone(),
+            max: self.max.clone(),
+            tolerance: self.tolerance.clone(),
+            reference: self.reference.clone(),
+            watch: names(&self.watch),
+            repeat: self.repeat,
+            columns: names(&self.columns),
+        }
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        let timeout = Some(self.timeout.0).filter(|timeout| !timeout.is_zero());
+        Limits { timeout, memory: self.memory.0, cancel: None }
+    }
+}
+
+/// The files that `searches` were read from.
+pub fn files_of<'a>(searches: impl IntoIterator<Item = &'a Search>) -> Vec<&'a Path> {
+    let files = searches.into_iter().flat_map(|search| search.model.0.files.iter().chain(&search.the_task().file));
+    files.map(AsRef::as_ref).unique().collect()
+}

@@ -1,0 +1,162 @@
+//! `sweep`
+
+mod each;
+mod finder;
+mod resume;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashSet;
+
+use self::finder::{Finder, Found, News};
+use super::flags::{at_most_one, precisions};
+use super::monitor::{Monitor, Progress, Status};
+use super::output::Outputs;
+use super::question::{Question, files_of};
+use super::results::{Results, excuse_closed_pipe};
+use super::workers::{Workers, label};
+use crate::base::error::{Result, bail};
+use crate::base::text::count;
+use crate::report::{Destination, Journal, Lock, SavedRow, plot, rows};
+use crate::search::{Grid, Searches, Shard, Size};
+
+/// Finds the first size at which each model fails, at each precision.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Sweep {
+    /// Lists as `-p` takes them, such as `bf16,e5m{2..10}`.
+    pub precisions: Vec<String>,
+    /// The models, the task and the rest.
+    pub question: Question,
+    /// Whether to give the accuracy at every size, in place of thresholds.
+    pub each: bool,
+    /// The size to which every row must hold, which is then the default of `max`.
+    pub require: Option<Size>,
+    /// Files whose finished rows are reused.
+    pub resume: Vec<PathBuf>,
+    /// The share of the rows to run.
+    pub shard: Option<Shard>,
+    /// The files to write.
+    pub outputs: Outputs,
+}
+
+impl Sweep {
+    /// Gives the monitor each row as soon as it and those before it are known.
+    pub fn run(&self, monitor: &mut dyn Monitor) -> Result<Status> {
+        let grid = self.grid(monitor)?;
+        let [csv, svg] = self.outputs.claim_resuming(files_of(grid.models()).into_iter(), &self.resume)?;
+        // Before the output is read, so that no row can be added to it unseen.
+        let lock = csv.as_ref().filter(|file| !file.is_stream()).map(Lock::take).transpose()?;
+        if let Some(cause) = lock.as_ref().and_then(|lock| lock.failure.as_ref()) {
+            monitor.warning(&format!(
+                "cannot lock the output ({cause}); let no other sweep write to it until this one ends"
+            ));
+        }
+        let saved = resume::read(&self.resume, &grid, csv.as_ref(), monitor)?;
+        let progress = Progress::new(Some(grid.count() as u64), "rows");
+        let workers = Workers::new(self.question.threads, self.question.limits(), progress, monitor)?;
+        if self.each {
+            each::run(&grid, workers, [csv, svg], &self.outputs, monitor)?;
+            return Ok(Status::Met);
+        }
+        self.find_all(&grid, saved, workers, [csv, svg], monitor)
+    }
+
+    fn grid(&self, monitor: &mut dyn Monitor) -> Result<Grid> {
+        let is_resumed = !self.resume.is_empty();
+        for other in [("require", self.require.is_some()), ("resume", is_resumed), ("shard", self.shard.is_some())] {
+            at_most_one(&[("each", self.each), other])?;
+        }
+        let mut question = self.question.clone();
+        if let Some(required) = &self.require {
+            let max = question.max.get_or_insert_with(|| required.clone());
+            if *max < *required {
+                bail!("`--max {max}` ends before `--require {required}`; raise it, or leave it out");
+            }
+        }
+        let precisions = precisions(&self.precisions, question.engine, monitor)?;
+        let mut grid = question.grid(&precisions, monitor)?;
+        if let Some(shard) = self.shard {
+            grid.shard = shard;
+        }
+        if self.each && grid.models().any(|search| search.end().is_none()) {
+            bail!("`--each` needs a last size; give one with `--max`");
+        }
+        Ok(grid)
+    }
+
+    fn find_all(
+        &self,
+        grid: &Grid,
+        mut saved: BTreeMap<usize, SavedRow>,
+        mut workers: Workers,
+        [csv, svg]: [Option<Destination>; 2],
+        monitor: &mut dyn Monitor,
+    ) -> Result<Status> {
+        let earlier = saved.iter().map(|(&index, saved)| (index, Found::saved(grid.get(index), saved).row()));
+        let (journal, stream) = match csv {
+            Some(file) if !file.is_stream() => (Some(Mutex::new(Journal::start(rows::SWEEP, file, earlier)?)), None),
+            stream => (None, stream),
+        };
+        resume::sift_undigested(&mut saved, self.require.is_some(), monitor);
+        let finder = Finder { saved, stop: workers.stop_flag(), journal };
+
+        let excuse = |error| if self.require.is_some() { excuse_closed_pipe(error) } else { Err(error) };
+        let mut results = Results::begin(rows::SWEEP, stream, monitor).live();
+        let mut warned = FxHashSet::default();
+        let mut shortfall = Shortfall::default();
+        let mut plotted = Vec::new();
+        let take = |_, news, monitor: &mut dyn Monitor| {
+            match news {
+                News::Warning(warning) if warned.insert(warning.clone()) => monitor.warning(&warning),
+                News::Warning(_) => {}
+                News::Found(found) => {
+                    results.push(found.row(), monitor).or_else(excuse)?;
+                    if let Some(required) = &self.require {
+                        shortfall.judge(&found, required);
+                    }
+                    if svg.is_some() {
+                        plotted.push((found.search, found.finding));
+                    }
+                }
+            }
+            Ok(())
+        };
+        workers.keeps_cancelled_rows = true;
+        workers.run(grid, monitor, |row| finder.run(&row), take)?;
+        if let Some(journal) = finder.journal {
+            journal.into_inner().unwrap_or_else(PoisonError::into_inner).finish()?;
+        }
+        results.finish(monitor).or_else(excuse)?;
+
+        if workers.is_cancelled() {
+            monitor.note("interrupted; the same command with `--resume` and these rows carries on");
+            return Ok(Status::Interrupted);
+        }
+        if let Some(svg) = svg {
+            svg.write(self.outputs.titled(plot::thresholds(&plotted)))?;
+        }
+        let Some((required, first)) = self.require.as_ref().zip(shortfall.first) else { return Ok(Status::Met) };
+        monitor.note(&format!("{} of {} fell short of {required}: {first}", shortfall.rows, count(grid.count(), "row")));
+        Ok(Status::NotMet)
+    }
+}
+
+/// The rows that do not meet `--require`.
+#[derive(Default)]
+struct Shortfall {
+    rows: usize,
+    /// The first, in words.
+    first: Option<String>,
+}
+
+impl Shortfall {
+    fn judge(&mut self, found: &Found, required: &Size) {
+        if let Some(holds_to) = found.finding.holds_to().filter(|holds_to| holds_to < required) {
+            self.rows += 1;
+            self.first.get_or_insert_with(|| format!("{} holds to {holds_to}", label(&found.search)));
+        }
+    }
+}
