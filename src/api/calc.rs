@@ -47,7 +47,8 @@ impl Calc {
         }
         limit_rows(sources.len().saturating_mul(precisions.len()))?;
         let expressions = sources.iter().map(parse_expression).collect::<Result<Vec<_>>>()?;
-        let settings = Settings { engine: self.engine, seed: self.seed, deadline: Deadline::new(None, monitor.cancel_flag()) };
+        let settings =
+            Settings { engine: self.engine, seed: self.seed, deadline: Deadline::new(None, monitor.cancel_flag()) };
         let mut results = Vec::new();
         for ((source, expression), precision) in iproduct!(sources.iter().zip(&expressions), &precisions) {
             settings.deadline.check().map_err(|_| Error::interrupted())?;

@@ -102,13 +102,18 @@ fn warn_of_params(rows: &[&Recorded], monitor: &mut dyn Monitor) {
     for (position, in_file) in rows[0].search.model.0.params.0.iter().enumerate() {
         let (name, now) = (&in_file.name, shorten(&in_file.text, 40));
         if let Some(row) = rows.iter().find(|row| !row.named_params.contains(name)) {
-            monitor.warning(&format!("{}: checked with the model's {name}={now}, which the row does not have", row.origin));
+            monitor.warning(&format!(
+                "{}: checked with the model's {name}={now}, which the row does not have",
+                row.origin
+            ));
         }
         let in_rows = rows.iter().filter_map(|row| Some((&row.origin, row.search.params.0.get(position)?)));
         let differing = in_rows.filter(|(_, param)| !param.value.identical(&in_file.value)).collect_vec();
         if let Some((origin, _)) = differing.first() {
             let recorded = shorten(&differing.iter().map(|(_, param)| &param.text).unique().join(","), 40);
-            monitor.warning(&format!("{origin}: checked with {name}={recorded} as recorded, but the model has {name}={now}"));
+            monitor.warning(&format!(
+                "{origin}: checked with {name}={recorded} as recorded, but the model has {name}={now}"
+            ));
         }
     }
 }

@@ -33,7 +33,9 @@ impl Listing {
     /// A row for each.
     pub fn rows(self) -> Result<Vec<Row>> {
         match self {
-            Self::Formats => Ok(Format::named().map(|(names, format)| format_row(names[0], &format, &names[1..])).collect()),
+            Self::Formats => {
+                Ok(Format::named().map(|(names, format)| format_row(names[0], &format, &names[1..])).collect())
+            }
             Self::Grammar => Ok(GRAMMAR.iter().map(|(name, meaning)| grammar_row(name, meaning)).collect()),
             Self::Models => MODELS.names().into_iter().map(model_row).collect(),
             Self::Tasks => TASKS.names().into_iter().map(task_row).collect(),

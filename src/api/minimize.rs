@@ -117,7 +117,12 @@ fn try_candidates(candidates: &[Search], workers: &mut Workers, monitor: &mut dy
 }
 
 /// Searches the chosen rows in full, and warns of any reason to distrust them.
-fn give_rows(found: &[Search], csv: Option<Destination>, mut workers: Workers, monitor: &mut dyn Monitor) -> Result<()> {
+fn give_rows(
+    found: &[Search],
+    csv: Option<Destination>,
+    mut workers: Workers,
+    monitor: &mut dyn Monitor,
+) -> Result<()> {
     let work = |row: Assignment<'_, (Finding, Vec<String>)>| {
         let finding = row.search.find(&row.search.tape()?, &row.budget())?;
         let holds = matches!(finding.outcome, Outcome::Holds(_));

@@ -66,7 +66,10 @@ impl Outputs {
     }
 
     /// The CSV file and the plot. Neither may be one of `inputs`.
-    pub(super) fn claim<'a>(&'a self, inputs: impl Iterator<Item = &'a Path> + Clone) -> Result<[Option<Destination>; 2]> {
+    pub(super) fn claim<'a>(
+        &'a self,
+        inputs: impl Iterator<Item = &'a Path> + Clone,
+    ) -> Result<[Option<Destination>; 2]> {
         self.claim_resuming(inputs, &[])
     }
 
@@ -76,6 +79,9 @@ impl Outputs {
         inputs: impl Iterator<Item = &'a Path> + Clone,
         results: &'a [PathBuf],
     ) -> Result<[Option<Destination>; 2]> {
+        if self.title.is_some() && self.plot.is_none() {
+            bail!("`--title` is for a plot; add `--plot`");
+        }
         let output = named_file(self.output.as_deref());
         let csv = output.map(|path| claim_csv(path, inputs.clone())).transpose()?;
         let in_use = inputs.chain(output).chain(results.iter().map(PathBuf::as_path));

@@ -61,7 +61,11 @@ pub struct Question {
 impl Question {
     /// Every row, checked.
     pub(super) fn grid(&self, precisions: &[Precision], monitor: &mut dyn Monitor) -> Result<Grid> {
-        at_most_one(&[("task", self.task.is_some()), ("words", self.words.is_some()), ("signal", self.signal.is_some())])?;
+        at_most_one(&[
+            ("task", self.task.is_some()),
+            ("words", self.words.is_some()),
+            ("signal", self.signal.is_some()),
+        ])?;
         if self.models.is_empty() {
             bail!("no model is given; name one, such as `lstm-counter`");
         }
@@ -70,7 +74,8 @@ impl Question {
         // A signal is opened once for all models, since it may be a pipe.
         let signal = self.signal.clone().or(task.as_deref().and_then(SignalSource::of_task));
         let signal = signal.map(|signal| signal.open(&options.columns, monitor)).transpose()?.map(Arc::new);
-        let models: Vec<Model> = self.models.iter().map(|model| model.open(signal.as_deref(), monitor)).try_collect()?;
+        let models: Vec<Model> =
+            self.models.iter().map(|model| model.open(signal.as_deref(), monitor)).try_collect()?;
 
         let settings = parse_settings(&self.set, &models)?;
         let rows_per_setting = precisions.len() * self.seed.0.len();

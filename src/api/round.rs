@@ -24,6 +24,7 @@ fn round<T: Carrier>(values: &[T], rounded: &mut [T], format: &str, seed: u64, i
     if values.len() != rounded.len() {
         bail!("there are {} numbers to round, but room for {}", values.len(), rounded.len());
     }
-    round_slice(values, rounded, &precision.format, seed)
-        .map_err(|(position, result)| Error::new(format!("element {position} is {result} in `{precision}`, {if_unheld}")))
+    round_slice(values, rounded, &precision.format, seed).map_err(|(position, result)| {
+        Error::new(format!("element {position} is {result} in `{precision}`, {if_unheld}"))
+    })
 }

@@ -1,6 +1,5 @@
 //! `trace`
 
-
 use std::time::Instant;
 
 use itertools::Itertools;

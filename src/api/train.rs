@@ -81,7 +81,8 @@ impl Train {
         let task = language.file.as_ref().map_or(self.task.clone(), |file| output.refer_to(file));
         output.write(&trainer.file(&self.description(&task, last), &task), monitor)?;
         if !last.converged {
-            monitor.warning("some training sizes still fail; try more `--updates`, another `--rate` or another `--seed`");
+            monitor
+                .warning("some training sizes still fail; try more `--updates`, another `--rate` or another `--seed`");
         }
         if named_file(self.output.as_deref()).is_none() {
             return Ok(());
@@ -108,7 +109,9 @@ impl Train {
     fn description(&self, task: &str, last: Round) -> String {
         let Self { cell, hidden, max, seed, .. } = self;
         let (status, done) = (status(last), last.updates);
-        format!("{cell} of {hidden} units, trained on {task} to n = {max} with seed {seed}: {status} after {done} updates")
+        format!(
+            "{cell} of {hidden} units, trained on {task} to n = {max} with seed {seed}: {status} after {done} updates"
+        )
     }
 
     fn row(&self, last: Round) -> Row {

@@ -104,7 +104,8 @@ impl Workers {
                 let index = next.fetch_add(1, Relaxed);
                 let Some(reached) = reached.get(index) else { break };
                 let send = |item| _ = sender.send((index, Message::Item(item)));
-                let done = work(Assignment { index, search: searches.get(index), limits: &limits, reached, send: &send });
+                let done =
+                    work(Assignment { index, search: searches.get(index), limits: &limits, reached, send: &send });
                 if sender.send((index, Message::Done(done))).is_err() {
                     break;
                 }

@@ -1,59 +1,70 @@
-//! The flags that say how to compute, which several commands share.
+//! The flags that several commands share.
+
+use std::path::PathBuf;
 
 use clap::Args;
-
-use super::warn;
-use crate::base::error::{Error, Result};
-use crate::exec::Engine;
-use crate::number::{Precision, parse_precisions};
+use tarpit::{Engine, Outputs};
 
 #[derive(Args)]
-pub struct Arithmetic {
+pub struct ArithmeticFlags {
     #[command(flatten)]
-    precisions: Precisions,
+    pub precisions: PrecisionFlags,
 
     /// How to compute. Every engine gives the same results
     #[arg(long, value_enum, default_value_t)]
     pub engine: Engine,
 }
 
-impl Arithmetic {
-    pub fn precisions(&self) -> Result<Vec<Precision>> {
-        self.precisions.admitted_by(self.engine)
-    }
-}
-
 #[derive(Args)]
-pub struct Precisions {
+pub struct PrecisionFlags {
     /// Precisions, such as `bf16,q7.8,fp32+store=fp16,e5m{2..10}` (`tarpit formats` lists the formats)
-    #[arg(short = 'p', long = "precision", value_name = "PRECISIONS", required = true)]
-    precisions: Vec<String>,
-}
-
-impl Precisions {
-    pub fn admitted_by(&self, engine: Engine) -> Result<Vec<Precision>> {
-        let precisions = parse_precisions(&self.precisions)?;
-        precisions.iter().try_for_each(|precision| engine.admit(precision))?;
-        if let Some(precision) = precisions.iter().find(|precision| precision.fused && precision.accumulator.is_some())
-        {
-            warn(&format!("in `{precision}`, `+fused` makes every sum exact, so `+acc` has no effect"));
-        }
-        Ok(precisions)
-    }
+    #[arg(id = "precisions", short = 'p', long = "precision", value_name = "PRECISIONS", required = true)]
+    pub lists: Vec<String>,
 }
 
 #[derive(Args)]
-pub struct Threads {
+pub struct ThreadFlags {
     /// How many threads to use [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    #[arg(long, value_name = "N")]
+    pub threads: Option<usize>,
 }
 
-impl Threads {
-    /// Starts the pool, and tells its size.
-    pub fn start(&self) -> Result<usize> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build_global();
-        pool.map_err(|cause| Error::new(format!("cannot start the threads ({cause}); lower `--threads`")))?;
-        Ok(rayon::current_num_threads())
+#[derive(Args)]
+pub struct SignalFlags {
+    /// A row of numbers for each step: a CSV, npy, WAV or FLAC file, `-` for stdin, or noise:STEPS
+    #[arg(long, value_name = "FILE", group = "input")]
+    pub signal: Option<String>,
+
+    /// Loop the signal, up to `--max`
+    #[arg(long)]
+    pub repeat: bool,
+
+    /// The signal's columns to read: names, numbers from 1, or a range such as 2..5 [default: all]
+    #[arg(long, value_name = "COLUMNS")]
+    pub columns: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct OutputFlags {
+    /// Write the CSV to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Draw the results to this SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+
+    /// The title of the plot
+    #[arg(long, value_name = "TEXT", requires = "plot")]
+    title: Option<String>,
+}
+
+impl From<OutputFlags> for Outputs {
+    fn from(flags: OutputFlags) -> Self {
+        let mut outputs = Self::default();
+        outputs.output = flags.output;
+        outputs.plot = flags.plot;
+        outputs.title = flags.title;
+        outputs
     }
 }

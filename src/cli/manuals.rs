@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
+use tarpit::Error;
 
-use super::{Cli, print};
-use crate::base::error::{Error, Result};
+use super::console::print;
 
 /// Print a shell's completions
 #[derive(Args)]
@@ -13,16 +13,16 @@ use crate::base::error::{Error, Result};
 Examples:
   tarpit completions bash > tarpit.bash
   tarpit completions zsh > _tarpit")]
-pub struct Completions {
+pub struct CompletionsFlags {
     /// The shell
     #[arg(value_enum)]
     shell: clap_complete::Shell,
 }
 
-impl Completions {
-    pub fn run(self) -> Result<()> {
+impl CompletionsFlags {
+    pub fn run(self, mut command: Command) -> Result<(), Error> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "tarpit", &mut script);
+        clap_complete::generate(self.shell, &mut command, "tarpit", &mut script);
         print(&String::from_utf8_lossy(&script))
     }
 }
@@ -33,19 +33,17 @@ impl Completions {
 Examples:
   tarpit man > tarpit.1
   tarpit man -o man1")]
-pub struct Man {
+pub struct ManFlags {
     /// Write every page to this folder
     #[arg(short, long, value_name = "FOLDER")]
     output: Option<PathBuf>,
 }
 
-impl Man {
-    pub fn run(self) -> Result<()> {
+impl ManFlags {
+    pub fn run(self, command: Command) -> Result<(), Error> {
         let written = match &self.output {
-            Some(folder) => {
-                std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
-            }
-            None => clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout()),
+            Some(folder) => std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command, folder)),
+            None => clap_mangen::Man::new(command).render(&mut std::io::stdout()),
         };
         written.map_err(|cause| Error::io("write", self.output.as_deref().unwrap_or(Path::new("stdout")), &cause))
     }

@@ -1,8 +1,9 @@
-//! The command line: arguments and messages only.
+//! The command line: arguments and messages only. It knows nothing of the library but what that exports.
 
 mod calc;
 mod check;
 mod compile;
+mod console;
 mod explain;
 mod flags;
 mod import;
@@ -10,25 +11,19 @@ mod interrupt;
 mod lists;
 mod manuals;
 mod minimize;
-mod model;
-mod output;
 mod progress;
 mod question;
 mod reproduce;
-mod rows;
-mod signal;
 mod sweep;
+mod terminal;
 mod trace;
 mod train;
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-
-use crate::base::error::{Error, Result};
-use crate::base::text::printable;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use tarpit::{Error, Status};
 
 /// Says exactly where a recurrent computation breaks in finite precision, and why
 #[derive(Parser)]
@@ -55,53 +50,60 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Sweep(Box<sweep::Sweep>),
-    Explain(Box<explain::Explain>),
-    Minimize(Box<minimize::Minimize>),
-    Trace(trace::Trace),
-    Calc(calc::Calc),
-    Check(check::Check),
-    Import(import::Import),
-    Compile(compile::Compile),
-    Train(train::Train),
-    Reproduce(reproduce::Reproduce),
-    Formats(lists::Formats),
-    Models(lists::Models),
-    Tasks(lists::Tasks),
-    Machines(lists::Machines),
-    Completions(manuals::Completions),
-    Man(manuals::Man),
+    Sweep(Box<sweep::SweepFlags>),
+    Explain(Box<explain::ExplainFlags>),
+    Minimize(Box<minimize::MinimizeFlags>),
+    Trace(trace::TraceFlags),
+    Calc(calc::CalcFlags),
+    Check(check::CheckFlags),
+    Import(import::ImportFlags),
+    Compile(compile::CompileFlags),
+    Train(train::TrainFlags),
+    Reproduce(reproduce::ReproduceFlags),
+    Formats(lists::FormatsFlags),
+    Models(lists::ModelsFlags),
+    Tasks(lists::TasksFlags),
+    Machines(lists::MachinesFlags),
+    Completions(manuals::CompletionsFlags),
+    Man(manuals::ManFlags),
 }
 
-/// Whether what was asked for was found to be so.
-#[derive(PartialEq, Eq)]
-enum Met {
-    Yes,
-    No,
-    Interrupted,
+/// Runs the `tarpit` command, and gives its exit status. The first of `arguments` is its name.
+///
+/// `program` is how `reproduce` starts the command again: a program, and any arguments that go before the command's own.
+pub fn run(mut arguments: Vec<OsString>, program: &[OsString]) -> u8 {
+    if arguments.get(1).is_some_and(|command| command == "calc") {
+        arguments.iter_mut().for_each(calc::shield_minus);
+    }
+    let parsed = Cli::command().try_get_matches_from(arguments);
+    let status = match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
+        Ok((cli, matches)) => exit_status(dispatch(cli.command, &matches, program)),
+        // `--help` and `--version` come this way too.
+        Err(usage) => {
+            _ = usage.print();
+            if usage.use_stderr() { 2 } else { 0 }
+        }
+    };
+    _ = std::io::stdout().flush();
+    status
 }
 
-/// Runs the `tarpit` command on the arguments of this process.
-pub fn main() -> ExitCode {
-    match run(std::env::args_os().collect()) {
-        Ok(Met::Yes) => ExitCode::SUCCESS,
-        Ok(Met::No) => ExitCode::from(1),
-        Ok(Met::Interrupted) => ExitCode::from(interrupt::STATUS),
-        Err(error) if error.is_closed_pipe() => ExitCode::SUCCESS,
+fn exit_status(outcome: Result<Status, Error>) -> u8 {
+    match outcome {
+        Ok(Status::Met) => 0,
+        Ok(Status::NotMet) => 1,
+        Ok(Status::Interrupted) => 130,
+        Err(error) if error.is_closed_pipe() => 0,
         Err(error) => {
             _ = writeln!(std::io::stderr(), "error: {error}");
-            ExitCode::from(2)
+            2
         }
     }
 }
 
-fn run(mut arguments: Vec<OsString>) -> Result<Met> {
-    if arguments.get(1).is_some_and(|command| command == "calc") {
-        arguments.iter_mut().for_each(calc::shield_minus);
-    }
-    let matches = Cli::command().get_matches_from(arguments);
-    let flags = matches.subcommand().map_or(&matches, |subcommand| subcommand.1);
-    match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
+fn dispatch(command: Command, matches: &ArgMatches, program: &[OsString]) -> Result<Status, Error> {
+    let flags = matches.subcommand().map_or(matches, |subcommand| subcommand.1);
+    match command {
         Command::Sweep(sweep) => return sweep.run(flags),
         Command::Explain(explain) => explain.run(flags),
         Command::Minimize(minimize) => return minimize.run(flags),
@@ -111,32 +113,13 @@ fn run(mut arguments: Vec<OsString>) -> Result<Met> {
         Command::Import(import) => import.run(),
         Command::Compile(compile) => compile.run(),
         Command::Train(train) => train.run(),
-        Command::Reproduce(reproduce) => reproduce.run(),
+        Command::Reproduce(reproduce) => reproduce.run(program),
         Command::Machines(machines) => machines.run(),
         Command::Formats(formats) => formats.run(),
         Command::Models(models) => models.run(),
         Command::Tasks(tasks) => tasks.run(),
-        Command::Completions(completions) => completions.run(),
-        Command::Man(man) => man.run(),
+        Command::Completions(completions) => completions.run(Cli::command()),
+        Command::Man(man) => man.run(Cli::command()),
     }
-    .map(|()| Met::Yes)
-}
-
-/// A line on stderr. If that is closed there is nobody to tell.
-fn say(line: &str) {
-    _ = writeln!(std::io::stderr(), "{}", printable(line));
-}
-
-fn warn(message: &str) {
-    say(&format!("warning: {message}"));
-}
-
-/// For a command whose exit status is its answer: that stands even if nobody reads the rows.
-fn excuse_closed_pipe(error: Error) -> Result<()> {
-    if error.is_closed_pipe() { Ok(()) } else { Err(error) }
-}
-
-fn print(text: &str) -> Result<()> {
-    let written = std::io::stdout().write_all(text.as_bytes());
-    written.map_err(|cause| Error::io("write", "stdout".as_ref(), &cause))
+    .map(|()| Status::Met)
 }

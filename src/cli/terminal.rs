@@ -2,7 +2,6 @@
 
 use std::io::IsTerminal;
 
-
 /// For a terminal that does not tell its width, such as a serial line or a container's.
 const USUAL_WIDTH: usize = 80;
 
@@ -30,4 +29,3 @@ fn told_width() -> Option<usize> {
 pub fn bold(text: &str) -> String {
     console::style(text).bold().to_string()
 }
-

@@ -4,8 +4,8 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use safetensors::{Dtype, SafeTensors};
 use safetensors::tensor::{Metadata, TensorView};
+use safetensors::{Dtype, SafeTensors};
 
 use crate::base::array::{Array, Element};
 use crate::base::error::{Error, Result, bail};
@@ -57,7 +57,8 @@ impl Tensor {
 
 /// The tensors of a file that [`write`] has just made.
 pub fn unpack(bytes: &[u8]) -> Result<Vec<Tensor>> {
-    let file = SafeTensors::deserialize(bytes).map_err(|cause| Error::new(format!("cannot decode the weights: {cause}")))?;
+    let file =
+        SafeTensors::deserialize(bytes).map_err(|cause| Error::new(format!("cannot decode the weights: {cause}")))?;
     let tensor = |(name, view): (&str, TensorView<'_>)| {
         let array = Array::new(view.shape(), element(view.dtype())?, view.data().into())?;
         Ok(Tensor::of_array(name, &array))

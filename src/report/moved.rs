@@ -10,7 +10,12 @@ use crate::search::{Limits, Outcome, Search, Size};
 const FOLLOW: u64 = 20_000_000_000;
 
 /// The row's verdict now, if it is not the recorded one.
-pub fn moved(search: &Search, recorded: &[String; 4], limits: &Limits, reached: &AtomicU64) -> Result<Option<[String; 4]>> {
+pub fn moved(
+    search: &Search,
+    recorded: &[String; 4],
+    limits: &Limits,
+    reached: &AtomicU64,
+) -> Result<Option<[String; 4]>> {
     let [status, first_failure, holds_to, _] = recorded;
     let tape = search.tape()?;
     let budget = || limits.start(reached);

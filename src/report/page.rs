@@ -17,7 +17,11 @@ pub fn wrap(line: &str, screen: usize) -> String {
 }
 
 /// The lines of a table, indented.
-pub fn aligned<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>, screen: usize) -> Vec<String> {
+pub fn aligned<const N: usize>(
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+    screen: usize,
+) -> Vec<String> {
     let mut columns = header.map(|name| TextColumn { name, is_numeric: false, cells: Vec::new() });
     for row in rows {
         for (column, cell) in columns.iter_mut().zip(row) {

@@ -8,13 +8,13 @@ use rustc_hash::FxHashMap;
 
 use super::changed::changed;
 use super::records::{COLUMNS, Record, checked_verdict, records, whole};
+use crate::base::array::Array;
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::shorten;
 use crate::base::text_file;
 use crate::model::{Model, Param};
 use crate::search::{Options, Search};
 use crate::task::{ARRAY, SIGNAL, Task};
-use crate::base::array::Array;
 
 /// Which row it is, and its verdict. A pinned file may have lost the other columns.
 const NEEDED: [&str; 11] = *COLUMNS.first_chunk().expect("there are more than 11");
@@ -88,7 +88,9 @@ impl Sources<'_> {
             Some(opened) => Some(opened.clone()),
             None if kind == SIGNAL && path == ARRAY => match self.in_memory.signal {
                 Some(array) => Some(Arc::new(Task::of_array(array, columns)?)),
-                None => bail!("the signal of this row was an array in memory; check it from the library, with that array"),
+                None => {
+                    bail!("the signal of this row was an array in memory; check it from the library, with that array")
+                }
             },
             None => Task::of_signal(&task, &folder, columns)?.map(Arc::new),
         };

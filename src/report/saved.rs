@@ -13,7 +13,7 @@ use super::rows;
 use crate::base::error::{Result, bail};
 use crate::base::text::shorten;
 use crate::base::text_file;
-use crate::search::{Cause, Finding, Outcome, Searches, Search, Size, Stop};
+use crate::search::{Cause, Finding, Outcome, Search, Searches, Size, Stop};
 
 /// The cells that say which row it is, as [`rows::identity`] gives them.
 type Identity = [String; 7];

@@ -39,4 +39,3 @@ fn abridge(text: &str) -> String {
         _ => short,
     }
 }
-

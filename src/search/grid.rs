@@ -37,7 +37,9 @@ impl FromStr for Shard {
 
     fn from_str(text: &str) -> Result<Self> {
         match text.split_once('/').map(|(share, of)| [share, of].map(|number| number.trim().parse::<usize>())) {
-            Some([Ok(share), Ok(of)]) if (1..=of).contains(&share) && of <= MAX_ROWS => Ok(Self { first: share - 1, of }),
+            Some([Ok(share), Ok(of)]) if (1..=of).contains(&share) && of <= MAX_ROWS => {
+                Ok(Self { first: share - 1, of })
+            }
             _ => bail!("expected K/N with K from 1 to N, such as 2/8, and N at most {MAX_ROWS}"),
         }
     }

@@ -139,7 +139,11 @@ impl Sweep {
             svg.write(self.outputs.titled(plot::thresholds(&plotted)))?;
         }
         let Some((required, first)) = self.require.as_ref().zip(shortfall.first) else { return Ok(Status::Met) };
-        monitor.note(&format!("{} of {} fell short of {required}: {first}", shortfall.rows, count(grid.count(), "row")));
+        monitor.note(&format!(
+            "{} of {} fell short of {required}: {first}",
+            shortfall.rows,
+            count(grid.count(), "row")
+        ));
         Ok(Status::NotMet)
     }
 }

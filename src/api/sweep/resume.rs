@@ -5,14 +5,19 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
+use crate::api::monitor::Monitor;
 use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
-use crate::api::monitor::Monitor;
 use crate::report::{Destination, Matched, Saved, SavedRow};
 use crate::search::Grid;
 
 /// The rows of `files` that `grid` has too, by their place in it, but for those whose model or task has changed.
-pub fn read(files: &[PathBuf], grid: &Grid, output: Option<&Destination>, monitor: &mut dyn Monitor) -> Result<BTreeMap<usize, SavedRow>> {
+pub fn read(
+    files: &[PathBuf],
+    grid: &Grid,
+    output: Option<&Destination>,
+    monitor: &mut dyn Monitor,
+) -> Result<BTreeMap<usize, SavedRow>> {
     let mut saved = Saved::default();
     let mut at_risk = Vec::new();
     for file in files {
@@ -31,11 +36,19 @@ pub fn read(files: &[PathBuf], grid: &Grid, output: Option<&Destination>, monito
         );
     }
     if let Some(first) = strays.values().min() {
-        monitor.warning(&format!("left out {} that this command does not have, such as {first}", count(strays.len(), "row")));
+        monitor.warning(&format!(
+            "left out {} that this command does not have, such as {first}",
+            count(strays.len(), "row")
+        ));
     }
     let counts = changed.iter().counts_by(|row| &row.change);
     for first in changed.iter().unique_by(|row| &row.change) {
-        monitor.note(&format!("{}: {}; running {} again", first.origin, first.change, count(counts[&first.change], "row")));
+        monitor.note(&format!(
+            "{}: {}; running {} again",
+            first.origin,
+            first.change,
+            count(counts[&first.change], "row")
+        ));
     }
     Ok(rows)
 }

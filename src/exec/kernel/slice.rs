@@ -8,7 +8,12 @@ use crate::number::random::Stream;
 use crate::number::{Format, Value};
 
 /// Fills `rounded`, which is as long as `values`. Stops at a result that is no `T`, and gives its position and value.
-pub fn round_slice<T: Carrier>(values: &[T], rounded: &mut [T], format: &Format, seed: u64) -> Result<(), (usize, Value)> {
+pub fn round_slice<T: Carrier>(
+    values: &[T],
+    rounded: &mut [T],
+    format: &Format,
+    seed: u64,
+) -> Result<(), (usize, Value)> {
     let grid = DoubleRounding::new(format);
     if with_kernel(Isa::best(), &grid, values, rounded).is_some() {
         return Ok(());
@@ -71,7 +76,7 @@ mod tests {
         let others = ["e2m1", "e11m3", "e8m22", "mpfr5", "q7.8", "uq4.4", "q0.31", "q40.40", "ap_fixed<8,3>", "exact"];
         let modes = ["", ":rna", ":rtz", ":rup", ":rdn", ":halfdown", ":sr", ":sat", ":wrap", ":ftz", ":rtz:sat"];
         let names = iproduct!(named.chain(others), modes).map(|(format, mode)| format!("{format}{mode}"));
-        names.filter_map(|name| Some((name.parse::<Precision>().ok()?.format, name))).map(|(a, b)| (b, a)).collect()
+        names.filter_map(|name| Some((name.clone(), name.parse::<Precision>().ok()?.format))).collect()
     }
 
     /// Any encoding, numbers of few bits that are often ties, and the neighbours of those.

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::phrases::{ending, list};
-use crate::report::page::aligned;
 use crate::advise::explain::{Advice, Trial, Unwatched};
+use crate::report::page::aligned;
 use crate::search::{Cause, Finding, Outcome, Search};
 
 /// In a longer table, the parts that change nothing share a line.

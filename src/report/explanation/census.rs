@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::numbers::Digits;
 use super::phrases::list;
-use crate::report::page::aligned;
 use crate::advise::explain::{Census, Estimate, Growth, Limit, Pace, Summary};
 use crate::base::text::count;
 use crate::number::Value;
+use crate::report::page::aligned;
 use crate::search::Search;
 
 /// How many growing elements are described, and how many more are named.

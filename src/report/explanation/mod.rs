@@ -21,9 +21,9 @@ pub fn text(explanation: &Explanation, width: usize) -> String {
     let mut sections = vec![verdict(explanation), story::lines(search, finding, story.as_ref())];
     sections.extend(census.iter().flat_map(|census| [census::table(census, width), census::growths(search, census)]));
     sections.extend(
-        advice
-            .iter()
-            .flat_map(|advice| [advice::table(search, finding, advice, width), advice::remedy(search, finding, advice)]),
+        advice.iter().flat_map(|advice| {
+            [advice::table(search, finding, advice, width), advice::remedy(search, finding, advice)]
+        }),
     );
     let section = |lines: &Vec<String>| lines.iter().map(|line| wrap(&printable(line), width) + "\n").join("");
     sections.iter().filter(|lines| !lines.is_empty()).map(section).join("\n")
@@ -72,4 +72,3 @@ fn verdict(Explanation { search, finding, story, advice, .. }: &Explanation) -> 
     }));
     lines
 }
-

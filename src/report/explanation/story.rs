@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::phrases::list;
 use super::numbers::Digits;
+use super::phrases::list;
 use crate::advise::explain::{Blame, Counter, Departure, Origin, Rounded, Sign, Story};
 use crate::base::text::{count, shorten};
 use crate::number::{Notation, Op, Value};

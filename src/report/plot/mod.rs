@@ -13,4 +13,3 @@ pub use departure::departure;
 pub use figure::{Figure, Panel, Scale, Series, Style};
 pub use thresholds::thresholds;
 pub use trace::TraceCurves;
-

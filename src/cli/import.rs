@@ -1,0 +1,62 @@
+//! `tarpit import`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use tarpit::{Error, Import, Nonlinearity};
+
+use super::console::Console;
+
+/// Turn a trained LSTM, GRU or RNN from PyTorch or ONNX into a model file
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  tarpit import lstm2.onnx -o lstm.toml
+  tarpit import gru.pt --layers rnn --head head -o gru.toml
+  tarpit import rnn-relu.pt --activation relu --alphabet a,b,c -o rnn.toml
+  tarpit import gru.pt --alphabet a,b,c --logits 'a,<end>' --threshold 0.1 -o gru.toml")]
+pub struct ImportFlags {
+    /// An ONNX model, or a state dict: from `torch.save`, or as safetensors, npz or JSON
+    file: PathBuf,
+
+    /// Write the model to this file, and its weights beside it
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+
+    /// The recurrent modules or nodes to take, from the input on
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    layers: Vec<String>,
+
+    /// The linear module that makes the readout, the ONNX value to end at, or `none`
+    #[arg(long, value_name = "NAME")]
+    head: Option<String>,
+
+    /// The activation of an `nn.RNN`, which a state dict does not record
+    #[arg(long, value_enum)]
+    activation: Option<Nonlinearity>,
+
+    /// Read these symbols, one-hot or through the embedding, instead of numbers
+    #[arg(long, value_name = "a,b", value_delimiter = ',')]
+    alphabet: Vec<String>,
+
+    /// For a language model: the symbol that each output stands for, with `<end>` for the end of the word
+    #[arg(long, value_name = "a,b,<end>", value_delimiter = ',', requires = "alphabet")]
+    logits: Vec<String>,
+
+    /// Accept a word if each of its symbols, and then its end, had a probability above this
+    #[arg(long, value_name = "P", requires = "logits")]
+    threshold: Option<f64>,
+}
+
+impl ImportFlags {
+    pub fn run(self) -> Result<(), Error> {
+        let mut import = Import::default();
+        import.layers = self.layers;
+        import.head = self.head;
+        import.activation = self.activation;
+        import.alphabet = self.alphabet;
+        import.logits = self.logits;
+        import.threshold = self.threshold;
+        import.run(&self.file, &self.output, &mut Console::new())
+    }
+}
