@@ -57,7 +57,7 @@ impl Error {
         self
     }
 
-    /// A failure to read or write `path`, such as a [`Monitor`](crate::Monitor) may meet. `action` is a verb.
+    /// A failure to read or write `path`, such as a monitor may meet. `action` is a verb.
     pub fn io(action: &str, path: &std::path::Path, cause: &std::io::Error) -> Self {
         let kind = if cause.kind() == std::io::ErrorKind::BrokenPipe { Kind::ClosedPipe } else { Kind::BadInput };
         let cause = cause.to_string();
