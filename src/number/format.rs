@@ -50,6 +50,8 @@ pub enum Specials {
     NanAtTop,
     /// NaN, in place of -0.
     NanAtMinusZero,
+    /// NaN, in place of zero and every negative number.
+    NanUnlessPositive,
     None,
 }
 
@@ -125,6 +127,16 @@ impl Float {
         Self { width: precision, precision, min_exp, max_exp, subnormals: false, specials: Specials::Ieee }
     }
 
+    /// The powers of two that serve as scales in OCP Microscaling.
+    pub const E8M0: Self = Self {
+        width: 8,
+        precision: 1,
+        min_exp: -127,
+        max_exp: 127,
+        subnormals: false,
+        specials: Specials::NanUnlessPositive,
+    };
+
     /// The exponent of the last place in the lowest binade.
     pub fn least_unit(&self) -> i64 {
         self.min_exp - i64::from(self.precision) + 1
@@ -132,6 +144,7 @@ impl Float {
 }
 
 impl Format {
+    pub const FP32: Self = Self::of(Family::Float(Float::ieee(8, 23)));
     pub const FP64: Self = Self::of(Family::Float(Float::ieee(11, 52)));
     pub const EXACT: Self = Self::of(Family::Exact);
     pub const UNROUNDED: Self = Self::of(Family::Unrounded { minus_zero: true });
@@ -187,9 +200,14 @@ impl Format {
         }
     }
 
+    /// Whether it holds 0. One that does not holds no negative number either.
+    pub fn has_zero(&self) -> bool {
+        !matches!(self.family, Family::Float(Float { specials: Specials::NanUnlessPositive, .. }))
+    }
+
     pub fn has_minus_zero(&self) -> bool {
         match self.family {
-            Family::Float(float) => float.specials != Specials::NanAtMinusZero,
+            Family::Float(float) => matches!(float.specials, Specials::Ieee | Specials::NanAtTop | Specials::None),
             family => family == Family::Unrounded { minus_zero: true },
         }
     }
@@ -241,6 +259,7 @@ impl Format {
         let bits = self.significand()?;
         let short = match self.family {
             Family::Float(Float { specials: Specials::NanAtTop, .. }) => 2,
+            Family::Float(float) if negative && !self.has_zero() => return Some(Real::new(1, float.min_exp).into()),
             Family::Fixed(Fixed { signed: false, .. }) if negative => return Some(Value::ZERO),
             Family::Fixed(_) if negative && self.overflow != Overflow::Symmetric => 0,
             _ => 1,

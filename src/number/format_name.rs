@@ -34,7 +34,25 @@ const NAMED: &[(&[&str], Float)] = &[
     (&["e2m3fn", "float6_e2m3fn"], small(6, 4, 1, 2, Specials::None)),
     (&["e3m2fn", "float6_e3m2fn"], small(6, 3, 3, 4, Specials::None)),
     (&["e2m1fn", "float4_e2m1fn"], small(4, 2, 1, 2, Specials::None)),
+    (&["e8m0", "e8m0fnu", "float8_e8m0fnu"], Float::E8M0),
 ];
+
+/// The scaled formats that have names, each with its elements.
+pub(super) const SCALED: [(&str, &str); 7] = [
+    ("mxfp8", "e4m3fn"),
+    ("mxfp8_e5m2", "e5m2"),
+    ("mxfp6", "e2m3fn"),
+    ("mxfp6_e3m2", "e3m2fn"),
+    ("mxfp4", "e2m1fn"),
+    ("mxint8", "q1.6"),
+    ("nvfp4", "e2m1fn"),
+];
+
+/// The entry of [`SCALED`] that `text` names, with or without modifiers.
+pub(super) fn named_scaled(text: &str) -> Option<(&'static str, &'static str)> {
+    let base = text.split(':').next()?.trim();
+    SCALED.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(base))
+}
 
 /// Each mode's modifier, and its name in `ap_fixed`.
 const ROUNDINGS: &[(&str, Option<&str>, Rounding)] = &[
@@ -60,6 +78,13 @@ impl FromStr for Format {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        if text.contains('/') || named_scaled(text).is_some() {
+            bail!(
+                "`{0}` is a scaled format, which is only for the weights, a store, an input or a named variable, \
+                 as in `fp32+store={0}`",
+                shorten(text, 60)
+            );
+        }
         let mut parts = text.split(':').map(str::trim);
         let mut format = base(parts.next().unwrap_or_default())?;
         let (mut rounding, mut overflow) = (None, None);
@@ -142,11 +167,15 @@ fn base(typed: &str) -> Result<Format> {
         let signed = unsigned.is_none();
         let width = within("the width in bits", i64::from(signed) + whole + fraction, 1..=MAX_FIXED_WIDTH)?;
         Family::Fixed(Fixed { width, signed, unit: -fraction })
+    } else if let Ok((unsigned, _, bits)) = (opt('u'), "int", number).parse(name) {
+        let width = within("the width in bits", bits, 1..=MAX_FIXED_WIDTH)?;
+        Family::Fixed(Fixed { width, signed: unsigned.is_none(), unit: 0 })
     } else if let Some((kind @ ("ap_fixed" | "ap_ufixed"), arguments)) = name.split_once('<') {
         return ap_fixed(kind == "ap_fixed", arguments).map_err(|error| error.within(format!("format `{typed}`")));
     } else {
-        let examples = ["exact", "q7.8", "uq8.8", "mpfr128", "ap_fixed<16,6>"];
-        let known = NAMED.iter().flat_map(|named| named.0.iter().copied()).chain(examples);
+        let examples = ["exact", "q7.8", "uq8.8", "mpfr128", "ap_fixed<16,6>", "int8", "uint8"];
+        let scaled = SCALED.map(|(name, _)| name);
+        let known = NAMED.iter().flat_map(|named| named.0.iter().copied()).chain(examples).chain(scaled);
         let hint = nearest(name, known).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
         bail!("unknown format `{}`{hint} (`tarpit formats` lists them)", shorten(typed, 60));
     };

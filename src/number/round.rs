@@ -13,7 +13,7 @@ impl Format {
     /// Rounds `value` once. `random` is used only under `sr`.
     pub fn round(&self, value: &Value, random: u32) -> (Value, Flags) {
         match value.real() {
-            Some(real) if real.is_zero() => (self.zero(value.is_negative()), Flags::empty()),
+            Some(real) if real.is_zero() => self.zero(value.is_negative()),
             Some(real) => self.round_real(&real, random),
             None if value.is_nan() && self.has_nan() => (Value::NAN, Flags::empty()),
             None if value.is_nan() => (Value::NAN, Flags::INVALID),
@@ -23,9 +23,12 @@ impl Format {
 
     pub(super) fn round_real(&self, real: &Real, random: u32) -> (Value, Flags) {
         if real.is_zero() {
-            return (Value::ZERO, Flags::empty());
+            return self.zero(false);
         }
         let (binade, negative) = (real.binade(), real.is_negative());
+        if negative && !self.has_zero() {
+            return self.infinity(true);
+        }
         let Some(unit) = self.unit(binade) else {
             return if real.size() > MAX_EXACT_BITS { TOO_LARGE } else { (real.clone().into(), Flags::empty()) };
         };
@@ -52,12 +55,14 @@ impl Format {
     /// Brings a rounded number of units into range.
     fn fit(&self, units: Integer, unit: i64, negative: bool) -> (Value, Flags) {
         if units.is_zero() {
-            return (self.zero(negative), Flags::empty());
+            // Without a zero, what underflows stays at the least value.
+            let least = if self.has_zero() { None } else { self.end(true) };
+            return least.map_or_else(|| self.zero(negative), |least| (least, Flags::empty()));
         }
         let binade = unit + i64::from(units.significant_bits()) - 1;
         match self.family {
             Family::Float(float) if self.flush && binade < float.min_exp => {
-                return (self.zero(negative), Flags::empty());
+                return self.zero(negative);
             }
             Family::Fixed(Fixed { width, signed, .. }) if self.overflow == Overflow::Wrap => {
                 let kept = if signed { units.clone().keep_signed_bits(width) } else { units.clone().keep_bits(width) };
@@ -90,8 +95,11 @@ impl Format {
         Some(finest.min(real.exp()) - i64::from(real.ratio().denom().significant_bits()))
     }
 
-    fn zero(&self, negative: bool) -> Value {
-        Value::zero(negative && self.has_minus_zero())
+    fn zero(&self, negative: bool) -> (Value, Flags) {
+        if !self.has_zero() {
+            return self.infinity(true);
+        }
+        (Value::zero(negative && self.has_minus_zero()), Flags::empty())
     }
 
     /// The result of a finite overflow, unless it wraps.

@@ -215,6 +215,7 @@ impl<T: Carrier> Rounder<T> {
         let (spare, ends) = (carrier.bits - target.bits, grid.ends.map(T::narrow));
         let is_plain = *format == Format::of(format.family);
         match format.family {
+            _ if !format.has_zero() => return None,
             _ if is_plain && format.family == T::FAMILY => return Some(Self::Keep(Keep)),
             Family::Unrounded { minus_zero: true } => return is_plain.then_some(Self::Keep(Keep)),
             Family::Unrounded { .. } | Family::Exact => {

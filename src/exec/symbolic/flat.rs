@@ -20,13 +20,13 @@ pub fn flat_from(function: Function, format: &Format, negative: bool) -> Value {
     // Not the result at infinity, which a mode that rounds inward never reaches.
     let limit = result(FAR);
     let mut flat = 1;
-    while result(flat) != limit {
+    while !result(flat).identical(&limit) {
         flat *= 2;
     }
     let mut sloped = flat / 2;
     while flat - sloped > 1 {
         let middle = sloped.midpoint(flat);
-        if result(middle) == limit { flat = middle } else { sloped = middle }
+        if result(middle).identical(&limit) { flat = middle } else { sloped = middle }
     }
     signed(flat)
 }

@@ -8,6 +8,11 @@ use crate::number::{Family, Flags, Format, Overflow, Real, Value};
 
 pub fn round(line: Line, format: &Format, guards: &Guards) -> (Form, Flags) {
     let Some(top) = format.top() else { return (line.into(), Flags::empty()) };
+    // The rules below take a format to reach across zero.
+    if !format.has_zero() {
+        let (value, flags) = format.round(&guards.pin(&line.into()), 0);
+        return (Form::Constant(value), flags);
+    }
     let rounding = LineRounding { line: &line, format, top, guards };
     if rounding.is_exact().is_some() {
         return (line.into(), Flags::empty());

@@ -21,6 +21,7 @@ fn format(rng: &mut impl Rng) -> Format {
         "e4m3fn",
         "e2m1fn",
         "e4m3fnuz",
+        "e8m0",
         "mpfr3",
         "q2.2",
         "q0.3",

@@ -21,6 +21,7 @@ pub struct DoubleRounding {
     pub specials: [Option<(f64, Flags)>; 3],
     /// The result of -0.
     pub minus_zero: f64,
+    has_zero: bool,
     /// The magnitudes for which [`Self::round_nearest_double`] can answer, and the bits it drops.
     quick: std::ops::Range<f64>,
     dropped: u64,
@@ -47,7 +48,7 @@ impl DoubleRounding {
             Family::Float(float) => (i64::from(float.precision), float.min_exp),
             _ => (ENDLESS, -ENDLESS),
         };
-        let quick = format.rounding == Rounding::NearestEven && precision <= 53;
+        let quick = format.rounding == Rounding::NearestEven && precision <= 53 && format.has_zero();
         Self {
             format: *format,
             precision: precision as i32,
@@ -57,6 +58,7 @@ impl DoubleRounding {
             beyond: beyond().filter(|_| fits && format.overflow != Overflow::Wrap),
             specials: [f64::INFINITY, f64::NEG_INFINITY, f64::NAN].map(special),
             minus_zero: if format.has_minus_zero() { -0.0 } else { 0.0 },
+            has_zero: format.has_zero(),
             quick: if quick { power(min_exp.max(-1021))..ends[0] } else { 0.0..0.0 },
             dropped: if quick { (1 << (53 - precision)) - 1 } else { 0 },
         }
@@ -97,7 +99,7 @@ impl DoubleRounding {
     #[inline]
     pub fn round_exact(&self, x: f64, random: u32) -> Option<(f64, Flags)> {
         if x == 0.0 {
-            Some((if x.is_sign_negative() { self.minus_zero } else { x }, Flags::empty()))
+            self.has_zero.then_some((if x.is_sign_negative() { self.minus_zero } else { x }, Flags::empty()))
         } else if x.is_finite() {
             self.round(Pair::from(x), random)
         } else {
@@ -165,6 +167,9 @@ impl DoubleRounding {
     /// Brings a number on the grid into range.
     #[inline(always)]
     fn fit(&self, x: f64) -> Option<(f64, Flags)> {
+        if !self.has_zero && x < self.ends[1] {
+            return None;
+        }
         let side = usize::from(x.is_sign_negative());
         if x.abs() > self.ends[side] {
             let result = self.beyond.map_or_else(|| self.wrap(x), |beyond| Some(beyond[side]))?;

@@ -1,6 +1,7 @@
 mod native;
 mod oracles;
 mod parsing;
+mod scaled;
 mod semantics;
 
 use super::{Flags, Value};
