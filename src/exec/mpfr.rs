@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
 
 use rug::float::Round;
-use rug::ops::AssignRound;
+use rug::ops::{AssignRound, Pow};
 use rug::{Assign, Float};
 use rustc_hash::FxBuildHasher;
 
@@ -13,7 +13,7 @@ use super::arithmetic::slowly;
 use super::rows::Rows;
 use super::{Arithmetic, Number};
 use crate::cell::{Action, Tape};
-use crate::number::{Family, Flags, Format, Function, Op, Real, Rounding, Specials, Value, wide};
+use crate::number::{Family, Flags, Format, Function, MAX_ANGLE_BINADE, Op, Real, Rounding, Specials, Value, wide};
 
 impl Number for Float {
     fn from_value(value: &Value) -> Self {
@@ -113,15 +113,23 @@ impl Plain {
             Op::Satlin if *a >= 1 => out.assign_round(1, round),
             Op::Relu | Op::Satlin => out.assign_round(a, round),
             Op::Min | Op::Max if a != b => out.assign_round(if (a < b) == (op == Op::Min) { a } else { b }, round),
-            Op::Min | Op::Max | Op::Floor => return false,
+            Op::Pow => out.assign_round(a.pow(b), round),
+            Op::Min | Op::Max | Op::Floor | Op::Ceil | Op::Trunc | Op::Round | Op::Sign | Op::Mod => return false,
+            Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => return false,
             Op::Function(function) => match function {
                 Function::Sqrt => out.assign_round(a.sqrt_ref(), round),
                 Function::Exp => out.assign_round(a.exp_ref(), round),
                 Function::Log => out.assign_round(a.ln_ref(), round),
                 Function::Tanh | Function::Sigmoid if wide::squash(function, a, out, round) => Ordering::Less,
                 Function::Tanh => out.assign_round(a.tanh_ref(), round),
-                // MPFR has neither.
-                Function::Sigmoid | Function::Softplus => return false,
+                Function::Sin | Function::Cos if a.get_exp().map(i64::from) > Some(MAX_ANGLE_BINADE) => return false,
+                Function::Sin => out.assign_round(a.sin_ref(), round),
+                Function::Cos => out.assign_round(a.cos_ref(), round),
+                Function::Rsqrt => out.assign_round(a.recip_sqrt_ref(), round),
+                Function::Expm1 => out.assign_round(a.exp_m1_ref(), round),
+                Function::Log1p => out.assign_round(a.ln_1p_ref(), round),
+                // MPFR has none of these.
+                Function::Sigmoid | Function::Softplus | Function::Silu => return false,
             },
         };
         self.admits(out, rounded)

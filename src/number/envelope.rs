@@ -99,7 +99,16 @@ impl Envelope {
         match op {
             Op::Copy | Op::Neg | Op::Abs | Op::Relu => a,
             Op::Satlin => a.union(Self::of_value(&Value::ONE)),
-            Op::Floor => Self { bits: a.bits.max(1), unit: a.unit.max(0), top: a.top.max(0), reaches_top: true, ..a },
+            Op::Sign => Self { not_finite: a.not_finite, ..Self::grid(0, 1) },
+            Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => Self::grid(0, 1),
+            Op::Mod => {
+                // The remainder by an infinity is the dividend, and by 0 it is NaN.
+                let top = if b.not_finite { a.top.max(b.top) } else { b.top };
+                on_grid(a.unit.min(b.unit), top, Self { not_finite: true, ..a.union(b) })
+            }
+            Op::Floor | Op::Ceil | Op::Trunc | Op::Round => {
+                Self { bits: a.bits.max(1), unit: a.unit.max(0), top: a.top.max(0), reaches_top: true, ..a }
+            }
             Op::Min | Op::Max => a.union(b),
             Op::Add | Op::Sub => on_grid(a.unit.min(b.unit), a.top.max(b.top) + 1, a.union(b)),
             Op::Mul if a.bits == 0 || b.bits == 0 => Self { not_finite: a.not_finite || b.not_finite, ..Self::ZERO },
@@ -109,7 +118,7 @@ impl Envelope {
                 let bits = if a.bits.min(b.bits) == 1 { a.bits.max(b.bits) } else { a.bits + b.bits };
                 Self { bits: bits.min(product.bits), reaches_top: a.reaches_top && b.reaches_top, ..product }
             }
-            Op::Div | Op::Fma | Op::Function(_) => Self::ANY,
+            Op::Div | Op::Pow | Op::Fma | Op::Function(_) => Self::ANY,
         }
     }
 
@@ -129,6 +138,6 @@ impl Envelope {
 
     /// Whether `op` on operands from this set can give a result that `format` can neither hold nor saturate.
     pub fn can_be_invalid(&self, op: Op, format: &Format) -> bool {
-        !format.has_nan() && (self.not_finite || op.entry().has_poles)
+        !format.has_nan() && !op.is_comparison() && (self.not_finite || op.entry().has_poles)
     }
 }

@@ -62,6 +62,17 @@ impl FixedRounding {
             Op::Neg => (-a, false),
             Op::Abs => (a.abs(), false),
             Op::Floor => (a.floor(), false),
+            Op::Ceil => (a.ceil(), false),
+            Op::Trunc => (a.round_to_zero(), false),
+            Op::Round => (a.round_ties_even(), false),
+            Op::Sign => (a.signum(), false),
+            Op::Mod => {
+                let above_zero = a.checked_rem_euclid(b)?;
+                (if b < 0 && above_zero != 0 { above_zero + b } else { above_zero }, false)
+            }
+            Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => {
+                (op.holds_for(a.partial_cmp(&b)).into(), false)
+            }
             Op::Relu => (a.max(I64F64::ZERO), false),
             Op::Satlin => (a.clamp(I64F64::ZERO, I64F64::ONE), false),
             Op::Min => (a.min(b), false),
@@ -72,7 +83,7 @@ impl FixedRounding {
                 let addend = if op == Op::Fma { c } else { I64F64::ZERO };
                 (a.checked_mul(b)?.checked_add(addend)?, a.trailing_zeros() + b.trailing_zeros() < 64)
             }
-            Op::Div | Op::Function(_) => return None,
+            Op::Div | Op::Pow | Op::Function(_) => return None,
         };
         // Setting the last bit rounds to odd, which keeps every later rounding right if it is coarser.
         let needed = if self.format.is_stochastic() { random::BITS + 1 } else { 2 };

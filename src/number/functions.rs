@@ -4,8 +4,10 @@
 //! strictly between two bounds. Precision rises until the numbers just inside both bounds round
 //! alike. Looking just inside is what ends the loop for `tanh(1e300)`, whose upper bound is always 1.
 
+use std::cmp::Ordering;
+
 use rug::float::{Constant, Round};
-use rug::ops::{AddAssignRound, MulAssignRound, SubAssignRound};
+use rug::ops::{AddAssignRound, MulAssignRound, NegAssign, SubAssignRound};
 use rug::{Float, Rational};
 
 use super::round::{TOO_LARGE, nudged};
@@ -14,17 +16,29 @@ use super::{Flags, Format, Function, MAX_EXACT_BITS, Overflow, Real, Value};
 /// From 2 to this power on, `exp` is taken apart, since it may leave MPFR's exponent range.
 const HUGE: i64 = 24;
 
+/// `sin` and `cos` need as many bits of pi as their argument has above the point, so they stop at this binade.
+pub const MAX_ANGLE_BINADE: i64 = 1 << 16;
+
 pub fn apply(function: Function, argument: &Value, format: &Format, random: u32) -> (Value, Flags) {
     if let Some(value) = exact_case(function, argument) {
         return format.round(&value, random);
     }
     let x = argument.real().expect("an argument that is not finite is an exact case");
-    if function == Function::Exp && format.overflow == Overflow::Wrap && !x.is_negative() && x.binade() >= HUGE - 1 {
+    let is_exponential = matches!(function, Function::Exp | Function::Expm1);
+    if is_exponential && format.overflow == Overflow::Wrap && !x.is_negative() && x.binade() >= HUGE - 1 {
         return TOO_LARGE;
     }
+    settle(format, random, |precision| {
+        Some([bound(function, &x, precision, Round::Down)?, bound(function, &x, precision, Round::Up)?])
+    })
+}
+
+/// Rounds a number that is strictly between its `bounds` at each precision. Without bounds it is too large.
+pub(super) fn settle(format: &Format, random: u32, bounds: impl Fn(u32) -> Option<[Real; 2]>) -> (Value, Flags) {
     let mut precision = format.significand().unwrap_or(0) + 64;
-    while i64::from(precision) <= MAX_EXACT_BITS {
-        let [low, high] = [Round::Down, Round::Up].map(|round| bound(function, &x, precision, round));
+    while i64::from(precision) <= MAX_EXACT_BITS
+        && let Some([low, high]) = bounds(precision)
+    {
         if let Some(result) = common_rounding(&low, &high, format, random) {
             return result;
         }
@@ -43,12 +57,22 @@ fn exact_case(function: Function, argument: &Value) -> Option<Value> {
         Function::Sqrt if x < 0.0 => Some(f64::NAN),
         Function::Sqrt if x == 0.0 || x.is_infinite() => Some(x),
         Function::Sqrt => return exact_root(argument.real()?.as_ref()),
+        Function::Rsqrt if x <= 0.0 || x.is_infinite() => Some(1.0 / x.sqrt()),
+        Function::Rsqrt => return exact_root(&Real::new(1, 0).div(argument.real()?.as_ref())),
         Function::Log if *argument == Value::ONE => Some(0.0),
         Function::Log => (x <= 0.0 || x.is_infinite()).then(|| x.ln()),
         Function::Exp => (x == 0.0 || x.is_infinite()).then(|| x.exp()),
         Function::Sigmoid => (x == 0.0 || x.is_infinite()).then(|| 0.5 + x.clamp(-0.5, 0.5)),
         Function::Tanh => (x == 0.0 || x.is_infinite()).then(|| x.clamp(-1.0, 1.0)),
         Function::Softplus => x.is_infinite().then(|| x.max(0.0)),
+        Function::Sin | Function::Cos if x.is_infinite() => Some(f64::NAN),
+        Function::Sin => (x == 0.0).then_some(x),
+        Function::Cos => (x == 0.0).then_some(1.0),
+        Function::Silu if x == f64::NEG_INFINITY => Some(-0.0),
+        Function::Expm1 if x == f64::NEG_INFINITY => Some(-1.0),
+        Function::Log1p if *argument == Value::Double(-1.0) => Some(f64::NEG_INFINITY),
+        Function::Log1p if *argument < Value::Double(-1.0) => Some(f64::NAN),
+        Function::Silu | Function::Expm1 | Function::Log1p => (x == 0.0 || x.is_infinite()).then_some(x),
     };
     result.map(Value::Double)
 }
@@ -73,62 +97,93 @@ fn common_rounding(low: &Real, high: &Real, format: &Format, random: u32) -> Opt
     (below.0.identical(&above.0) && below.1 == above.1).then_some(below)
 }
 
-/// A lower (`Round::Down`) or upper bound of `function(x)`. Every function here is increasing.
-fn bound(function: Function, x: &Real, precision: u32, round: Round) -> Real {
+/// A lower (`Round::Down`) or upper bound of `function(x)`, or `None` if `x` is too large for it.
+pub(super) fn bound(function: Function, x: &Real, precision: u32, round: Round) -> Option<Real> {
     let binade = if x.is_zero() { 0 } else { x.binade() };
+    let is_tiny = binade < -i64::from(precision);
+    let is_huge = binade >= HUGE;
+    // The bound of a number that lies on one side of `near`, by less than a relative 2^-precision.
+    let beside = |near: Real, side: Round| {
+        if round != side {
+            return near;
+        }
+        let step = if (side == Round::Up) == near.is_negative() { -1 } else { 1 };
+        near.mul(&Real::new((Rational::from(1) << precision) + step, -i64::from(precision)))
+    };
     let inward = if x.is_negative() { Round::Up } else { Round::Down };
-    // `near`, or a little less in magnitude.
-    let just_inside = |near: Real, inward: Round| {
-        if round == inward {
-            near.mul(&Real::new((Rational::from(1) << precision) - 1, -i64::from(precision)))
-        } else {
-            near
-        }
-    };
-    match function {
-        Function::Exp if binade >= HUGE => return huge_exp(x, precision, round),
-        // Both are below exp(x) by a relative exp(x) at most, which is less than 2^-precision.
-        Function::Sigmoid | Function::Softplus if binade >= HUGE && x.is_negative() => {
-            return just_inside(huge_exp(x, precision, round), Round::Down);
-        }
-        Function::Tanh if binade < -i64::from(precision) => return just_inside(x.clone(), inward),
-        // The bound of softplus(x) is just above x, and so may be above MPFR's range.
-        Function::Softplus if binade >= HUGE && round == Round::Up => {
-            return x.mul(&Real::new((Rational::from(1) << precision) + 1, -i64::from(precision)));
-        }
-        Function::Softplus if binade >= HUGE => return x.clone(),
-        Function::Sqrt | Function::Exp | Function::Log | Function::Sigmoid | Function::Tanh | Function::Softplus => {}
-    }
     // Outside this range the bounded functions no longer change at this precision, and `x` may not fit MPFR.
-    let clamped = match function {
-        Function::Sqrt | Function::Log => None,
-        Function::Exp | Function::Sigmoid | Function::Tanh | Function::Softplus => {
-            Some(binade.clamp(-2 * MAX_EXACT_BITS, HUGE + 2)).filter(|&clamped| clamped != binade)
-        }
+    let clamped = || match binade.clamp(-2 * MAX_EXACT_BITS, HUGE + 2) {
+        exp if exp == binade => x.to_float(precision, round),
+        exp => Real::new(if x.is_negative() { -1 } else { 1 }, exp).to_float(precision, round),
     };
-    let x = clamped.map_or_else(|| x.clone(), |exp| Real::new(if x.is_negative() { -1 } else { 1 }, exp));
-    let mut y = x.to_float(precision, round);
+    let rounded = |mut y: Float, apply: fn(&mut Float, Round) -> Ordering| {
+        apply(&mut y, round);
+        Real::from_float(&y)
+    };
     match function {
-        Function::Sqrt => y.sqrt_round(round),
-        Function::Exp => y.exp_round(round),
-        Function::Log => y.ln_round(round),
-        Function::Tanh => y.tanh_round(round),
-        Function::Sigmoid => {
-            y = -y;
-            y.exp_round(round.reverse());
-            y.add_assign_round(1, round.reverse());
-            y.recip_round(round)
+        Function::Sqrt => rounded(x.to_float(precision, round), Float::sqrt_round),
+        Function::Rsqrt => rounded(x.to_float(precision, round.reverse()), Float::recip_sqrt_round),
+        Function::Log => rounded(x.to_float(precision, round), Float::ln_round),
+        Function::Log1p if is_tiny => Some(beside(x.clone(), Round::Down)),
+        // Rounded first, an argument near -1 could reach it.
+        Function::Log1p if binade == -1 => bound(Function::Log, &x.add(&Real::new(1, 0))?, precision, round),
+        Function::Log1p => rounded(x.to_float(precision, round), Float::ln_1p_round),
+        Function::Exp if is_huge => Some(huge_exp(x, precision, round)),
+        Function::Exp => rounded(clamped(), Float::exp_round),
+        Function::Expm1 if is_tiny => Some(beside(x.clone(), Round::Up)),
+        Function::Expm1 if is_huge && !x.is_negative() => Some(beside(huge_exp(x, precision, round), Round::Down)),
+        Function::Expm1 => rounded(clamped(), Float::exp_m1_round),
+        Function::Tanh | Function::Sin if is_tiny => Some(beside(x.clone(), inward)),
+        Function::Tanh => rounded(clamped(), Float::tanh_round),
+        Function::Cos if is_tiny => Some(beside(Real::new(1, 0), Round::Down)),
+        Function::Sin | Function::Cos if binade >= MAX_ANGLE_BINADE => None,
+        Function::Sin | Function::Cos => wave(function == Function::Sin, x, precision, round),
+        // Both are below exp(x) by a relative exp(x) at most, which is less than 2^-precision.
+        Function::Sigmoid | Function::Softplus if is_huge && x.is_negative() => {
+            Some(beside(huge_exp(x, precision, round), Round::Down))
         }
-        Function::Softplus => {
-            // softplus(x) = max(x, 0) + log(1 + exp(-|x|))
-            let linear = y.clone().max(&Float::new(2));
-            y = -y.abs();
-            y.exp_round(round);
-            y.ln_1p_round(round);
-            y.add_assign_round(linear, round)
+        Function::Sigmoid => rounded(clamped(), sigmoid),
+        Function::Softplus if is_huge => Some(beside(x.clone(), Round::Up)),
+        Function::Softplus => rounded(clamped(), softplus),
+        Function::Silu if is_huge && !x.is_negative() => Some(beside(x.clone(), Round::Down)),
+        // Both factors must come from the argument at which `huge_exp` stops.
+        Function::Silu if binade > 32 => bound(function, &Real::new(-1, 32), precision, round),
+        // The first factor is exact, so it does not matter that the product is not monotonic.
+        Function::Silu => {
+            let toward = if x.is_negative() { round.reverse() } else { round };
+            Some(x.mul(&bound(Function::Sigmoid, x, precision, toward)?))
         }
+    }
+}
+
+fn sigmoid(y: &mut Float, round: Round) -> Ordering {
+    y.neg_assign();
+    y.exp_round(round.reverse());
+    y.add_assign_round(1, round.reverse());
+    y.recip_round(round)
+}
+
+/// As `max(y, 0) + log(1 + exp(-|y|))`.
+fn softplus(y: &mut Float, round: Round) -> Ordering {
+    let linear = y.clone().max(&Float::new(2));
+    y.abs_mut();
+    y.neg_assign();
+    y.exp_round(round);
+    y.ln_1p_round(round);
+    y.add_assign_round(linear, round)
+}
+
+/// A bound of `sin(x)` or `cos(x)`. Neither is monotonic, but neither moves further than its argument does.
+fn wave(is_sine: bool, x: &Real, precision: u32, round: Round) -> Option<Real> {
+    let bits = i64::from(precision) + x.binade().max(0);
+    let angle = x.to_float(bits as u32, Round::Nearest);
+    let near = if is_sine {
+        Float::with_val_round(precision, angle.sin_ref(), round)
+    } else {
+        Float::with_val_round(precision, angle.cos_ref(), round)
     };
-    Real::from_float(&y).expect("the bound of a function of a clamped argument is finite")
+    let slack = Real::new(if round == Round::Down { -1 } else { 1 }, x.binade() - bits);
+    Some(Real::from_float(&near.0)?.add(&slack)?.clamp(Real::new(-1, 0), Real::new(1, 0)))
 }
 
 /// A bound of `exp(x)` as `exp(x - k log 2) * 2^k`.

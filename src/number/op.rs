@@ -3,7 +3,9 @@
 //! A new operation is a variant and an entry here. No `match` on operations has a wildcard arm, so the compiler then
 //! finds every other place that must know it.
 
-use pxfm::{f_exp, f_log, f_log1p};
+use std::cmp::Ordering;
+
+use pxfm::{f_cos, f_exp, f_expm1, f_log, f_log1p, f_pow, f_rsqrt, f_sin};
 
 /// An operation on one, two or three numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -12,14 +14,28 @@ pub enum Op {
     Neg,
     Abs,
     Floor,
+    Ceil,
+    Trunc,
+    /// To the nearest whole number, ties to even.
+    Round,
+    Sign,
     Relu,
     Satlin,
     Add,
     Sub,
     Mul,
     Div,
+    /// The remainder with the sign of the divisor.
+    Mod,
+    Pow,
     Min,
     Max,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Equal,
+    NotEqual,
     /// `a * b + c`, rounded once.
     Fma,
     Function(Function),
@@ -34,6 +50,12 @@ pub enum Function {
     Sigmoid,
     Tanh,
     Softplus,
+    Sin,
+    Cos,
+    Silu,
+    Rsqrt,
+    Expm1,
+    Log1p,
 }
 
 /// How equations write an operation.
@@ -86,6 +108,42 @@ fn sigmoid(a: f64) -> f64 {
     1.0 / (1.0 + f_exp(-a))
 }
 
+fn silu_slope(a: f64) -> f64 {
+    let gate = sigmoid(a);
+    gate * (1.0 + a * (1.0 - gate))
+}
+
+/// Both zeros give +0, as in NumPy.
+#[inline(always)]
+pub(super) fn sign(a: f64) -> f64 {
+    if a == 0.0 { 0.0 } else { a.signum() }
+}
+
+/// Two numbers whose sum is `a % b`. Each is exact.
+pub(super) fn remainder_terms(a: f64, b: f64) -> [f64; 2] {
+    let toward_zero = a % b;
+    let zero = 0f64.copysign(b);
+    if toward_zero == 0.0 {
+        [zero, zero]
+    } else if (toward_zero < 0.0) == (b < 0.0) {
+        [toward_zero, zero]
+    } else {
+        [toward_zero, b]
+    }
+}
+
+/// Only a positive base has a slope by the exponent.
+fn power_slopes([a, b, _]: [f64; 3], result: f64) -> [f64; 3] {
+    let by_base = if b == 0.0 { 0.0 } else { b * f_pow(a, b - 1.0) };
+    let by_exponent = if a > 0.0 { result * f_log(a) } else { 0.0 };
+    [by_base, by_exponent, 0.0]
+}
+
+/// The slopes of a step.
+fn flat(_: [f64; 3], _: f64) -> [f64; 3] {
+    [0.0; 3]
+}
+
 /// Makes both the list of all operations and an exhaustive `match`, so that neither can miss one.
 macro_rules! table {
     ($($op:ident $(($function:ident))? => $entry:expr,)*) => {
@@ -115,17 +173,41 @@ table! {
     Function(Sqrt) => Entry::new(Call("sqrt"), 1, |[a, ..]| a.sqrt(), |_, y| only(0.5 / y)).with_poles(),
     Function(Softplus) =>
         Entry::new(Call("softplus"), 1, |[a, ..]| a.max(0.0) + f_log1p(f_exp(-a.abs())), |[a, ..], _| only(sigmoid(a))),
+        Function(Sin) => Entry::new(Call("sin"), 1, |[a, ..]| f_sin(a), |[a, ..], _| only(f_cos(a))),
+    Function(Cos) => Entry::new(Call("cos"), 1, |[a, ..]| f_cos(a), |[a, ..], _| only(-f_sin(a))),
+    Function(Silu) => Entry::new(Call("silu"), 1, |[a, ..]| a * sigmoid(a), |[a, ..], _| only(silu_slope(a))),
+    Function(Rsqrt) => Entry::new(Call("rsqrt"), 1, |[a, ..]| f_rsqrt(a), |[a, ..], y| only(-0.5 * y / a)).with_poles(),
+    Function(Expm1) => Entry::new(Call("expm1"), 1, |[a, ..]| f_expm1(a), |[a, ..], _| only(f_exp(a))),
+    Function(Log1p) =>
+        Entry::new(Call("log1p"), 1, |[a, ..]| f_log1p(a), |[a, ..], _| only(1.0 / (1.0 + a))).with_poles(),
     Abs => Entry::new(Call("abs"), 1, |[a, ..]| a.abs(), |[a, ..], _| only(a.signum())),
-    Floor => Entry::new(Call("floor"), 1, |[a, ..]| a.floor(), |_, _| only(0.0)),
+    Floor => Entry::new(Call("floor"), 1, |[a, ..]| a.floor(), flat),
+    Ceil => Entry::new(Call("ceil"), 1, |[a, ..]| a.ceil(), flat),
+    Trunc => Entry::new(Call("trunc"), 1, |[a, ..]| a.trunc(), flat),
+    Round => Entry::new(Call("round"), 1, |[a, ..]| a.round_ties_even(), flat),
+    Sign => Entry::new(Call("sign"), 1, |[a, ..]| sign(a), flat),
     Min => Entry::new(Call("min"), 2, |[a, b, _]| a.min(b), choice),
     Max => Entry::new(Call("max"), 2, |[a, b, _]| a.max(b), choice),
     Add => Entry::new(Infix("+"), 2, |[a, b, _]| a + b, |_, _| [1.0, 1.0, 0.0]),
     Sub => Entry::new(Infix("-"), 2, |[a, b, _]| a - b, |_, _| [1.0, -1.0, 0.0]),
     Mul => Entry::new(Infix("*"), 2, |[a, b, _]| a * b, |[a, b, _], _| [b, a, 0.0]),
     Div => Entry::new(Infix("/"), 2, |[a, b, _]| a / b, |[_, b, _], y| [1.0 / b, -y / b, 0.0]).with_poles(),
+        Mod => Entry::new(
+        Infix("%"),
+        2,
+        |[a, b, _]| remainder_terms(a, b).iter().sum(),
+        |[a, b, _], y| [1.0, ((y - a) / b).round_ties_even(), 0.0],
+    ).with_poles(),
+    Pow => Entry::new(Infix("**"), 2, |[a, b, _]| f_pow(a, b), power_slopes).with_poles(),
+    Less => Entry::new(Infix("<"), 2, |[a, b, _]| f64::from(a < b), flat),
+    LessEqual => Entry::new(Infix("<="), 2, |[a, b, _]| f64::from(a <= b), flat),
+    Greater => Entry::new(Infix(">"), 2, |[a, b, _]| f64::from(a > b), flat),
+    GreaterEqual => Entry::new(Infix(">="), 2, |[a, b, _]| f64::from(a >= b), flat),
+    Equal => Entry::new(Infix("=="), 2, |[a, b, _]| f64::from(a == b), flat),
+    NotEqual => Entry::new(Infix("!="), 2, |[a, b, _]| f64::from(a != b), flat),
     Neg => Entry::new(Prefix("-"), 1, |[a, ..]| -a, |_, _| only(-1.0)),
     Copy => Entry::new(Unwritten, 1, |[a, ..]| a, |_, _| only(1.0)),
-    Fma => Entry::new(Unwritten, 3, |[a, b, c]| a * b + c, |[a, b, _], _| [b, a, 1.0]),
+    Fma => Entry::new(Call("fma"), 3, |[a, b, c]| a * b + c, |[a, b, _], _| [b, a, 1.0]),
 }
 
 impl Op {
@@ -142,14 +224,30 @@ impl Op {
         }
     }
 
-    /// Whether rational operands can give an irrational result.
+    /// Whether it gives 1 or 0, by the order of its operands.
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Self::Less | Self::LessEqual | Self::Greater | Self::GreaterEqual | Self::Equal | Self::NotEqual)
+    }
+
+    /// Whether a comparison gives 1 for operands in this order. A NaN is in no order.
+    #[inline(always)]
+    pub fn holds_for(self, order: Option<Ordering>) -> bool {
+        match order {
+            Some(Ordering::Less) => matches!(self, Self::Less | Self::LessEqual | Self::NotEqual),
+            Some(Ordering::Equal) => matches!(self, Self::Equal | Self::LessEqual | Self::GreaterEqual),
+            Some(Ordering::Greater) => matches!(self, Self::Greater | Self::GreaterEqual | Self::NotEqual),
+            None => self == Self::NotEqual,
+        }
+    }
+
+    /// Whether nearly all its results are irrational, so that `exact` refuses it. A power is judged by each result.
     pub fn is_irrational(self) -> bool {
         matches!(self, Self::Function(_))
     }
 
     /// Whether it rounds even under `+fused`, since its exact result need not be a binary fraction.
     pub fn always_rounds(self) -> bool {
-        self == Self::Div || self.is_irrational()
+        matches!(self, Self::Div | Self::Pow) || self.is_irrational()
     }
 }
 

@@ -91,13 +91,59 @@ impl Real {
     }
 
     pub fn floor(&self) -> Self {
-        if self.is_zero() || (self.is_dyadic() && self.exp >= 0) {
+        if self.is_whole() {
             self.clone()
         } else if self.binade() < 0 {
             Self::new(-i32::from(self.is_negative()), 0)
         } else {
             Self::new(self.in_units(0).floor(), 0)
         }
+    }
+
+    pub fn ceil(&self) -> Self {
+        self.neg().floor().neg()
+    }
+
+    pub fn trunc(&self) -> Self {
+        if self.is_negative() { self.ceil() } else { self.floor() }
+    }
+
+    /// The nearest whole number, ties to even.
+    pub fn round(&self) -> Self {
+        if self.is_whole() {
+            return self.clone();
+        }
+        if self.binade() < -1 {
+            return Self::new(0, 0);
+        }
+        let (fraction, below) = self.in_units(0).fract_floor(Integer::new());
+        let side = fraction.cmp(&Rational::from((1, 2)));
+        let goes_up = side.is_gt() || (side.is_eq() && below.is_odd());
+        Self::new(below + u8::from(goes_up), 0)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.is_dyadic() && self.exp >= 0
+    }
+
+    pub fn abs(&self) -> Self {
+        if self.is_negative() { self.neg() } else { self.clone() }
+    }
+
+    /// The remainder with the sign of `divisor`, which is not 0 and not larger in magnitude.
+    pub fn remainder(&self, divisor: &Self) -> Self {
+        // Over a common denominator and the lower exponent, both are whole.
+        let mut dividend = Integer::from(self.ratio.numer() * divisor.ratio.denom());
+        let mut modulus = Integer::from(divisor.ratio.numer() * self.ratio.denom());
+        let denominator = Integer::from(self.ratio.denom() * divisor.ratio.denom());
+        let gap = self.exp - divisor.exp;
+        if gap >= 0 {
+            // 2^gap may be too long to write down.
+            dividend *= Integer::from(2).pow_mod(&gap.into(), &modulus.as_abs()).expect("the divisor is not 0");
+        } else {
+            modulus <<= -gap as usize;
+        }
+        Self::new((dividend.div_rem_floor(modulus).1, denominator), self.exp.min(divisor.exp))
     }
 
     /// The nearest MPFR number of `precision` bits in the given direction.

@@ -1,7 +1,7 @@
 //! The definition of every operation: the true result, rounded once.
 
 use super::round::{TOO_LARGE, nudged};
-use super::{Flags, Format, Op, Real, Rounding, Value, functions};
+use super::{Flags, Format, Op, Real, Rounding, Value, functions, op, power};
 
 /// Applies `op` to as many of `operands` as it takes. `random` is used only under `sr`.
 pub fn apply(op: Op, operands: [&Value; 3], format: &Format, random: u32) -> (Value, Flags) {
@@ -10,7 +10,14 @@ pub fn apply(op: Op, operands: [&Value; 3], format: &Format, random: u32) -> (Va
         Op::Copy => a.clone(),
         Op::Neg => a.neg(),
         Op::Abs => a.abs(),
-        Op::Floor => a.real().filter(|a| !a.is_zero()).map_or_else(|| a.clone(), |a| a.floor().into()),
+        Op::Floor => whole(a, Real::floor),
+        Op::Ceil => whole(a, Real::ceil),
+        Op::Trunc => whole(a, Real::trunc),
+        Op::Round => whole(a, Real::round),
+        Op::Sign => Value::Double(op::sign(a.kind())),
+        Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => {
+            Value::Double(op.holds_for(a.partial_cmp(b)).into())
+        }
         Op::Relu => max(a, &Value::ZERO),
         Op::Satlin => min(&max(a, &Value::ZERO), &Value::ONE),
         Op::Min => min(a, b),
@@ -20,6 +27,8 @@ pub fn apply(op: Op, operands: [&Value; 3], format: &Format, random: u32) -> (Va
         Op::Add => return sum(a, b, format, random),
         Op::Sub => return sum(a, &b.neg(), format, random),
         Op::Fma => return sum(&product(a, b), c, format, random),
+        Op::Mod => return remainder(a, b, format, random),
+        Op::Pow => return power::apply(a, b, format, random),
         Op::Function(function) => return functions::apply(function, a, format, random),
     };
     format.round(&result, random)
@@ -35,6 +44,26 @@ pub fn unrounded(op: Op, a: &Value, b: &Value) -> Option<Value> {
 fn nonzero(a: &Value, b: &Value, op: fn(&Real, &Real) -> Real) -> Option<Value> {
     let (a, b) = (a.real()?, b.real()?);
     (!a.is_zero() && !b.is_zero()).then(|| op(&a, &b).into())
+}
+
+/// A whole number near `a`. A zero has the sign of `a`.
+fn whole(a: &Value, near: fn(&Real) -> Real) -> Value {
+    match a.real().map(|a| near(&a)) {
+        Some(whole) if whole.is_zero() => Value::zero(a.is_negative()),
+        Some(whole) => whole.into(),
+        None => a.clone(),
+    }
+}
+
+/// `a - b * floor(a / b)`. A zero has the sign of `b`.
+fn remainder(a: &Value, b: &Value, format: &Format, random: u32) -> (Value, Flags) {
+    let result = match (a.real(), b.real()) {
+        _ if !a.is_finite() || b.is_nan() || b.is_zero() => Value::NAN,
+        (Some(x), Some(y)) if a.abs() >= b.abs() => x.remainder(&y).into(),
+        _ if a.is_zero() || a.is_negative() == b.is_negative() => a.clone(),
+        _ => return sum(a, b, format, random),
+    };
+    format.round(&if result.is_zero() { Value::zero(b.is_negative()) } else { result }, random)
 }
 
 fn product(a: &Value, b: &Value) -> Value {

@@ -12,6 +12,11 @@ fn max<T: Carrier>(a: T, b: T) -> T {
     if a.is_nan() | (a > b) | ((a == b) & b.is_minus()) { a } else { b }
 }
 
+#[inline(always)]
+fn truth<T: Carrier>(holds: bool) -> T {
+    if holds { T::narrow(1.0) } else { T::ZERO }
+}
+
 /// `result[i] = op(a[i], b[i])`, rounded. An operand shorter than the result is a scalar in each lane.
 pub fn map<T: Carrier>(isa: Isa, op: Op, method: &Method<T>, operands: [&[T]; 2], result: &mut [T]) {
     if method.is_half
@@ -54,7 +59,17 @@ pub fn map<T: Carrier>(isa: Isa, op: Op, method: &Method<T>, operands: [&[T]; 2]
         (Op::Floor, _) => each!(|a, _| a.floor()),
         (Op::Relu, _) => each!(|a, _| max(a, T::ZERO)),
         (Op::Satlin, _) => each!(|a, _| max(a, T::ZERO).limit(T::ZERO, T::narrow(1.0))),
-        (Op::Fma | Op::Function(_), _) => unreachable!("{op:?} has no method"),
+        (Op::Ceil, _) => each!(|a, _| -(-a).floor()),
+        (Op::Trunc, _) => each!(|a, _| a.trunc()),
+        (Op::Round, _) => each!(|a, _| T::narrow(a.widen().round_ties_even())),
+        (Op::Sign, _) => each!(|a, _| if a.is_nan() { a } else { truth::<T>(a > T::ZERO) - truth(a < T::ZERO) }),
+        (Op::Less, _) => each!(|a, b| truth(a < b)),
+        (Op::LessEqual, _) => each!(|a, b| truth(a <= b)),
+        (Op::Greater, _) => each!(|a, b| truth(a > b)),
+        (Op::GreaterEqual, _) => each!(|a, b| truth(a >= b)),
+        (Op::Equal, _) => each!(|a, b| truth(a == b)),
+        (Op::NotEqual, _) => each!(|a, b| truth(a != b)),
+        (Op::Fma | Op::Mod | Op::Pow | Op::Function(_), _) => unreachable!("{op:?} has no method"),
     }
     round(isa, method.rounder, result);
 }

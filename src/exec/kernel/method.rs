@@ -17,6 +17,9 @@ pub struct Method<T> {
 
 impl<T: Carrier> Method<T> {
     pub fn for_map(op: Op, a: Envelope, b: Envelope, grid: &DoubleRounding) -> Option<Self> {
+        if matches!(op, Op::Fma | Op::Mod | Op::Pow | Op::Function(_)) {
+            return None;
+        }
         let rounder = Rounder::new(grid, &Envelope::of_result(op, a, b))?;
         let odd = !is_direct::<T>(op, a, b, &grid.format);
         let is_half = !odd && grid.format == Format::of(Family::Float(Float::ieee(5, 10)));
@@ -71,7 +74,9 @@ fn is_direct<T: Carrier>(op: Op, a: Envelope, b: Envelope, format: &Format) -> b
         // The product is exact unless it underflows, and then it is under half the format's least value.
         Op::Mul => result.bits <= carrier.bits && carrier.unit + result.bits <= target.unit,
         Op::Copy | Op::Neg | Op::Abs | Op::Floor | Op::Relu | Op::Satlin | Op::Min | Op::Max => false,
-        Op::Div | Op::Fma | Op::Function(_) => false,
+        Op::Ceil | Op::Trunc | Op::Round | Op::Sign => false,
+        Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => false,
+        Op::Div | Op::Mod | Op::Pow | Op::Fma | Op::Function(_) => false,
     }
 }
 

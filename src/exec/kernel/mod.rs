@@ -48,7 +48,11 @@ impl<T: Carrier> Kernels<T> {
         let plan = |(instruction, grid): (&Instruction, &double::DoubleRounding)| match instruction.action {
             _ if instruction.format.is_stochastic() || instruction.can_be_invalid => None,
             // A wrapped exponential can be too large to compute, which a table cannot report.
-            Action::Map(Op::Function(Function::Exp), _) if instruction.format.overflow == Overflow::Wrap => None,
+            Action::Map(Op::Function(Function::Exp | Function::Expm1), _)
+                if instruction.format.overflow == Overflow::Wrap =>
+            {
+                None
+            }
             Action::Map(op @ Op::Function(function), [a, _]) => {
                 let table = tables
                     .entry((op, a.envelope, instruction.format))

@@ -64,6 +64,9 @@ impl Squash {
             | Function::Exp
             | Function::Log
             | Function::Softplus => None,
+            Function::Sin | Function::Cos | Function::Silu | Function::Rsqrt | Function::Expm1 | Function::Log1p => {
+                None
+            }
         }
     }
 

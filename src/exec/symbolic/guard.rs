@@ -1,12 +1,13 @@
 //! The conditions under which a run on forms is the true run.
 
 use std::cell::{Cell, RefCell};
+use std::cmp::Ordering::{Equal, Greater, Less};
 
 use rug::{Integer, Rational};
 
 use super::{Form, Line};
 use crate::exec::Number;
-use crate::number::Value;
+use crate::number::{Op, Value};
 
 /// `base + per_size * i + per_step * k >= 0`, which is always so at `i = k = 0`.
 #[derive(Clone, Debug)]
@@ -84,6 +85,22 @@ impl Guards {
 
     pub fn is_above(&self, a: &Form, b: &Form) -> bool {
         self.difference(a, b).map_or_else(|[a, b]| a > b, |lead| self.is_positive(&lead))
+    }
+
+    /// Whether `comparison` holds. Only the orders that it tells apart are guarded.
+    pub fn compare(&self, comparison: Op, a: &Form, b: &Form) -> bool {
+        let lead = match self.difference(a, b) {
+            Ok(lead) => lead,
+            Err([a, b]) => return comparison.holds_for(a.partial_cmp(&b)),
+        };
+        let [below, equal, above] = [Less, Equal, Greater].map(|order| comparison.holds_for(Some(order)));
+        if above != equal && self.is_positive(&lead) {
+            above
+        } else if below != equal && self.is_positive(&lead.neg()) {
+            below
+        } else {
+            equal
+        }
     }
 
     /// The larger, or NaN if either is. Of two zeros it may give either.

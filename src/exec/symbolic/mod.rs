@@ -7,6 +7,7 @@ mod flat;
 mod form;
 mod guard;
 mod round;
+mod steps;
 
 #[cfg(test)]
 mod tests;
@@ -56,7 +57,10 @@ impl Symbolic {
 
     fn of_constants(&self, site: usize, op: Op, operands: [&Value; 3]) -> (Value, Flags) {
         // The sign of a zero is lost, and here it would matter. The fault ends the proof.
-        if op == Op::Div && operands[1].is_zero() {
+        let divides_by_zero = (op == Op::Div && operands[1].is_zero())
+            || (op == Op::Function(Function::Rsqrt) && operands[0].is_zero())
+            || (op == Op::Pow && operands[0].is_zero() && *operands[1] < Value::ZERO);
+        if divides_by_zero {
             return (Value::NAN, Flags::TOO_LARGE);
         }
         let compute = || self.constants.apply(site, op, operands, 0);
@@ -81,25 +85,26 @@ impl Symbolic {
             Op::Satlin => guards.min(&guards.max(a, &Form::ZERO), &Form::Constant(Value::ONE)),
             Op::Min => guards.min(a, b),
             Op::Max => guards.max(a, b),
-            Op::Floor => self.floor(a.line()?.as_ref()),
+            Op::Floor => steps::floor(a.line()?.as_ref(), guards).into(),
+            Op::Ceil => steps::ceil(a.line()?.as_ref(), guards).into(),
+            Op::Trunc => steps::trunc(a.line()?.as_ref(), guards).into(),
+            Op::Round => steps::round(a.line()?.as_ref(), guards).into(),
+            Op::Sign => steps::sign(a.line()?.as_ref(), guards),
+            Op::Mod => {
+                let divisor = fraction(b.as_constant().filter(|by| !by.is_zero())?)?;
+                steps::remainder(a.line()?.as_ref(), &divisor, guards).into()
+            }
+            Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => {
+                Form::Constant(Value::Double(guards.compare(op, a, b).into()))
+            }
             Op::Add => a.line()?.plus(b.line()?.as_ref()).into(),
             Op::Sub => a.line()?.minus(b.line()?.as_ref()).into(),
             Op::Mul if a.as_constant().is_some() => scaled(b, &fraction(a.as_constant()?)?)?,
             Op::Mul => scaled(a, &fraction(b.as_constant()?)?)?,
             Op::Div => scaled(a, &fraction(b.as_constant().filter(|by| !by.is_zero())?)?.recip())?,
             Op::Fma => self.unrounded(Op::Add, [&self.unrounded(Op::Mul, [a, b, b])?, c, c])?,
-            Op::Function(_) => return None,
+            Op::Pow | Op::Function(_) => return None,
         })
-    }
-
-    fn floor(&self, line: &Line) -> Form {
-        let base = line.base.clone().floor();
-        if line.per_size.is_integer() && line.per_step.is_integer() {
-            return Line { base, ..line.clone() }.into();
-        }
-        self.guards.keep_at_least(line, &base);
-        self.guards.is_positive(&Line::flat(base.clone() + 1).minus(line));
-        Form::Constant(base.into())
     }
 
     /// A constant on which `op` has the result that it has on `form`.

@@ -76,21 +76,21 @@ fn covered(guards: &Guards) -> Vec<(u32, u32)> {
 
 #[test]
 fn every_operation_is_right_wherever_its_guards_hold() {
-    let functions: Vec<Op> = Op::calls().map(|call| call.1).filter(|op| op.entry().operands == 1).collect();
-    let others = [Op::Copy, Op::Copy, Op::Copy, Op::Neg, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Min, Op::Max, Op::Fma];
+    // A copy tests the rounding alone, which has the most rules.
+    let ops = [Op::ALL, &[Op::Copy; 4]].concat();
     let covered: usize = (0..400u64)
         .into_par_iter()
         .map(|seed| {
             let mut rng = rng(seed);
             let (format, mut count) = (format(&mut rng), 0);
             let symbolic = Symbolic::new(vec![format]);
-            for _ in 0..300 {
-                let op = *functions.iter().chain(&others).choose(&mut rng).unwrap();
+            for _ in 0..550 {
+                let op = *ops.choose(&mut rng).unwrap();
                 let (a, b, c) = (form(&mut rng), form(&mut rng), form(&mut rng));
-                let operands = match op {
+                let operands = match op.entry().operands {
                     _ if op.is_irrational() && format.top().is_none() => continue,
-                    Op::Fma => [&a, &b, &c],
-                    Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Min | Op::Max => [&a, &b, &b],
+                    3 => [&a, &b, &c],
+                    2 => [&a, &b, &b],
                     _ => [&a; 3],
                 };
                 let (result, flags) = symbolic.apply(0, op, operands, 0);

@@ -6,7 +6,7 @@ use rug::Float;
 use rug::float::Constant;
 
 use super::{DoubleRounding, Pair, power_of_two};
-use crate::number::{Flags, Function, Overflow};
+use crate::number::{Flags, Function, Overflow, Rounding};
 
 /// Relative error bounds of a double and of a pair, each at least 8 times the error that the analysis gives.
 const ROUGH: f64 = power_of_two(-47);
@@ -23,9 +23,44 @@ impl DoubleRounding {
         if function == Function::Sqrt {
             return self.root(x, random);
         }
+        if let Some(result) = self.round_from_nearest(function, x) {
+            return Some((result, Flags::empty()));
+        }
         let x = self.clamp(function, x)?;
         let attempt = |(near, error): (Pair, f64)| self.round_within(near, error, random);
         near_zero(function, x).and_then(attempt).or_else(|| attempt(approximate(function, x)?))
+    }
+
+    /// The common case, for the functions that `pxfm` rounds correctly to a double.
+    #[inline]
+    fn round_from_nearest(&self, function: Function, x: f64) -> Option<f64> {
+        let nearest: fn(f64) -> f64 = match function {
+            _ if self.rounding() != Rounding::NearestEven => return None,
+            Function::Sin => pxfm::f_sin,
+            Function::Cos => pxfm::f_cos,
+            Function::Rsqrt => pxfm::f_rsqrt,
+            Function::Expm1 => pxfm::f_expm1,
+            Function::Log1p => pxfm::f_log1p,
+            Function::Sqrt | Function::Exp | Function::Log => return None,
+            Function::Sigmoid | Function::Tanh | Function::Softplus | Function::Silu => return None,
+        };
+        self.round_nearest_double(nearest(x))
+    }
+
+    /// `a ** b` as `exp(b * log|a|)`, where both are within [`EXP_RANGE`].
+    pub(super) fn power(&self, a: f64, b: f64, random: u32) -> Option<(f64, Flags)> {
+        let rough_log = pxfm::f_log(a.abs());
+        let is_in_range = rough_log.abs() <= EXP_RANGE && (rough_log * b).abs() <= EXP_RANGE && b.abs() < 1e12;
+        if !is_in_range || (a < 0.0 && b.fract() != 0.0) {
+            return None;
+        }
+        // One step of Newton's method brings the logarithm within 2^-66.
+        let ratio = Pair::from(a.abs()).div(exp(&EXP_TABLE, rough_log, false));
+        let log = Pair::sum(rough_log, (ratio.high - 1.0) + ratio.low);
+        let exponent = log.mul(b.into());
+        let magnitude = exp(&EXP_TABLE, exponent.high, false).mul(Pair::sum(1.0, exponent.low));
+        let sign = if a < 0.0 && b % 2.0 != 0.0 { -1.0 } else { 1.0 };
+        self.round_within(magnitude.scale(sign), magnitude.high * FINE * (1.0 + 2.0 * b.abs()), random)
     }
 
     /// An argument within [`EXP_RANGE`] whose result rounds as that of `x` does.
@@ -33,13 +68,16 @@ impl DoubleRounding {
         let range = if function == Function::Tanh { EXP_RANGE / 2.0 } else { EXP_RANGE };
         let unseen = match function {
             _ if x.abs() <= range => return Some(x),
-            Function::Log | Function::Sqrt => return Some(x),
-            Function::Softplus if x > 0.0 => return Some(x),
-            Function::Exp if x > 0.0 => self.format.overflow != Overflow::Wrap && self.format.top()? < 800,
-            // The distance from 1. A format fine enough to see it is refused by `round_within`.
-            Function::Tanh => true,
+            Function::Log | Function::Log1p | Function::Sqrt | Function::Rsqrt => return Some(x),
+            Function::Sin | Function::Cos => return Some(x),
+            Function::Softplus | Function::Silu if x > 0.0 => return Some(x),
+            Function::Exp | Function::Expm1 if x > 0.0 => {
+                self.format.overflow != Overflow::Wrap && self.format.top()? < 800
+            }
+            // The distance from 1 or -1. A format fine enough to see it is refused by `round_within`.
+            Function::Tanh | Function::Expm1 => true,
             Function::Sigmoid if x > 0.0 => true,
-            Function::Exp | Function::Sigmoid | Function::Softplus => self.least_unit > -800,
+            Function::Exp | Function::Sigmoid | Function::Softplus | Function::Silu => self.least_unit > -800,
         };
         unseen.then(|| range.copysign(x))
     }
@@ -55,21 +93,34 @@ fn exact_case(function: Function, x: f64) -> Option<f64> {
         Function::Tanh => is_limit.then(|| x.clamp(-1.0, 1.0)),
         Function::Sigmoid => is_limit.then(|| 0.5 + x.clamp(-0.5, 0.5)),
         Function::Softplus => x.is_infinite().then(|| x.max(0.0)),
+        Function::Rsqrt => (is_limit || x < 0.0).then(|| 1.0 / x.sqrt()),
+        Function::Sin => is_limit.then(|| x.sin()),
+        Function::Cos => is_limit.then(|| x.cos()),
+        Function::Silu => is_limit.then_some(if x < 0.0 { -0.0 } else { x }),
+        Function::Expm1 => is_limit.then(|| x.exp_m1()),
+        Function::Log1p => (is_limit || x <= -1.0).then(|| x.ln_1p()),
     }
 }
 
 /// Near 0 a function hugs a short number, and only its series tells on which side.
 fn near_zero(function: Function, x: f64) -> Option<(Pair, f64)> {
     // The third term is below 2^-40 of the second.
-    if !(power_of_two(-900)..power_of_two(if function == Function::Exp { -40 } else { -20 })).contains(&x.abs()) {
+    let has_every_term = matches!(function, Function::Exp | Function::Expm1 | Function::Log1p);
+    if !(power_of_two(-900)..power_of_two(if has_every_term { -40 } else { -20 })).contains(&x.abs()) {
         return None;
     }
+    // Below 2^-100 of the first term, even stochastic rounding sees only the sign of the second.
+    let seen = |share: f64| share.max(power_of_two(-100));
     let (first, second) = match function {
         Function::Exp => (1.0, x),
         Function::Sigmoid => (0.5, x / 4.0),
-        // Below 2^-100 of x, even stochastic rounding sees only the sign of the second term.
-        Function::Tanh => (x, -x * (x * x / 3.0).max(power_of_two(-100))),
-        Function::Sqrt | Function::Log | Function::Softplus => return None,
+        Function::Tanh => (x, -x * seen(x * x / 3.0)),
+        Function::Sin => (x, -x * seen(x * x / 6.0)),
+        Function::Cos => (1.0, -seen(x * x / 2.0)),
+        Function::Silu => (x / 2.0, x.abs() * seen(x.abs() / 4.0)),
+        Function::Expm1 => (x, x.abs() * seen(x.abs() / 2.0)),
+        Function::Log1p => (x, -x.abs() * seen(x.abs() / 2.0)),
+        Function::Sqrt | Function::Rsqrt | Function::Log | Function::Softplus => return None,
     };
     Some((Pair::sum(first, second), second.abs() * power_of_two(-38)))
 }
@@ -93,7 +144,22 @@ fn approximate(function: Function, x: f64) -> Option<(Pair, f64)> {
         Function::Exp => beside(0.0, exp(&EXP_TABLE, x, false), FINE),
         Function::Log => beside(0.0, pxfm::f_log(x).into(), ROUGH),
         Function::Softplus => beside(x.max(0.0), pxfm::f_log1p(pxfm::f_exp((-x.abs()).max(-EXP_RANGE))).into(), ROUGH),
-        Function::Sigmoid | Function::Tanh if x.abs() < power_of_two(-40) => return None,
+        Function::Expm1 if x < -1.0 => beside(-1.0, exp(&EXP_TABLE, x, false), FINE),
+        Function::Sin | Function::Cos | Function::Expm1 | Function::Log1p if x.abs() < power_of_two(-900) => {
+            return None;
+        }
+        Function::Sin => beside(0.0, pxfm::f_sin(x).into(), ROUGH),
+        Function::Cos => beside(0.0, pxfm::f_cos(x).into(), ROUGH),
+        Function::Rsqrt => beside(0.0, pxfm::f_rsqrt(x).into(), ROUGH),
+        Function::Expm1 => beside(0.0, pxfm::f_expm1(x).into(), ROUGH),
+        Function::Log1p => beside(0.0, pxfm::f_log1p(x).into(), ROUGH),
+        Function::Sigmoid | Function::Tanh | Function::Silu if x.abs() < power_of_two(-40) => return None,
+        Function::Silu if x < 0.0 => beside(0.0, ratio(x, false).mul(x.into()), FINE),
+        Function::Silu => {
+            // Further out, only the side of `x` can be seen.
+            let within = x.min(EXP_RANGE);
+            beside(x, ratio(-within, false).mul((-within).into()), FINE)
+        }
         Function::Sigmoid if x < 0.0 => beside(0.0, ratio(x, false), FINE),
         Function::Sigmoid => beside(1.0, ratio(-x, false).scale(-1.0), FINE),
         Function::Tanh if x.abs() < 1.0 => beside(0.0, ratio(-2.0 * x.abs(), true).scale(-sign), FINE),

@@ -12,7 +12,7 @@ use pair::Pair;
 pub use pair::power_of_two;
 pub use rounding::DoubleRounding;
 
-use super::{Flags, Op, Rounding};
+use super::{Flags, Op, Rounding, op};
 
 /// From here up, the error of a product or quotient is itself a double.
 const SAFE: f64 = power_of_two(-900);
@@ -33,7 +33,27 @@ impl DoubleRounding {
             Op::Mul => a * b,
             Op::Div => a / b,
             Op::Copy => a,
-            Op::Neg | Op::Abs | Op::Floor | Op::Relu | Op::Satlin | Op::Min | Op::Max | Op::Fma | Op::Function(_) => {
+            Op::Neg
+            | Op::Abs
+            | Op::Floor
+            | Op::Ceil
+            | Op::Trunc
+            | Op::Round
+            | Op::Sign
+            | Op::Relu
+            | Op::Satlin
+            | Op::Min
+            | Op::Max
+            | Op::Mod
+            | Op::Pow
+            | Op::Fma
+            | Op::Less
+            | Op::LessEqual
+            | Op::Greater
+            | Op::GreaterEqual
+            | Op::Equal
+            | Op::NotEqual
+            | Op::Function(_) => {
                 return self.apply_in_full(op, a, b, c, random);
             }
         };
@@ -66,12 +86,28 @@ impl DoubleRounding {
                 let total = Pair::sum(sum.high, sum.low + product.low);
                 self.round_within(total, (sum.low.abs() + product.low.abs()) * f64::EPSILON, random)
             }
+            Op::Mod => {
+                let [first, second] = op::remainder_terms(a, b);
+                self.sum(first, second, random)
+            }
+            Op::Pow if b == 0.0 || a == 1.0 => self.round_exact(1.0, random),
+            Op::Pow if b == 1.0 => self.round_exact(a, random),
+            Op::Pow if b == 2.0 => self.apply_in_full(Op::Mul, a, a, a, random),
+            Op::Pow if a == 0.0 && a.is_sign_positive() && b > 0.0 => self.round_exact(0.0, random),
+            Op::Pow => self.power(a, b, random),
             Op::Function(function) => self.function(function, a, random),
             // The rest make no new bits.
             Op::Copy => self.round_exact(a, random),
             Op::Neg => self.round_exact(-a, random),
             Op::Abs => self.round_exact(a.abs(), random),
             Op::Floor => self.round_exact(a.floor(), random),
+            Op::Ceil => self.round_exact(a.ceil(), random),
+            Op::Trunc => self.round_exact(a.trunc(), random),
+            Op::Round => self.round_exact(a.round_ties_even(), random),
+            Op::Sign => self.round_exact(op::sign(a), random),
+            Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => {
+                self.round_exact(op.holds_for(a.partial_cmp(&b)).into(), random)
+            }
             Op::Relu => self.round_exact(max(a, 0.0), random),
             Op::Satlin => self.round_exact(-max(-max(a, 0.0), -1.0), random),
             Op::Min => self.round_exact(-max(-a, -b), random),

@@ -1,3 +1,4 @@
+mod functions;
 mod native;
 mod oracles;
 mod parsing;

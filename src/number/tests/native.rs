@@ -72,13 +72,15 @@ fn doubles_at_the_edges_of_random_formats() {
                 .filter(|&(_, op)| {
                     let operands =
                         samples::operands(op, [(); 3].map(|()| samples::value(&mut rng, &source).approximate()));
-                    let is_slow = op == Op::Function(Function::Exp) && operands[0] > 1e4 && name.contains("WRAP");
+                    let is_slow = matches!(op, Op::Function(Function::Exp | Function::Expm1))
+                        && operands[0] > 1e4
+                        && name.contains("WRAP");
                     !is_slow && compare(&name, &grid, op, operands, samples::random_bits(&mut rng))
                 })
                 .count()
         })
         .sum();
-    assert!(answered > 4000 * 190 * 8 / 10, "only {answered} answered");
+    assert!(answered > 4000 * 10 * Op::ALL.len() * 8 / 10, "only {answered} answered");
 }
 
 #[test]
@@ -96,6 +98,24 @@ fn fp64_functions_are_right_and_rarely_decline() {
         })
         .count();
         assert!(declined < 300, "{name} declined {declined}");
+    });
+}
+
+#[test]
+fn to_nearest_the_other_functions_and_powers_rarely_decline() {
+    use Function::{Cos, Expm1, Log1p, Rsqrt, Silu, Sin};
+    let ops = [Sin, Cos, Silu, Rsqrt, Expm1, Log1p].map(Op::Function).into_iter().chain([Op::Pow]);
+    iproduct!(["fp64", "fp32"], ops).par_bridge().for_each(|(name, op)| {
+        let grid = double::DoubleRounding::new(&samples::format(name));
+        let mut rng = samples::rng(10);
+        let mut declined = 0;
+        for _ in 0..5000 {
+            let x: f64 = rng.random_range(-1.0..1.0) * 2f64.powi(rng.random_range(-45..7));
+            let base = if op == Op::Pow { x.abs() } else { x };
+            let operands = samples::operands(op, [base, rng.random_range(-2.5..2.5), 0.0]);
+            declined += usize::from(!compare(name, &grid, op, operands, 0));
+        }
+        assert!(declined < 100, "{name} declined {op:?} {declined} times");
     });
 }
 
@@ -130,7 +150,7 @@ fn an_envelope_holds_every_unrounded_result() {
     let mut rng = samples::rng(4);
     for _ in 0..3000 {
         let formats = [(); 2].map(|()| samples::format(&samples::format_name(&mut rng)));
-        for op in Op::ALL.iter().copied().filter(|op| !op.is_irrational() && *op != Op::Fma) {
+        for op in Op::ALL.iter().copied().filter(|op| !op.is_irrational() && !matches!(op, Op::Fma | Op::Pow)) {
             let [a, b] = formats.map(|format| samples::value(&mut rng, &format));
             let Some(result) = reference::unrounded(op, &a, &b) else { continue };
             let envelope = Envelope::of_result(op, Envelope::of(&formats[0]), Envelope::of(&formats[1]));

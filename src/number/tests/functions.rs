@@ -1,0 +1,196 @@
+//! Functions, powers, remainders and steps against MPFR itself, and at their edges.
+
+use itertools::iproduct;
+use rand::prelude::*;
+use rayon::prelude::*;
+use rug::Float;
+use rug::float::{Constant, Round};
+use rug::ops::Pow;
+
+use super::{assert_same, describe};
+use crate::number::Function::{Cos, Expm1, Log1p, Rsqrt, Silu, Sin};
+use crate::number::double::DoubleRounding;
+use crate::number::samples::{self, MODES};
+use crate::number::{Flags, Format, Function, Op, Real, Value, reference};
+
+const FUNCTIONS: [Function; 6] = [Sin, Cos, Silu, Rsqrt, Expm1, Log1p];
+
+/// Enough to tell `sin` of the least bf16 from its argument.
+const BITS: u32 = 400;
+
+fn to_value(float: &Float) -> Value {
+    Real::from_float(float).filter(|real| !real.is_zero()).map_or(Value::Double(float.to_f64()), Value::from)
+}
+
+/// MPFR's value. Past 200 the exponentials are taken there, where no narrow format sees them change.
+fn by_mpfr(function: Function, x: &Float) -> Value {
+    let within = if x.is_finite() { x.clone().clamp(&-200, &200) } else { x.clone() };
+    to_value(&match function {
+        Sin => Float::with_val(BITS, x.sin_ref()),
+        Cos => Float::with_val(BITS, x.cos_ref()),
+        // MPFR gives +inf at -0, where IEEE 754 gives -inf.
+        Rsqrt if x.is_zero() => x.clone().recip(),
+        Rsqrt => Float::with_val(BITS, x.recip_sqrt_ref()),
+        Expm1 => Float::with_val(BITS, within.exp_m1_ref()),
+        Log1p => Float::with_val(BITS, x.ln_1p_ref()),
+        Silu if x.is_infinite() && *x < 0 => -Float::new(2),
+        Silu => {
+            Float::with_val(BITS, if *x < 0 { &within } else { x }) / (Float::with_val(BITS, -&within).exp() + 1u32)
+        }
+        other => unreachable!("{other:?} has tests of its own"),
+    })
+}
+
+#[test]
+fn every_16_bit_input_agrees_with_mpfr_in_every_mode() {
+    iproduct!(["fp16", "bf16", "q5.10"], FUNCTIONS).par_bridge().for_each(|(base, function)| {
+        let names = MODES.map(|mode| format!("{base}:{mode}"));
+        let grids = names.each_ref().map(|name| DoubleRounding::new(&samples::format(name)));
+        let (op, mut rng) = (Op::Function(function), samples::rng(11));
+        let inputs = samples::all_values(&grids[0].format);
+        assert!(inputs.len() > 63_000);
+        for (index, x) in inputs.into_iter().enumerate() {
+            let precise = by_mpfr(function, &Float::with_val(53, x));
+            let operands = [x; 3].map(Value::Double);
+            for (mode, (name, grid)) in names.iter().zip(&grids).enumerate() {
+                let random = samples::random_bits(&mut rng);
+                let want = grid.format.round(&precise, random);
+                let context = || describe(name, op, &operands, random);
+                let fast = grid.apply(op, [x; 3], random);
+                if let Some((got, flags)) = fast {
+                    assert_same(&(Value::Double(got), flags), &want, context);
+                }
+                // The reference answers whatever the doubles decline, and each input in one mode besides.
+                if fast.is_none() || index % MODES.len() == mode {
+                    assert_same(&reference::apply(op, operands.each_ref(), &grid.format, random), &want, context);
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn functions_agree_with_mpfr_at_turning_points_and_zeros() {
+    let pi = Float::with_val(BITS, Constant::Pi);
+    let least_silu = Float::with_val(BITS, Float::parse("-1.2784645427610737951093587390229801554394774886").unwrap());
+    let points = [pi.clone() / 2u32, pi.clone(), pi * -1001i32 / 2u32, least_silu, Float::with_val(BITS, 1e300)];
+    for (point, bits, function, mode) in iproduct!(points, [24, 53, 113], [Sin, Cos, Silu], MODES) {
+        let name = format!("mpfr{bits}:{mode}");
+        let (format, op, x) = (samples::format(&name), Op::Function(function), Float::with_val(bits, &point));
+        if function != Silu || x > -200 {
+            let operands = [(); 3].map(|()| to_value(&x));
+            let got = reference::apply(op, operands.each_ref(), &format, 77);
+            assert_same(&got, &format.round(&by_mpfr(function, &x), 77), || describe(&name, op, &operands, 77));
+        }
+    }
+}
+
+#[test]
+fn powers_remainders_and_steps_agree_with_mpfr() {
+    let mut rng = samples::rng(12);
+    let modes = [("rne", Round::Nearest), ("rtz", Round::Zero), ("rup", Round::Up), ("rdn", Round::Down)];
+    let short = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 0.5, -0.5, 0.25, 1.5, 2.5, 9.0, 81.0, 2.25, 34.0, 1e300];
+    for (bits, (mode, round), _) in iproduct!([2, 11, 53, 113], modes, 0..500) {
+        let name = format!("mpfr{bits}:{mode}");
+        let format = samples::format(&name);
+        let [a, b] = [(); 2].map(|()| match rng.random() {
+            true => *short.choose(&mut rng).unwrap(),
+            false => samples::value(&mut rng, &Format::FP64).approximate(),
+        });
+        let [x, y] = [a, b].map(|double| Float::with_val(2200, double));
+        let mut remainder = x.clone() % &y;
+        if remainder.is_zero() {
+            remainder.copysign_mut(&y);
+        } else if remainder.is_sign_negative() != y.is_sign_negative() {
+            remainder += &y;
+        }
+        let rounded = |exact: Float| Float::with_val_round(bits, exact, round).0;
+        for (op, want) in [
+            (Op::Pow, Float::with_val_round(bits, (&x).pow(&y), round).0),
+            (Op::Mod, rounded(remainder)),
+            (Op::Ceil, rounded(x.clone().ceil())),
+            (Op::Trunc, rounded(x.clone().trunc())),
+            (Op::Round, rounded(x.clone().round_even())),
+        ] {
+            let operands = [a, b, b].map(Value::Double);
+            let got = reference::apply(op, operands.each_ref(), &format, 0);
+            assert_same(&got, &(to_value(&want), got.1), || describe(&name, op, &operands, 0));
+        }
+    }
+}
+
+/// A fraction, a double, or `MxE` for M times 2^E.
+fn number(text: &str) -> Value {
+    match text.split_once('x') {
+        Some((significand, exp)) => Real::new(significand.parse::<i64>().unwrap(), exp.parse().unwrap()).into(),
+        None if text.contains('/') => text.parse::<rug::Rational>().unwrap().into(),
+        None => Value::Double(text.parse().unwrap()),
+    }
+}
+
+#[test]
+fn exact_and_extreme_cases_end_with_the_right_result() {
+    let (none, call) = (Flags::empty(), Op::Function);
+    for (op, a, b, name, want, flags) in [
+        (call(Sin), "1x65536", "0", "fp32", "nan", Flags::TOO_LARGE),
+        (call(Sin), "1x-999999", "0", "mpfr2:rtz", "3x-1000001", none),
+        (call(Cos), "1x-999999", "0", "bf16:rdn", "0.99609375", none),
+        (call(Silu), "1x999999", "0", "mpfr2:rdn", "3x999997", none),
+        (call(Silu), "-1x999999", "0", "fp16:rdn", "-1x-24", none),
+        (call(Silu), "1x-999999", "0", "mpfr2:rup", "3x-1000001", none),
+        (call(Expm1), "-1x999999", "0", "bf16:rup", "-0.99609375", none),
+        (call(Expm1), "1x999999", "0", "fp16", "inf", Flags::OVERFLOW),
+        (call(Expm1), "1e9", "0", "q40.0:wrap", "nan", Flags::TOO_LARGE),
+        (call(Log1p), "1x-999999", "0", "mpfr2:rdn", "3x-1000001", none),
+        (call(Rsqrt), "1/9", "0", "fp16:rup", "3", none),
+        (call(Rsqrt), "1x-1000000", "0", "mpfr8:rtz", "1x500000", none),
+        (Op::Pow, "8/27", "-2/3", "exact", "9/4", none),
+        (Op::Pow, "2", "0.5", "exact", "nan", Flags::INVALID),
+        (Op::Pow, "0", "-1", "exact", "nan", Flags::INVALID),
+        (Op::Pow, "3", "1e9", "exact", "nan", Flags::TOO_LARGE),
+        (Op::Pow, "3", "1e9", "int32:wrap", "nan", Flags::TOO_LARGE),
+        (Op::Pow, "3", "1000", "uint8:wrap", "33", Flags::OVERFLOW),
+        (Op::Pow, "3", "7", "fp16", "2188", none),
+        (Op::Pow, "3", "7", "fp16:halfzero", "2186", none),
+        (Op::Pow, "3", "1x-999999", "bf16:rup", "1.0078125", none),
+        (Op::Pow, "0.75", "1x999999", "fp16:rup", "1x-24", none),
+        (Op::Mod, "1x999999999", "-7", "fp16", "-6", none),
+        (Op::Mod, "-1x-999999999", "1", "bf16:rtz", "0.99609375", none),
+        (Op::Mod, "-7/3", "1/2", "exact", "1/6", none),
+        (Op::Mod, "1", "0", "q7.8", "nan", Flags::INVALID),
+        (Op::Sign, "-0", "0", "fp16", "0", none),
+        (Op::Sign, "-1x-999999", "0", "fp16", "-1", none),
+        (Op::Sign, "nan", "0", "fp16", "nan", none),
+    ] {
+        let operands = [a, b, b].map(number);
+        let got = reference::apply(op, operands.each_ref(), &samples::format(name), 0);
+        assert_same(&got, &(number(want), flags), || format!("{op:?} of {a} and {b} in {name}"));
+    }
+}
+
+#[test]
+fn comparisons_are_those_of_doubles_and_never_invalid() {
+    let values = [f64::NEG_INFINITY, -1.0, -0.0, 0.0, 1e-300, f64::INFINITY, f64::NAN];
+    let comparisons: Vec<Op> = Op::ALL.iter().copied().filter(|op| op.is_comparison()).collect();
+    assert_eq!(comparisons.len(), 6);
+    for (op, a, b) in iproduct!(comparisons, values, values) {
+        let got = reference::apply(op, [a, b, b].map(Value::Double).each_ref(), &samples::format("uq1.0"), 0);
+        assert_eq!(got, (Value::Double((op.entry().value)([a, b, b])), Flags::empty()), "{op:?} of {a} and {b}");
+    }
+}
+
+#[test]
+fn the_table_has_each_value_and_slope() {
+    for (&op, point) in iproduct!(Op::ALL, [[0.7, 1.9, 0.3], [2.3, -0.9, -1.1], [-0.6, 1.3, 0.2]]) {
+        let entry = op.entry();
+        let value = (entry.value)(point);
+        let want = reference::apply(op, point.map(Value::Double).each_ref(), &Format::FP64, 0).0.approximate();
+        assert!((value - want).abs() < 1e-14 || (value.is_nan() && want.is_nan()), "{op:?} at {point:?}");
+        for operand in (0..3).filter(|_| !value.is_nan()) {
+            let mut moved = point;
+            moved[operand] += 1e-7;
+            let slope = ((entry.value)(moved) - value) / 1e-7;
+            assert!((slope - (entry.slopes)(point, value)[operand]).abs() < 1e-5, "{op:?} at {point:?} by {operand}");
+        }
+    }
+}
