@@ -2,12 +2,13 @@
 
 use itertools::Itertools;
 
-use crate::cell::{INPUT, Source};
-use crate::number::{Format, Op, Precision};
+use crate::cell::Source;
+use crate::number::{self, Format, Op, Precision};
 use crate::search::{Criterion, Search};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part<'a> {
+    Input(&'a str),
     Variable(&'a str),
     Weights,
     Accumulator,
@@ -18,47 +19,56 @@ impl<'a> Part<'a> {
     /// The NAME of `+NAME=F`.
     pub fn name(self) -> &'a str {
         match self {
-            Self::Variable(name) => name,
+            Self::Input(name) | Self::Variable(name) => name,
             Self::Weights => "weights",
             Self::Accumulator => "acc",
             Self::Store => "store",
         }
     }
 
-    /// Its format; for an accumulator or a store that has none of its own, FORMAT.
-    pub fn format(self, precision: &Precision) -> Format {
-        let own = match self {
-            Self::Variable(name) => Some(precision.format_of(name)),
-            Self::Weights => precision.weights,
-            Self::Accumulator => precision.accumulator,
-            Self::Store => precision.store,
+    /// Its format, or the one of fewest significant bits if it has several. Of a scaled format, that of the elements.
+    pub fn format(self, search: &Search) -> Format {
+        let (graph, precision) = (&search.model.0.graph, search.pinned());
+        let formats = match self {
+            Self::Input(name) => vec![precision.input(name).element()],
+            Self::Variable(name) => vec![precision.variable(name).element()],
+            Self::Weights => graph.operand_constants().map(|name| precision.weight(name).element()).collect(),
+            Self::Accumulator => {
+                let variables = graph.all_equations().map(|equation| &equation.variable);
+                variables.map(|name| precision.accumulator(name).unwrap_or(precision.format)).collect()
+            }
+            Self::Store => {
+                let stored = graph.states.iter().filter(|state| precision.has_store(&state.name));
+                stored.map(|state| precision.state(&state.name).element()).collect()
+            }
         };
-        own.unwrap_or(precision.format)
+        let narrowest = formats.into_iter().min_by_key(|format| format.significand().unwrap_or(u32::MAX));
+        narrowest.unwrap_or(precision.format)
     }
 }
 
 impl Search {
     /// The parts whose formats can bear on the result: any samples, the variables by their equations, then the rest.
     pub(super) fn parts(&self) -> Vec<Part<'_>> {
-        let graph = &self.model.0.graph;
+        let (graph, precision) = (&self.model.0.graph, self.pinned());
         let sees_states_only = matches!(self.criterion, Criterion::Exact | Criterion::Collapse);
         let equations = graph.all_equations().take(if sees_states_only { graph.equations.len() } else { usize::MAX });
         let equations = equations.collect_vec();
         let adds_up = equations
             .iter()
             .flat_map(|equation| &graph.nodes[equation.nodes.clone()])
-            .any(|node| matches!(node.source, Source::MatVec(..) | Source::Fold(Op::Add, _)));
-        let samples = graph.reads_samples.then_some(INPUT);
-        let names = samples.into_iter().chain(equations.iter().map(|equation| equation.variable.as_str()));
-        let names = names.chain(graph.states.iter().map(|state| state.name.as_str())).unique();
+            .any(|node| matches!(node.source, Source::MatVec(..) | Source::Product(_) | Source::Fold(Op::Add, ..)));
+        let variables = equations.iter().map(|equation| equation.variable.as_str());
+        let variables = variables.chain(graph.states.iter().map(|state| state.name.as_str())).map(Part::Variable);
+        let named = graph.sample_names().map(Part::Input).chain(variables).unique_by(|part| part.name());
         // A precision has no way to name a variable that is called as one of its options is.
-        let names = names.filter(|name| !Precision::KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(name)));
+        let named = named.filter(|part| !Precision::KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(part.name())));
         let others = [
             graph.constants().next().map(|_| Part::Weights),
-            (adds_up && !self.precision.fused).then_some(Part::Accumulator),
+            (adds_up && !precision.fused).then_some(Part::Accumulator),
             // Without `+store` a state is kept as its equation gives it, so a wider store would gain nothing.
-            self.precision.store.map(|_| Part::Store),
+            precision.sets(number::Part::Store).then_some(Part::Store),
         ];
-        names.map(Part::Variable).chain(others.into_iter().flatten()).collect()
+        named.chain(others.into_iter().flatten()).collect()
     }
 }

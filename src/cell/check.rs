@@ -5,26 +5,31 @@ use rustc_hash::FxHashMap;
 
 use super::graph::{Assignment, Graph, INPUT, Node, NodeId, Source, Start, State};
 use super::infer::{Scope, state_shapes};
-use super::shape::{FOLDS, Shape, fold, index_bounds, next_shape, slice_range};
-use super::syntax::{Cell, Equation, Term};
+use super::moves;
+use super::rule::{Callee, Selection, next_shape};
+use super::shape::Shape;
+use super::syntax::{self, Call, Cell, Equation, Term, TermId};
 use crate::base::error::{Error, Place, Result, bail};
-use crate::base::text::{count, nearest, suggest};
+use crate::base::text::{nearest, suggest};
 use crate::number::Op;
 
 /// The most numbers that all the values of one step may hold together.
 pub const MAX_ELEMENTS: usize = 1 << 24;
-/// The most weights of a model. A tape keeps a matrix for each use.
+/// The most weights of a model, and the most terms in the products of one step.
 pub const MAX_WEIGHTS: usize = 100_000_000;
 
 pub fn check(cell: &Cell, readout: Option<&Equation>, scope: &Scope<'_>) -> Result<Graph> {
     let graph = Graph {
-        inputs: scope.inputs,
+        inputs: scope.inputs.iter().map(|input| input.shape.len()).sum(),
+        named_inputs: scope.inputs.clone(),
         reads_samples: false,
         states: Vec::new(),
         nodes: Vec::new(),
         equations: Vec::new(),
         readout: None,
         halt: None,
+        carried: Vec::new(),
+        reference: None,
     };
     let mut checker = Checker {
         cell,
@@ -34,6 +39,7 @@ pub fn check(cell: &Cell, readout: Option<&Equation>, scope: &Scope<'_>) -> Resu
         assigned: FxHashMap::default(),
         elements: 0,
         in_readout: false,
+        is_guarded: false,
     };
     let shapes = state_shapes(cell, readout, scope);
     for state in &cell.states {
@@ -44,21 +50,23 @@ pub fn check(cell: &Cell, readout: Option<&Equation>, scope: &Scope<'_>) -> Resu
         checker.assigned.insert(&equation.variable, assignment.nodes.end - 1);
         checker.graph.equations.push(assignment);
     }
-    checker.assigned.clear();
     checker.in_readout = true;
     checker.graph.readout = readout.map(|readout| checker.equation(readout)).transpose()?;
     checker.graph.halt = cell.halt.as_ref().map(|(halt, most)| Ok((checker.equation(halt)?, *most))).transpose()?;
-    limit_weights(&checker.graph).map(|()| checker.graph)
+    limit_products(&checker.graph).map(|()| checker.graph)
 }
 
-fn limit_weights(graph: &Graph) -> Result<()> {
-    let mut weights = 0;
+fn limit_products(graph: &Graph) -> Result<()> {
+    let mut terms = 0;
     for node in &graph.nodes {
-        if let Source::MatVec(_, vector) = node.source {
-            weights += node.shape.len() * graph.nodes[vector].shape.len();
-        }
-        if weights > MAX_WEIGHTS {
-            bail!(at node.place, "the products of one step use more than the limit of 10^8 weights");
+        let each = match node.source {
+            Source::MatVec(_, vector) => graph.nodes[vector].shape.len(),
+            Source::Product([left, _]) => graph.nodes[left].shape.columns(),
+            _ => 0,
+        };
+        terms += node.shape.len() * each;
+        if terms > MAX_WEIGHTS {
+            bail!(at node.place, "the products of one step use more than the limit of 10^8 weights or terms");
         }
     }
     Ok(())
@@ -73,52 +81,85 @@ struct Checker<'a> {
     assigned: FxHashMap<&'a str, NodeId>,
     elements: usize,
     in_readout: bool,
+    /// Whether the term being checked lies in a branch of `where`.
+    is_guarded: bool,
 }
 
 /// What a term stands for.
+#[derive(Clone, Copy)]
 enum Meaning<'a> {
     Value(NodeId),
+    /// A matrix of weights. It needs no registers as long as it only multiplies a vector.
     Matrix(&'a str),
 }
 
+/// An expression, as far as it has been checked.
+struct Checked<'a> {
+    terms: &'a [(Term, Place)],
+    meanings: Vec<Meaning<'a>>,
+    shapes: Vec<Shape>,
+}
+
+/// For each term, whether it lies in a branch of `where`. The terms of the branches follow those of the condition.
+fn guarded(terms: &[(Term, Place)]) -> Vec<bool> {
+    let mut is_guarded = vec![false; terms.len()];
+    for (term, _) in terms {
+        if let Term::Call(call) = term
+            && call.callee() == Ok(Callee::Where)
+        {
+            is_guarded[call.arguments[0] + 1..=call.arguments[2]].fill(true);
+        }
+    }
+    is_guarded
+}
+
 impl<'a> Checker<'a> {
-    fn declare(&mut self, state: &'a super::syntax::State, shape: Shape) -> Result<()> {
+    fn input(&self, name: &str) -> Option<usize> {
+        self.scope.inputs.iter().position(|input| input.name == name)
+    }
+
+    fn declare(&mut self, state: &'a syntax::State, shape: Shape) -> Result<()> {
         let (place, name) = (&state.name, state.name.text());
-        if name == INPUT || self.scope.constants.contains_key(name) {
+        if name == INPUT || self.input(name).is_some() || self.scope.constants.contains_key(name) {
             bail!(at place, "`{name}` is already the input, a weight or a param; give the state another name");
         }
         if self.states.insert(name, self.graph.states.len()).is_some() {
             bail!(at place, "state `{name}` is declared twice");
         }
+        self.reserve(shape, place)?;
         let weight = format!("{name}0");
-        let start = match (&state.start, self.scope.constants.get(&*weight)) {
+        let (start, given) = match (&state.start, self.scope.constants.get(&*weight)) {
             (Some(_), Some(_)) => {
                 bail!(at place, "`{name}` has both a start value and the weight `{weight}`; remove one")
             }
-            (None, Some([_, _, ..])) => {
-                bail!(at place, "`{weight}`, where `{name}` starts, is a matrix; make it a vector")
-            }
-            (None, Some(_)) => Start::Weight(weight),
-            (Some(formula), None) => Start::Formula(formula.clone()),
-            (None, None) => Start::Zero,
+            (None, Some(dims)) => (Start::Weight(weight.clone()), shape_of_weight(&weight, dims, place)?),
+            (Some(formula), None) => (Start::Formula(formula.clone()), shape_of_formula(&formula.0)?),
+            (None, None) => (Start::Zero, Shape::Scalar),
         };
-        self.reserve(shape, place)?;
+        if given != Shape::Scalar && given != shape {
+            bail!(at place, "state `{name}` has {shape} but its start value has {given}; make them equal");
+        }
         self.graph.states.push(State { name: name.to_owned(), shape, start, place: place.clone() });
         Ok(())
     }
 
     fn reserve(&mut self, shape: Shape, place: &Place) -> Result<()> {
-        self.elements += shape.len();
+        self.elements = self.elements.saturating_add(shape.len());
         if self.elements > MAX_ELEMENTS {
             bail!(at place, "the values of one step hold more than the limit of 2^24 numbers");
         }
         Ok(())
     }
 
+    /// Adds a node whose elements have been reserved.
+    fn add(&mut self, source: Source, shape: Shape, place: &Place) -> NodeId {
+        self.graph.nodes.push(Node { source, shape, is_guarded: self.is_guarded, place: place.clone() });
+        self.graph.nodes.len() - 1
+    }
+
     fn push(&mut self, source: Source, shape: Shape, place: &Place) -> Result<NodeId> {
         self.reserve(shape, place)?;
-        self.graph.nodes.push(Node { source, shape, place: place.clone() });
-        Ok(self.graph.nodes.len() - 1)
+        Ok(self.add(source, shape, place))
     }
 
     fn equation(&mut self, equation: &'a Equation) -> Result<Assignment> {
@@ -126,32 +167,29 @@ impl<'a> Checker<'a> {
         if self.scope.constants.contains_key(name) && !self.in_readout {
             bail!(at equation.place, "`{name}` is a weight or param and cannot be assigned; use another name");
         }
-        let mut meanings = Vec::with_capacity(terms.len());
-        let mut shapes = Vec::with_capacity(terms.len());
-        for (term, place) in terms {
+        let mut checked = Checked { terms, meanings: Vec::new(), shapes: Vec::new() };
+        for ((term, place), is_guarded) in terms.iter().zip(guarded(terms)) {
+            self.is_guarded = is_guarded;
             let (meaning, shape) = match term {
                 Term::Name(name) => self.name(name, place)?,
                 _ => {
-                    let shape = next_shape(terms, &shapes, |_| Shape::Scalar)
-                        .map_err(|mismatch| Error::new(mismatch.message).at(&terms[mismatch.term].1))?;
-                    let source = source(term, place, &meanings, &shapes)?;
-                    (Meaning::Value(self.push(source, shape, place)?), shape)
+                    let shape = next_shape(terms, &checked.shapes, |_| Shape::Scalar)
+                        .map_err(|mismatch| Error::new(mismatch.message).at(place))?;
+                    // Before the source, which may list every element.
+                    self.reserve(shape, place)?;
+                    let source = self.source(term, &checked)?;
+                    (Meaning::Value(self.add(source, shape, place)), shape)
                 }
             };
-            meanings.push(meaning);
-            shapes.push(shape);
+            checked.meanings.push(meaning);
+            checked.shapes.push(shape);
         }
-        let value = match meanings[terms.len() - 1] {
-            Meaning::Value(node) => node,
-            Meaning::Matrix(name) => {
-                bail!(at equation.value.place(), "`{name}` is a matrix, which can only stand on the left of `@`")
-            }
-        };
+        let value = self.value(terms.len() - 1, &checked)?;
         let mut shape = self.graph.nodes[value].shape;
         if let Some(&state) = self.states.get(name).filter(|_| !self.in_readout) {
             let held = self.graph.states[state].shape;
-            if shape != Shape::Scalar && shape.len() != held.len() {
-                let (held, given) = (count(held.len(), "element"), shape.len());
+            if shape != Shape::Scalar && shape != held && shape.len().max(held.len()) > 1 {
+                let given = if let (Shape::Vector(len), Shape::Vector(_)) = (shape, held) { len.to_string() } else { shape.to_string() };
                 bail!(at equation.place, "state `{name}` has {held} but is assigned {given}; check the sizes of the weights");
             }
             shape = held;
@@ -161,85 +199,133 @@ impl<'a> Checker<'a> {
     }
 
     fn name(&mut self, name: &'a str, place: &Place) -> Result<(Meaning<'a>, Shape)> {
-        let (source, shape) = if let Some(&node) = self.assigned.get(name) {
+        let assigned = self.assigned.get(name).copied();
+        let (source, shape) = if let Some(node) = assigned.filter(|_| !self.in_readout) {
             return Ok((Meaning::Value(node), self.graph.nodes[node].shape));
         } else if let Some(&state) = self.states.get(name) {
             (Source::State(state), self.graph.states[state].shape)
         } else if let Some(&dims) = self.scope.constants.get(name) {
-            match Shape::of(dims) {
-                None => bail!(at place, "`{name}` has {} dimensions; a weight has at most 2", dims.len()),
-                Some(shape @ Shape::Matrix(..)) => return Ok((Meaning::Matrix(name), shape)),
-                Some(shape) => (Source::Constant(name.to_owned()), shape),
+            match shape_of_weight(name, dims, place)? {
+                shape @ Shape::Matrix(..) => return Ok((Meaning::Matrix(name), shape)),
+                shape => (Source::Constant(name.to_owned()), shape),
             }
-        } else if name == INPUT && self.scope.inputs > 0 && !self.in_readout {
-            (Source::Input, self.scope.input())
+        } else if let Some(node) = assigned {
+            (self.carry(name, node), self.graph.nodes[node].shape)
+        } else if let Some(input) = self.input(name) {
+            let shape = self.scope.inputs[input].shape;
+            if !self.in_readout {
+                (Source::Input(input), shape)
+            } else {
+                let node = self.push(Source::Input(input), shape, place)?;
+                (self.carry(name, node), shape)
+            }
         } else {
             return Err(self.unknown(name).at(place));
         };
         Ok((Meaning::Value(self.push(source, shape, place)?), shape))
     }
 
+    /// Keeps a variable for the readout.
+    fn carry(&mut self, name: &str, node: NodeId) -> Source {
+        let carried = &mut self.graph.carried;
+        Source::Carried(carried.iter().position(|known| known.0 == name).unwrap_or_else(|| {
+            carried.push((name.to_owned(), node));
+            carried.len() - 1
+        }))
+    }
+
     fn unknown(&self, name: &str) -> Error {
         let is_variable = self.cell.equations.iter().any(|equation| equation.variable == name);
         let known = self.states.keys().chain(self.assigned.keys()).chain(self.scope.constants.keys()).copied().sorted();
-        Error::new(if self.scope.inputs == 0 {
+        let inputs = self.scope.inputs.iter().map(|input| input.name.as_str());
+        Error::new(if self.scope.inputs.is_empty() {
             format!("unknown name `{name}`; only numbers, operators and functions can be used here")
-        } else if self.in_readout && (is_variable || name == INPUT) {
-            format!("the readout sees only states, weights and params; make a state that holds `{name}`")
         } else if is_variable {
             format!("`{name}` is read before it is assigned; move its equation up, or declare `state {name}`")
         } else {
             let near = nearest(name, known.clone());
-            let hint =
-                near.map_or_else(|| suggest(name, known.chain([INPUT])), |near| format!("did you mean `{near}`?"));
+            let hint = near.map_or_else(|| suggest(name, known.chain(inputs)), |near| format!("did you mean `{near}`?"));
             format!("unknown name `{name}`: it is no state, variable, weight or param; {hint}")
+        })
+    }
+
+    /// The node of a term that has been checked.
+    fn value(&mut self, term: TermId, checked: &Checked<'a>) -> Result<NodeId> {
+        match checked.meanings[term] {
+            Meaning::Value(node) => Ok(node),
+            Meaning::Matrix(name) => self.push(Source::Constant(name.to_owned()), checked.shapes[term], &checked.terms[term].1),
+        }
+    }
+
+    fn values(&mut self, terms: &[TermId], checked: &Checked<'a>) -> Result<Vec<NodeId>> {
+        terms.iter().map(|&term| self.value(term, checked)).collect()
+    }
+
+    /// What computes a term whose operands fit it.
+    fn source(&mut self, term: &Term, checked: &Checked<'a>) -> Result<Source> {
+        let shapes = &checked.shapes;
+        let mut value = |term: &TermId| self.value(*term, checked);
+        Ok(match term {
+            Term::Name(_) => unreachable!("names are resolved by `name`"),
+            Term::Number { value, exact } => Source::Literal { value: value.clone(), exact: *exact },
+            Term::Neg(a) => Source::Map(Op::Neg, [value(a)?; 2]),
+            Term::Binary(op, a, b) => Source::Map(*op, [value(a)?, value(b)?]),
+            Term::Power(a, b) => Source::Map(Op::Pow, [value(a)?, value(b)?]),
+            Term::Product(a, b) => match (checked.meanings[*a], shapes[*b]) {
+                (Meaning::Matrix(name), Shape::Scalar | Shape::Vector(_)) => Source::MatVec(name.to_owned(), value(b)?),
+                _ => Source::Product([value(a)?, value(b)?]),
+            },
+            Term::Index(a, subscripts) => {
+                let selection = Selection::new(shapes[*a], subscripts).expect("the rule for shapes has checked them");
+                moves::select(value(a)?, shapes[*a], selection)
+            }
+            Term::Lookup(table, index) => Source::Lookup([value(table)?, value(index)?]),
+            Term::Transpose(a) => moves::transpose(value(a)?, shapes[*a]),
+            Term::List(items) => self.join(items, false, checked)?,
+            Term::Call(call) => self.call(call, checked)?,
+        })
+    }
+
+    fn join(&mut self, parts: &[TermId], side_by_side: bool, checked: &Checked<'a>) -> Result<Source> {
+        let shapes = parts.iter().map(|&part| checked.shapes[part]).collect_vec();
+        Ok(moves::join(self.values(parts, checked)?, &shapes, side_by_side))
+    }
+
+    fn call(&mut self, call: &Call, checked: &Checked<'a>) -> Result<Source> {
+        let first = checked.shapes[call.arguments[0]];
+        let axis = call.axis_of(2).filter(|_| matches!(first, Shape::Matrix(..)));
+        let callee = call.callee().map_err(Error::new)?;
+        if callee == Callee::Concat {
+            return self.join(&call.arguments, axis == Some(1), checked);
+        }
+        let nodes = self.values(&call.arguments, checked)?;
+        Ok(match callee {
+            Callee::Map(Op::Fma) => Source::Fma([nodes[0], nodes[1], nodes[2]]),
+            Callee::Map(op) => Source::Map(op, [nodes[0], nodes[nodes.len() - 1]]),
+            Callee::Fold(op) => Source::Fold(op, nodes[0], axis),
+            Callee::Where => Source::Select([nodes[0], nodes[1], nodes[2]]),
+            Callee::Outer => {
+                let column = self.push(Source::View(nodes[0], 0), Shape::Matrix(first.len(), 1), &call.name)?;
+                Source::Map(Op::Mul, [column, nodes[1]])
+            }
+            Callee::Reshape | Callee::Concat => Source::View(nodes[0], 0),
         })
     }
 }
 
-/// What computes a term whose operands fit it.
-fn source(term: &Term, place: &Place, meanings: &[Meaning<'_>], shapes: &[Shape]) -> Result<Source> {
-    let node = |id: &usize| match meanings[*id] {
-        Meaning::Value(node) => node,
-        Meaning::Matrix(_) => unreachable!("the rule for shapes refuses a matrix here"),
+fn shape_of_weight(name: &str, dims: &[usize], place: &Place) -> Result<Shape> {
+    let Some(shape) = Shape::of(dims) else {
+        bail!(at place, "`{name}` has {} dimensions; a weight has at most 2", dims.len());
     };
-    let slice = |a: &usize, (start, end)| {
-        let range = slice_range(start, end, shapes[*a].len()).expect("the rule for shapes has checked the bounds");
-        Source::Slice(node(a), range.start)
-    };
-    Ok(match term {
-        Term::Name(_) => unreachable!("names are resolved by `name`"),
-        Term::Number { value, exact } => Source::Literal { value: value.clone(), exact: *exact },
-        Term::Power(..) => bail!(at place, "`**` is for weights and start values; in an equation, write `v * v`"),
-        Term::Neg(a) => Source::Map(Op::Neg, [node(a); 2]),
-        Term::Binary(op, a, b) => Source::Map(*op, [node(a), node(b)]),
-        Term::Slice(a, start, end) => slice(a, (*start, *end)),
-        Term::Index(a, index) => slice(a, index_bounds(*index)),
-        Term::MatVec(a, b) => match meanings[*a] {
-            Meaning::Matrix(name) => Source::MatVec(name.to_owned(), node(b)),
-            Meaning::Value(_) => unreachable!("only a weight is a matrix"),
-        },
-        Term::Call(name, arguments) => {
-            if let Some(op) = fold(name.text(), arguments.len()) {
-                return Ok(Source::Fold(op, node(&arguments[0])));
-            }
-            let op = called(name, arguments.len(), place)?;
-            Source::Map(op, [node(&arguments[0]), node(&arguments[arguments.len() - 1])])
-        }
-    })
+    Ok(shape)
 }
 
-/// The operation of a call that is no fold.
-fn called(name: &Place, arguments: usize, call: &Place) -> Result<Op> {
-    let text = name.text();
-    let can_fold = fold(text, 1).is_some();
-    match Op::calls().find(|known| known.0 == text) {
-        Some((_, op)) if op.entry().operands == arguments => Ok(op),
-        Some(_) if can_fold => bail!(at call, "`{text}` takes two arguments, or one vector"),
-        None if !can_fold => {
-            let known = Op::calls().chain(FOLDS).map(|known| known.0);
-            bail!(at name, "unknown function `{text}`; {}", suggest(text, known))
-        }
-        _ => bail!(at call, "`{text}` takes one argument"),
+/// Every name in a start value is a param.
+fn shape_of_formula(terms: &[(Term, Place)]) -> Result<Shape> {
+    let mut shapes = Vec::new();
+    for (_, place) in terms {
+        let shape = next_shape(terms, &shapes, |_| Shape::Scalar);
+        shapes.push(shape.map_err(|mismatch| Error::new(mismatch.message).at(place))?);
     }
+    Ok(shapes[shapes.len() - 1])
 }

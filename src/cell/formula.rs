@@ -2,7 +2,7 @@
 
 use rug::ops::Pow;
 
-use super::syntax::{Expr, Term};
+use super::syntax::{Expr, Term, TermId};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::suggest;
 use crate::number::literal::MAX_EXPONENT;
@@ -16,9 +16,22 @@ impl Expr {
 
     /// As [`Self::evaluate`], for one of many formulas that share an `allowance`.
     pub fn evaluate_within(&self, params: &[(String, Value)], allowance: &mut Allowance) -> Result<Value> {
-        let mut values: Vec<Value> = Vec::with_capacity(self.0.len());
-        for (term, place) in &self.0 {
-            values.push(match term {
+        if let Some((Term::List(_), place)) = self.0.last() {
+    bail!(at place, "expected one number, not a list");
+}
+Ok(self.evaluate_elements(params, allowance)?.remove(0))
+}
+
+/// The exact value of each element, row by row, of a formula that may be a list, or a list of lists.
+pub fn evaluate_elements(&self, params: &[(String, Value)], allowance: &mut Allowance) -> Result<Vec<Value>> {
+let mut values: Vec<Value> = Vec::with_capacity(self.0.len());
+let is_list = |term: &TermId| matches!(self.0[*term].0, Term::List(_));
+for (term, place) in &self.0 {
+values.push(match term {
+// Its items stand for it.
+Term::List(_) => Value::ZERO,
+Term::Neg(a) | Term::Binary(_, a, _) | Term::Power(a, _) if is_list(a) => return Err(list_operand().at(place)),
+Term::Binary(_, _, b) | Term::Power(_, b) if is_list(b) => return Err(list_operand().at(place)),
                 Term::Number { value, .. } => value.clone(),
                 Term::Name(name) => match params.iter().find(|param| param.0 == *name) {
                     Some(param) => param.1.clone(),
@@ -27,7 +40,7 @@ impl Expr {
                 Term::Neg(a) if values[*a].is_zero() => Value::ZERO,
                 Term::Neg(a) => values[*a].neg(),
                 Term::Binary(Op::Div, _, b) if values[*b].is_zero() => bail!(at place, "`{}` divides by zero", place.text()),
-                Term::Binary(op, a, b) => {
+                Term::Binary(op @ (Op::Add | Op::Sub | Op::Mul | Op::Div), a, b) => {
                     let value = reference::unrounded(*op, &values[*a], &values[*b]).ok_or_else(|| too_large().at(place))?;
                     if value.is_zero() { Value::ZERO } else { value }
                 }
@@ -36,8 +49,17 @@ impl Expr {
             });
             allowance.spend(&values[values.len() - 1]).map_err(|error| error.at(place))?;
         }
-        Ok(values.pop().expect("an expression has a term"))
-    }
+        let mut elements = vec![self.0.len() - 1];
+while is_list(&elements[0]) {
+    let items = |term: TermId| if let Term::List(items) = &self.0[term].0 { items.clone() } else { vec![term] };
+    elements = elements.into_iter().flat_map(items).collect();
+}
+Ok(elements.into_iter().map(|term| values[term].clone()).collect())
+}
+}
+
+fn list_operand() -> Error {
+    Error::new("a start value does no arithmetic on a whole list; write it within each element")
 }
 
 fn too_large() -> Error {

@@ -2,40 +2,46 @@
 
 use rustc_hash::FxHashMap;
 
-use super::graph::INPUT;
-use super::shape::{Shape, presumed_shapes};
-use super::syntax::{Cell, Equation, Term};
+use super::graph::{INPUT, Input};
+use super::rule::presumed_shape;
+use super::shape::Shape;
+use super::syntax::{Cell, Equation, State, Term};
 
 /// What the equations can refer to besides their own variables.
 #[derive(Default)]
 pub struct Scope<'a> {
-    /// The width of `x`; 0 if there is no input.
-    pub inputs: usize,
+    pub inputs: Vec<Input>,
     /// The dimensions of each weight and param.
     pub constants: FxHashMap<&'a str, &'a [usize]>,
 }
 
 impl Scope<'_> {
-    /// An input of width 1 is a scalar.
-    pub(super) fn input(&self) -> Shape {
-        if self.inputs > 1 { Shape::Vector(self.inputs) } else { Shape::Scalar }
+    /// For equations that read nothing but `x`.
+    pub fn of_input(width: usize) -> Self {
+        Self { inputs: vec![Input::new(INPUT, width)], constants: FxHashMap::default() }
     }
 
     fn constant(&self, name: &str) -> Option<Shape> {
         Shape::of(self.constants.get(name)?)
     }
+
+    /// What the declaration of a state says of its shape.
+    fn declared(&self, state: &State) -> Option<Shape> {
+        let of_formula = state.start.as_ref().and_then(|start| presumed_shape(&start.0, |_| Some(Shape::Scalar)));
+        let of_weight = self.constant(&format!("{}0", state.name.text()));
+        [Shape::of(&state.dims), of_formula, of_weight].into_iter().flatten().find(|shape| *shape != Shape::Scalar)
+    }
 }
 
 /// The shape of each state. One that nothing constrains is a scalar.
 pub fn state_shapes<'a>(cell: &'a Cell, readout: Option<&'a Equation>, scope: &Scope<'_>) -> FxHashMap<&'a str, Shape> {
-    let of_start = |name: &str| scope.constant(&format!("{name}0")).unwrap_or(Shape::Scalar);
-    let mut states = cell.states.iter().map(|state| state.name.text()).map(|name| (name, of_start(name))).collect();
+    let mut states = cell.states.iter().map(|state| (state.name.text(), scope.declared(state))).collect();
     // What is assigned to a state outranks the columns of a matrix that multiplies it, so that a
     // mismatch blames the one odd matrix.
     for trust_columns in [false, true] {
         while learn(cell, readout, scope, &mut states, trust_columns) {}
     }
-    states
+    states.into_iter().map(|(name, shape)| (name, shape.unwrap_or(Shape::Scalar))).collect()
 }
 
 /// One pass over the equations. Tells whether it found a shape.
@@ -43,34 +49,31 @@ fn learn<'a>(
     cell: &'a Cell,
     readout: Option<&'a Equation>,
     scope: &Scope<'_>,
-    states: &mut FxHashMap<&'a str, Shape>,
+    states: &mut FxHashMap<&'a str, Option<Shape>>,
     trust_columns: bool,
 ) -> bool {
     let mut learnt = false;
-    let mut constrain = |states: &mut FxHashMap<&str, Shape>, name: &str, shape: Shape| {
-        if let (Some(unknown @ Shape::Scalar), Shape::Vector(_)) = (states.get_mut(name), shape) {
-            *unknown = shape;
+    let mut constrain = |states: &mut FxHashMap<&str, Option<Shape>>, name: &str, shape: Shape| {
+        if let Some(unknown @ None) = states.get_mut(name).filter(|_| shape != Shape::Scalar) {
+            *unknown = Some(shape);
             learnt = true;
         }
     };
-    let mut variables = FxHashMap::from_iter([(INPUT, scope.input())]);
+    let mut variables: FxHashMap<&str, _> = scope.inputs.iter().map(|input| (&*input.name, Some(input.shape))).collect();
     for (index, equation) in cell.equations.iter().chain(readout).enumerate() {
         let terms = &equation.value.0;
         for (term, _) in terms.iter().filter(|_| trust_columns) {
-            if let Term::MatVec(matrix, vector) = term
+            if let Term::Product(matrix, vector) = term
                 && let (Term::Name(matrix), Term::Name(vector)) = (&terms[*matrix].0, &terms[*vector].0)
                 && let Some(Shape::Matrix(_, columns)) = scope.constant(matrix)
             {
                 constrain(states, vector, Shape::Vector(columns));
             }
         }
-        let of_name = |name: &str| {
-            let variable = states.get(name).or(variables.get(name)).copied();
-            variable.or(scope.constant(name)).unwrap_or(Shape::Scalar)
-        };
-        let shape = presumed_shapes(terms, of_name)[terms.len() - 1];
+        let of_name = |name: &str| states.get(name).or(variables.get(name)).copied().unwrap_or_else(|| scope.constant(name));
+        let shape = presumed_shape(terms, of_name);
         variables.insert(&equation.variable, shape);
-        if index < cell.equations.len() {
+        if let Some(shape) = shape.filter(|_| index < cell.equations.len()) {
             constrain(states, &equation.variable, shape);
         }
     }

@@ -4,76 +4,17 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::graph::{Assignment, Graph, INPUT, NodeId, Source, Start};
+use super::constants::{Constants, round_all, scalar};
+use super::emit::{Lowered, Site};
+use super::graph::{Assignment, Graph, NodeId, Source, Start};
 use super::hls;
 use super::shape::Shape;
-use super::tape::{Action, Halt, Instruction, Operand, Run, Slot, Span, Tape, Variable};
-use crate::base::error::{Place, Result, bail};
+use super::tape::{Action, Halt, Lines, Operand, Run, Slot, Span, Tape, Variable};
+use crate::base::error::{Place, Result};
 use crate::base::memory;
-use crate::base::text::suggest;
-use crate::number::{Allowance, Envelope, Family, Flags, Format, Matrix, Op, Precision, Value};
+use crate::number::{Allowance, Envelope, Format, Matrix, Op, Precision, Storage, Value};
 
-/// The exact values of a graph's weights and params.
-#[derive(Clone, Default)]
-pub struct Constants {
-    pub params: Vec<(String, Value)>,
-    pub weights: FxHashMap<String, Arc<Matrix>>,
-}
-
-impl Constants {
-    fn get(&self, name: &str) -> Result<Arc<Matrix>> {
-        match self.params.iter().find(|param| param.0 == name) {
-            Some((_, value)) => scalar(value),
-            None => Ok(self.weights[name].clone()),
-        }
-    }
-}
-
-fn scalar(value: &Value) -> Result<Arc<Matrix>> {
-    Matrix::new(1, 1, |_| value.clone()).map(Arc::new)
-}
-
-impl Graph {
-    /// Refuses a precision that these equations cannot run in.
-    pub fn admit(&self, precision: &Precision) -> Result<()> {
-        if let Some((name, _)) =
-            precision.variables.iter().find(|named| !self.variables().any(|known| known == named.0))
-        {
-            let hint = suggest(name, self.variables().chain(Precision::KEYWORDS));
-            bail!("precision `{precision}`: no equation assigns `{name}`; {hint}");
-        }
-        let equations = self.all_equations();
-        for equation in equations.filter(|equation| precision.format_of(&equation.variable).family == Family::Exact) {
-            for node in &self.nodes[equation.nodes.clone()] {
-                if let Source::Map(op, _) = node.source
-                    && let Some(name) = op.name().filter(|_| op.is_irrational())
-                {
-                    bail!(at node.place, "`exact` cannot run `{name}`, whose values are irrational; use a wide format such as `mpfr256`");
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Refuses a name in `--watch` that is no variable.
-    pub fn admit_watched<'a>(&self, mut names: impl Iterator<Item = &'a str>) -> Result<()> {
-        if let Some(name) = names.find(|name| !self.variables().any(|known| known == *name)) {
-            bail!("`--watch`: unknown variable `{name}`; {}", suggest(name, self.variables()));
-        }
-        Ok(())
-    }
-
-    /// The exact start values of a state: one, or one for each element.
-    pub fn start(&self, state: usize, constants: &Constants, allowance: &mut Allowance) -> Result<Arc<Matrix>> {
-        match &self.states[state].start {
-            Start::Zero => scalar(&Value::ZERO),
-            Start::Weight(name) => constants.get(name),
-            Start::Formula(formula) => scalar(&formula.evaluate_within(&constants.params, allowance)?),
-        }
-    }
-}
-
-/// One tape that runs `graph` at each of `precisions`, side by side on the same input.
+/// One tape that runs `graph` at each of `precisions`, side by side on the same input. The graph has admitted them.
 pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) -> Result<Tape> {
     require_memory(graph, precisions)?;
     let none = Span { start: 0, len: 0 };
@@ -90,46 +31,25 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
     };
     let mut runs = Vec::new();
     for (position, precision) in precisions.iter().enumerate() {
-        graph.admit(precision)?;
-        let last_places = if precision.fused { hls::last_places(graph, precision) } else { Vec::new() };
-        let mut run = Lowering {
-            graph,
-            constants,
-            precision,
-            position,
-            last_places,
-            run: Run::default(),
-            values: Vec::new(),
-            operations: 0,
-        };
+        let mut run = Lowering::new(graph, constants, precision, position);
         run.states(&mut tape)?;
         runs.push(run);
     }
     tape.state = Span { start: 0, len: tape.registers.len() };
-    let zeros = vec![Value::ZERO; graph.inputs];
     if graph.reads_samples {
-        for run in &mut runs {
-            let format = run.precision.format_of(INPUT).for_constants();
-            let span = allocate(&mut tape, zeros.clone(), Envelope::of(&format)).span;
-            run.run.samples = Some(Variable { name: INPUT.to_owned(), span, format, is_vector: span.len > 1 });
-        }
+        runs.iter_mut().for_each(|run| run.samples(&mut tape));
     } else {
-        allocate(&mut tape, zeros, Envelope::ZERO);
+        let symbol = tape.allocate(std::iter::repeat_n(Value::ZERO, graph.inputs), Envelope::of_value(&Value::ONE));
+        runs.iter_mut().for_each(|run| run.inputs.push(symbol.into()));
     }
     tape.input = Span { start: tape.state.len, len: tape.registers.len() - tape.state.len };
     for run in &mut runs {
         run.step(&mut tape)?;
     }
     tape.readout_from = tape.instructions.len();
-    for mut run in runs {
-        run.run.readout = graph.readout.as_ref().map(|readout| run.equation(&mut tape, readout, false)).transpose()?;
-        if let Some((halt, max_extra_steps)) = &graph.halt {
-            let variable = run.equation(&mut tape, halt, false)?;
-            run.run.halt =
-                Some(Halt { span: variable.span, symbol: graph.inputs - 1, max_extra_steps: *max_extra_steps });
-            run.run.locals.push(variable);
-        }
-        tape.runs.push(run.run);
+    for run in runs {
+        let run = run.readout(&mut tape)?;
+        tape.runs.push(run);
     }
     Ok(tape)
 }
@@ -146,46 +66,6 @@ fn require_memory(graph: &Graph, precisions: &[&Precision]) -> Result<()> {
     memory::require(bytes, || format!("the {values} values of one step in `{}`", precisions[0]))
 }
 
-fn allocate(tape: &mut Tape, values: Vec<Value>, envelope: Envelope) -> Operand {
-    let span = Span { start: tape.registers.len(), len: values.len() };
-    tape.registers.extend(values);
-    tape.envelope = tape.envelope.union(envelope);
-    Operand { span, envelope }
-}
-
-/// Rounds constants, and tells whether one overflowed.
-fn round_all(values: &Arc<Matrix>, format: Format, place: &Place) -> Result<(Arc<Matrix>, bool)> {
-    let rounded = values.rounded(&format.for_constants()).map_err(|error| error.at(place))?;
-    if rounded.flags.contains(Flags::TOO_LARGE) {
-        bail!(at place, "the exact value needs more than the limit of 2^24 bits");
-    }
-    let overflowed = rounded.flags.contains(Flags::OVERFLOW);
-    Ok((rounded, overflowed))
-}
-
-/// A node's registers, and the format that an instruction of this step has just rounded them to.
-#[derive(Clone, Copy)]
-struct Lowered {
-    operand: Operand,
-    rounded_to: Option<Format>,
-}
-
-impl From<Operand> for Lowered {
-    fn from(operand: Operand) -> Self {
-        Self { operand, rounded_to: None }
-    }
-}
-
-/// What an instruction belongs to.
-struct Site<'a> {
-    run: usize,
-    variable: &'a str,
-    feeds_state: bool,
-    place: &'a Place,
-    len: usize,
-    stream: u64,
-}
-
 struct Lowering<'a> {
     graph: &'a Graph,
     constants: &'a Constants,
@@ -195,41 +75,91 @@ struct Lowering<'a> {
     /// Under `+fused`, the last place of each node's type in HLS.
     last_places: Vec<Option<i64>>,
     run: Run,
+    inputs: Vec<Lowered>,
+    /// Of each node so far.
     values: Vec<Lowered>,
     /// How many operations have been numbered.
     operations: u64,
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    fn new(graph: &'a Graph, constants: &'a Constants, precision: &'a Precision, position: usize) -> Self {
+        let reads_samples = graph.reads_samples;
+        let graph = graph.for_precision(precision);
+        Self {
+            graph,
+            constants,
+            precision,
+            position,
+            last_places: if precision.fused { hls::last_places(graph, precision, reads_samples) } else { Vec::new() },
+            run: Run::default(),
+            inputs: Vec::new(),
+            values: Vec::new(),
+            operations: 0,
+        }
+    }
+
+    fn site<'s>(&self, variable: &'s str, place: &'s Place, shape: Shape, stream: u64) -> Site<'s> {
+        Site { run: self.position, variable, feeds_state: false, is_guarded: false, place, shape, stream }
+    }
+
     fn states(&mut self, tape: &mut Tape) -> Result<()> {
         let mut allowance = Allowance::default();
         for (index, state) in self.graph.states.iter().enumerate() {
-            let format = self.precision.store.unwrap_or(self.precision.format_of(&state.name));
+            let storage = self.precision.state(&state.name);
             let start = self.graph.start(index, self.constants, &mut allowance)?;
-            let (start, overflowed) = round_all(&start, format, &state.place)?;
+            let (start, overflowed) = round_all(&start, storage, &state.place)?;
             match &state.start {
                 Start::Weight(name) if overflowed => self.run.overflowed_weights.push(name.clone()),
                 Start::Formula(formula) if overflowed => self.run.overflowed_literals.push(formula.place().clone()),
                 _ => {}
             }
-            let start = (0..state.shape.len()).map(|element| start.get(element % start.len())).collect();
-            let span = allocate(tape, start, Envelope::of(&format)).span;
-            self.run.states.push(Variable {
-                name: state.name.clone(),
-                span,
-                format,
-                is_vector: state.shape != Shape::Scalar,
-            });
+            let values = (0..state.shape.len()).map(|element| start.get(element % start.len()));
+            let span = tape.allocate(values, Envelope::of(&storage.format())).span;
+            self.run.states.push(Variable::new(&state.name, span, state.shape, storage));
+        }
+        for (name, node) in &self.graph.carried {
+            let node = &self.graph.nodes[*node];
+            let storage = match node.source {
+                Source::Input(_) => self.precision.input(name),
+                _ => self.precision.variable(name),
+            };
+            // A one-hot input is exact, whatever its format.
+            let envelope = Envelope::of(&storage.format()).union(Envelope::of_value(&Value::ONE));
+            let span = tape.allocate(std::iter::repeat_n(Value::ZERO, node.shape.len()), envelope).span;
+            self.run.states.push(Variable { is_carried: true, ..Variable::new(name, span, node.shape, storage) });
         }
         Ok(())
     }
 
+    /// The registers into which a machine rounds the samples. Those of a scaled input are in fp32.
+    fn samples(&mut self, tape: &mut Tape) {
+        for input in &self.graph.named_inputs {
+            let format = self.precision.input(&input.name).format().for_constants();
+            let operand = tape.allocate(std::iter::repeat_n(Value::ZERO, input.shape.len()), Envelope::of(&format));
+            self.run.samples.push(Variable::new(&input.name, operand.span, input.shape, format.into()));
+            self.inputs.push(operand.into());
+        }
+    }
+
+    fn scale_inputs(&mut self, tape: &mut Tape) {
+        for (index, input) in self.graph.named_inputs.iter().enumerate().take(self.run.samples.len()) {
+            let storage @ Storage::Scaled(_) = self.precision.input(&input.name).for_constants() else { continue };
+            let place = Place::new("input", input.name.as_str());
+            let singles = Lowered { rounded_to: Some(Format::FP32.into()), ..self.inputs[index] };
+            let scaled = tape.round(self.site(&input.name, &place, input.shape, 0), singles, storage).operand;
+            self.run.locals.push(Variable::new(&input.name, scaled.span, input.shape, storage));
+            self.inputs[index] = scaled.into();
+        }
+    }
+
     fn step(&mut self, tape: &mut Tape) -> Result<()> {
-        let states: FxHashMap<&str, usize> =
-            self.graph.states.iter().map(|state| state.name.as_str()).zip(0..).collect();
-        let mut locals = FxHashMap::default();
+        self.scale_inputs(tape);
+        let graph = self.graph;
+        let states: FxHashMap<&str, usize> = graph.states.iter().map(|state| state.name.as_str()).zip(0..).collect();
+        let mut locals: FxHashMap<String, usize> = self.run.locals.iter().map(|local| local.name.clone()).zip(0..).collect();
         let mut latest: Vec<Option<NodeId>> = vec![None; states.len()];
-        for equation in &self.graph.equations {
+        for equation in &graph.equations {
             let state = states.get(equation.variable.as_str());
             let variable = self.equation(tape, equation, state.is_some())?;
             if let Some(&state) = state {
@@ -237,163 +167,167 @@ impl Lowering<'_> {
             } else if let Some(&local) = locals.get(&equation.variable) {
                 self.run.locals[local] = variable;
             } else {
-                locals.insert(&equation.variable, self.run.locals.len());
+                locals.insert(equation.variable.clone(), self.run.locals.len());
                 self.run.locals.push(variable);
             }
         }
-        for (index, node) in latest.into_iter().enumerate() {
-            let (state, stream) = (&self.graph.states[index], self.next_stream());
-            let Variable { span, format, .. } = self.run.states[index];
-            if let Some(node) = node {
-                let site = Site {
-                    run: self.position,
-                    variable: &state.name,
-                    feeds_state: true,
-                    place: &state.place,
-                    len: span.len,
-                    stream,
-                };
-                let stored = round(tape, &site, self.values[node], format);
-                tape.stores.push((stored.operand.span, span));
-            }
+        for (index, (state, node)) in graph.states.iter().zip(latest).enumerate() {
+            let stream = self.next_stream();
+            let Some(node) = node else { continue };
+            let site = Site { feeds_state: true, ..self.site(&state.name, &state.place, state.shape, stream) };
+            let mut value = self.values[node];
+if self.precision.has_store(&state.name) {
+    // Unlike a plain rounding, scaling again may change a value.
+    value.rounded_to.take_if(|storage| matches!(storage, Storage::Scaled(_)));
+}
+let stored = tape.round(site, value, self.precision.state(&state.name));
+            tape.stores.push((stored.operand.span, self.run.states[index].span));
+        }
+        for (index, (name, node)) in graph.carried.iter().enumerate() {
+            let value = match graph.nodes[*node].source {
+                Source::Input(input) => self.inputs[input],
+                _ => self.values[*node],
+            };
+            tape.stores.push((value.operand.span, self.run.states[states.len() + index].span));
+            self.run.locals.retain(|local| local.name != *name);
         }
         Ok(())
     }
 
-    /// Each operation has two streams: one for itself, and the next for the total of `W @ v` or `sum`.
+    fn readout(mut self, tape: &mut Tape) -> Result<Run> {
+        if let Some(readout) = &self.graph.readout {
+            self.run.readout = Some(self.equation(tape, readout, false)?);
+        }
+        if let Some((halt, max_extra_steps)) = &self.graph.halt {
+            let variable = self.equation(tape, halt, false)?;
+            let symbol = self.graph.inputs - 1;
+            self.run.halt = Some(Halt { span: variable.span, symbol, max_extra_steps: *max_extra_steps });
+            self.run.locals.push(variable);
+        }
+        Ok(self.run)
+    }
+
+    /// Each operation has two streams: one for itself, and the next for the total of `@` or `sum`, or for a scaled format.
     fn next_stream(&mut self) -> u64 {
         self.operations += 1;
         2 * (self.operations - 1)
     }
 
     fn equation(&mut self, tape: &mut Tape, equation: &Assignment, feeds_state: bool) -> Result<Variable> {
-        let format = self.precision.format_of(&equation.variable);
         for node in &self.graph.nodes[equation.nodes.clone()] {
-            let is_operation =
-                matches!(node.source, Source::Map(..) | Source::MatVec(..) | Source::Fold(..) | Source::Assign(_));
-            let stream = if is_operation { self.next_stream() } else { 0 };
-            let site = Site {
-                run: self.position,
-                variable: &equation.variable,
-                feeds_state,
-                place: &node.place,
-                len: node.shape.len(),
-                stream,
-            };
-            let value = self.node(tape, &node.source, site, format)?;
+            let stream = if node.source.rounds() { self.next_stream() } else { 0 };
+            let site = self.site(&equation.variable, &node.place, node.shape, stream);
+            let value = self.node(tape, &node.source, Site { feeds_state, is_guarded: node.is_guarded, ..site })?;
             self.values.push(value);
         }
         let last = equation.nodes.end - 1;
-        let (span, is_vector) = (self.values[last].operand.span, self.graph.nodes[last].shape != Shape::Scalar);
-        Ok(Variable { name: equation.variable.clone(), span, format, is_vector })
+        let storage = self.precision.variable(&equation.variable);
+        Ok(Variable::new(&equation.variable, self.values[last].operand.span, self.graph.nodes[last].shape, storage))
     }
 
-    fn node(&mut self, tape: &mut Tape, source: &Source, site: Site<'_>, format: Format) -> Result<Lowered> {
+    /// The registers of a node, as each element of a result of `shape` meets them.
+    fn spread(&self, node: NodeId, shape: Shape) -> Operand {
+        let is_column = matches!(self.graph.nodes[node].shape, Shape::Matrix(2.., 1));
+        Operand { repeat: if is_column { shape.columns() } else { 1 }, ..self.values[node].operand }
+    }
+
+    fn node(&mut self, tape: &mut Tape, source: &Source, site: Site<'_>) -> Result<Lowered> {
         let precision = self.precision;
+        let format = precision.format_of(site.variable);
         let inner = if precision.fused { format.unrounded() } else { format };
-        let accumulator = precision.accumulator.filter(|_| !precision.fused).unwrap_or(inner);
-        let constant = |tape: &mut Tape, values: Arc<Matrix>| {
-            Lowered::from(allocate(tape, values.values().collect(), values.envelope))
+        let accumulator = precision.accumulator(site.variable).filter(|_| !precision.fused).unwrap_or(inner);
+        let constant = |tape: &mut Tape, values: Arc<Matrix>| Lowered::from(tape.allocate(values.values(), values.envelope));
+        let total = |tape: &mut Tape, action: Action, between: Format| {
+            let total = tape.emit(site, action, between);
+            tape.round(site.next(), total, inner.into())
         };
-        let total = match source {
-            Source::Input => {
-                let samples =
-                    self.run.samples.as_ref().map(|x| Operand { span: x.span, envelope: Envelope::of(&x.format) });
-                return Ok(samples
-                    .unwrap_or(Operand { span: tape.input, envelope: Envelope::of_value(&Value::ONE) })
-                    .into());
-            }
-            Source::State(state) => {
-                let Variable { span, format, .. } = &self.run.states[*state];
-                return Ok(Operand { span: *span, envelope: Envelope::of(format) }.into());
+        Ok(match source {
+            Source::Input(input) => self.inputs[*input],
+            Source::State(state) => self.run.states[*state].operand().into(),
+            Source::Carried(index) => {
+                let Operand { span, envelope, .. } = self.run.states[self.graph.states.len() + index].operand();
+                Operand::new(span, envelope.union(Envelope::of_value(&Value::ONE))).into()
             }
             Source::Constant(name) => {
                 let lowered = constant(tape, self.weights(name, site.place)?);
-                self.run.weights.push((name.clone(), Slot::Registers(lowered.operand.span)));
-                return Ok(lowered);
+                self.run.weights.push((name.clone(), Slot::Registers(lowered.operand.span), site.shape));
+                lowered
             }
-            Source::Literal { value, exact: true } => return Ok(constant(tape, scalar(value)?)),
-            Source::Literal { value, .. } => {
-                let (values, overflowed) = round_all(&scalar(value)?, format, site.place)?;
+            Source::Literal { value, exact: true } => constant(tape, scalar(value)?),
+            Source::Literal { value, exact: false } => {
+                let (values, overflowed) = round_all(&scalar(value)?, format.into(), site.place)?;
                 if overflowed {
                     self.run.overflowed_literals.push(site.place.clone());
                 }
-                return Ok(constant(tape, values));
+                constant(tape, values)
             }
-            Source::Slice(vector, offset) => {
-                let mut part = self.values[*vector];
-                part.operand.span = Span { start: part.operand.span.start + offset, len: site.len };
-                return Ok(part);
+            Source::View(whole, offset) => {
+                let Lowered { operand, rounded_to } = self.values[*whole];
+                let span = Span { start: operand.span.start + offset, len: site.shape.len() };
+                // A part of a scaled value has other groups.
+                let rounded_to = rounded_to.filter(|storage| matches!(storage, Storage::Plain(_)));
+                Lowered { operand: Operand::new(span, operand.envelope), rounded_to }
             }
-            Source::Map(op, operands) => {
-                let [a, b] = operands.map(|operand| self.values[operand].operand);
-                let format = if *op == Op::Div && precision.fused && precision.is_hls(site.variable) {
-                    hls::quotient(format, self.last_places[operands[0]], a.envelope, b.envelope)
+            Source::Move { parts, positions } => {
+                let parts: Vec<Operand> = parts.iter().map(|&part| self.values[part].operand).collect();
+                let all: Vec<usize> = parts.iter().flat_map(|part| part.span.range()).collect();
+                let registers = positions.iter().map(|&position| all[position as usize]).collect();
+                tape.emit_move(site, Action::Move { parts, registers })
+            }
+            Source::Select(nodes) => tape.emit_move(site, Action::Select(nodes.map(|node| self.spread(node, site.shape)))),
+            Source::Lookup(nodes) => tape.emit_move(site, Action::Lookup(nodes.map(|node| self.values[node].operand))),
+            Source::Map(op, nodes) => {
+                let [a, b] = nodes.map(|node| self.spread(node, site.shape));
+                let format = if op.is_comparison() {
+                    Format::TRUTH
+                } else if *op == Op::Div && precision.fused && precision.is_hls(site.variable) {
+                    hls::quotient(format, self.last_places[nodes[0]], a.envelope, b.envelope)
                 } else if op.always_rounds() {
                     format
                 } else {
                     inner
                 };
-                return Ok(emit(tape, &site, Action::Map(*op, [a, b]), format));
+                tape.emit(site, Action::Map(*op, [a, b]), format)
             }
-            Source::Assign(value) => return Ok(round(tape, &site, self.values[*value], format)),
+            Source::Fma(nodes) => tape.emit(site, Action::Fma(nodes.map(|node| self.spread(node, site.shape))), inner),
+            Source::Assign(value) => match precision.variable(site.variable) {
+                // A value that is scaled already is scaled again.
+                storage @ Storage::Scaled(_) => {
+                    let singles = tape.round(site, self.values[*value], Format::FP32.into());
+                    tape.round(site, singles, storage)
+                }
+                storage => tape.round(site, self.values[*value], storage),
+            },
             Source::MatVec(name, vector) => {
                 let values = self.weights(name, site.place)?;
+                let matrix = tape.matrices.len();
+                self.run.weights.push((name.clone(), Slot::Matrix(matrix), Shape::Matrix(values.rows, values.columns)));
                 tape.envelope = tape.envelope.union(values.envelope);
                 tape.matrices.push(values);
-                let (matrix, vector) = (tape.matrices.len() - 1, self.values[*vector].operand);
-                self.run.weights.push((name.clone(), Slot::Matrix(matrix)));
-                emit(tape, &site, Action::MatVec { matrix, vector, fma: precision.fma }, accumulator)
+                total(tape, Action::MatVec { matrix, vector: self.values[*vector].operand, fma: precision.fma }, accumulator)
             }
-            Source::Fold(_, vector) if self.values[*vector].operand.span.len == 1 => self.values[*vector],
-            Source::Fold(op, vector) => {
+            Source::Product(nodes) => {
+                let operands = nodes.map(|node| self.values[node].operand);
+                let terms = self.graph.nodes[nodes[0]].shape.columns();
+                let columns = operands[1].span.len / terms;
+                total(tape, Action::Product { operands, terms, columns, fma: precision.fma }, accumulator)
+            }
+            Source::Fold(op, node, axis) => {
+                let (value, lines) = (self.values[*node], Lines::of(self.graph.nodes[*node].shape, *axis));
+                if lines.terms == 1 {
+                    return Ok(tape.round(site.next(), value, inner.into()));
+                }
                 let between = if *op == Op::Add { accumulator } else { format.unrounded() };
-                emit(tape, &site, Action::Fold(*op, self.values[*vector].operand), between)
+                total(tape, Action::Fold(*op, value.operand, lines), between)
             }
-        };
-        Ok(round(tape, &Site { stream: site.stream + 1, ..site }, total, inner))
+        })
     }
 
     fn weights(&mut self, name: &str, place: &Place) -> Result<Arc<Matrix>> {
-        let format = self.precision.weights.unwrap_or(self.precision.format);
-        let (values, overflowed) = round_all(&self.constants.get(name)?, format, place)?;
+        let (values, overflowed) = round_all(&self.constants.get(name)?, self.precision.weight(name), place)?;
         if overflowed && !self.run.overflowed_weights.iter().any(|known| known == name) {
             self.run.overflowed_weights.push(name.to_owned());
         }
         Ok(values)
     }
-}
-
-/// Rounds `value` to `format`. Rounding twice to one format changes nothing, so that needs no instruction.
-fn round(tape: &mut Tape, site: &Site<'_>, value: Lowered, format: Format) -> Lowered {
-    if value.rounded_to == Some(format) && value.operand.span.len == site.len {
-        return value;
-    }
-    emit(tape, site, Action::Map(Op::Copy, [value.operand; 2]), format)
-}
-
-fn emit(tape: &mut Tape, site: &Site<'_>, action: Action, format: Format) -> Lowered {
-    let (op, operands, unrounded) = match action {
-        Action::Map(op, [a, b]) => (op, a.envelope.union(b.envelope), Envelope::of_result(op, a.envelope, b.envelope)),
-        Action::Fold(op, Operand { span, envelope }) => {
-            (op, envelope, envelope.of_sum(if op == Op::Add { span.len } else { 1 }))
-        }
-        Action::MatVec { matrix, vector, .. } => {
-            let product = Envelope::of_result(Op::Mul, tape.matrices[matrix].envelope, vector.envelope);
-            (Op::Fma, product, product.of_sum(vector.span.len))
-        }
-    };
-    let result = allocate(tape, vec![Value::ZERO; site.len], unrounded.rounded(&format));
-    tape.instructions.push(Instruction {
-        action,
-        format,
-        result,
-        stream: site.stream,
-        can_be_invalid: operands.can_be_invalid(op, &format),
-        run: site.run,
-        variable: site.variable.to_owned(),
-        feeds_state: site.feeds_state,
-        place: site.place.clone(),
-    });
-    Lowered { operand: result, rounded_to: Some(format) }
 }

@@ -1,12 +1,17 @@
 //! Equation text, to a checked graph, to a flat tape in which every rounding is explicit.
 
+mod admit;
 mod check;
+mod constants;
+mod emit;
 mod formula;
 mod graph;
 mod hls;
 mod infer;
 mod lower;
+mod moves;
 mod parse;
+mod rule;
 mod shape;
 pub mod slope;
 mod syntax;
@@ -14,11 +19,13 @@ mod tape;
 mod token;
 
 pub use check::{MAX_ELEMENTS, MAX_WEIGHTS, check};
-pub use graph::{Graph, HALT, INPUT, READOUT, Source};
+pub use constants::Constants;
+pub use graph::{Graph, HALT, INPUT, Input, READOUT, Source};
 pub use infer::Scope;
-pub use lower::{Constants, lower};
+pub use lower::lower;
 pub use parse::{parse_cell, parse_expression};
-pub use shape::{Shape, next_shape};
-pub use syntax::{Cell, Expr, Term};
-pub use tape::{Action, Halt, Instruction, Run, Slot, Span, Tape, Variable};
+pub use rule::{Callee, next_shape};
+pub use shape::Shape;
+pub use syntax::{Cell, Equation, Expr, Term};
+pub use tape::{Action, Halt, Instruction, Operand, Run, Slot, Span, Tape, Variable, table_position};
 pub use token::is_name;

@@ -1,6 +1,6 @@
 //! A tape in plain doubles, whatever its formats, run forward for values and backward for derivatives.
 
-use super::{Action, Instruction};
+use super::tape::{Action, Instruction, table_position};
 use crate::number::Op;
 
 pub fn value(op: Op, a: f64, b: f64) -> f64 {
@@ -21,21 +21,40 @@ pub fn run(instructions: &[Instruction], matrices: &[Vec<f64>], frame: &mut [f64
     for instruction in instructions {
         let (read, written) = frame.split_at_mut(instruction.result.span.start);
         let results = written[..instruction.result.span.len].iter_mut().enumerate();
-        match instruction.action {
-            Action::Map(op, [a, b]) => {
-                results.for_each(|(at, result)| {
-                    *result = value(op, read[a.span.broadcast(at)], read[b.span.broadcast(at)])
-                });
-            }
-            Action::MatVec { matrix, vector, .. } => {
-                for ((_, result), row) in results.zip(matrices[matrix].chunks_exact(vector.span.len)) {
-                    *result = row.iter().zip(&read[vector.span.range()]).map(|(w, v)| w * v).sum();
-                }
-            }
-            Action::Fold(op, vector) => {
-                written[0] = read[vector.span.range()].iter().copied().reduce(|a, b| value(op, a, b)).unwrap_or(0.0);
-            }
+        match &instruction.action {
+    Action::Map(op, [a, b]) => results.for_each(|(at, result)| *result = value(*op, read[a.at(at)], read[b.at(at)])),
+    Action::Fma([a, b, c]) => results.for_each(|(at, result)| *result = read[a.at(at)] * read[b.at(at)] + read[c.at(at)]),
+    Action::MatVec { matrix, vector, .. } => {
+        for ((_, result), row) in results.zip(matrices[*matrix].chunks_exact(vector.span.len)) {
+            *result = row.iter().zip(&read[vector.span.range()]).map(|(w, v)| w * v).sum();
         }
+    }
+    Action::Product { operands, terms, columns, .. } => {
+        for (at, result) in results {
+            *result = Action::factors(operands, *terms, *columns, at).map(|[a, b]| read[a] * read[b]).sum();
+        }
+    }
+    Action::Fold(op, operand, lines) => {
+        for (at, result) in results {
+            let terms = lines.registers(operand, at).map(|register| read[register]);
+            *result = terms.reduce(|a, b| value(*op, a, b)).unwrap_or(0.0);
+        }
+    }
+    action @ (Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. }) => {
+        results.for_each(|(at, result)| *result = origin(action, at, read).map_or(f64::NAN, |from| read[from]));
+    }
+}
+}
+}
+
+/// The register that an element is a copy of, rounding aside.
+fn origin(action: &Action, element: usize, frame: &[f64]) -> Option<usize> {
+    match action {
+        Action::Move { registers, .. } => Some(registers[element]),
+        Action::Select([condition, a, b]) => Some(if frame[condition.at(element)] != 0.0 { a } else { b }.at(element)),
+        Action::Lookup([table, index]) => Some(table.span.start + table_position(frame[index.at(element)], table.span.len)?),
+        Action::Scale { operand, .. } => Some(operand.at(element)),
+        Action::Map(..) | Action::Fma(_) | Action::MatVec { .. } | Action::Product { .. } | Action::Fold(..) => None,
     }
 }
 
@@ -54,25 +73,42 @@ pub fn run_back(
         let (operands, rest) = adjoint.split_at_mut(span.start);
         // Skipping a 0 keeps the infinite slope of a branch not taken out of the sum.
         for (at, &outer) in rest[..span.len].iter().enumerate().filter(|outer| *outer.1 != 0.0) {
-            match instruction.action {
-                Action::Map(op, pair) => {
-                    let [a, b] = pair.map(|operand| operand.span.broadcast(at));
-                    let [by_a, by_b] = slopes(op, [a, b, span.start + at]);
+            match &instruction.action {
+Action::Map(op, pair) => {
+let [a, b] = pair.map(|operand| operand.at(at));
+let [by_a, by_b] = slopes(*op, [a, b, span.start + at]);
                     operands[a] += outer * by_a;
                     operands[b] += outer * by_b;
                 }
                 Action::MatVec { matrix, vector, .. } => {
                     let row = at * vector.span.len..(at + 1) * vector.span.len;
-                    add_scaled(&mut operands[vector.span.range()], outer, &matrices[matrix][row.clone()]);
-                    add_scaled(&mut matrix_adjoints[matrix][row], outer, &frame[vector.span.range()]);
-                }
-                Action::Fold(Op::Add, vector) => {
-                    operands[vector.span.range()].iter_mut().for_each(|inner| *inner += outer)
-                }
-                Action::Fold(_, vector) => {
-                    let chosen = vector.span.range().find(|&register| frame[register] == results[0]);
-                    operands[chosen.unwrap_or(vector.span.start)] += outer;
-                }
+                    add_scaled(&mut operands[vector.span.range()], outer, &matrices[*matrix][row.clone()]);
+add_scaled(&mut matrix_adjoints[*matrix][row], outer, &frame[vector.span.range()]);
+}
+Action::Fma(three) => {
+    let [a, b, c] = three.map(|operand| operand.at(at));
+    operands[a] += outer * frame[b];
+    operands[b] += outer * frame[a];
+    operands[c] += outer;
+}
+Action::Product { operands: pair, terms, columns, .. } => {
+    for [a, b] in Action::factors(pair, *terms, *columns, at) {
+        operands[a] += outer * frame[b];
+        operands[b] += outer * frame[a];
+    }
+}
+Action::Fold(Op::Add, operand, lines) => {
+    lines.registers(operand, at).for_each(|register| operands[register] += outer)
+}
+Action::Fold(_, operand, lines) => {
+    let chosen = lines.registers(operand, at).find(|&register| frame[register] == results[at]);
+    operands[chosen.unwrap_or(operand.span.start)] += outer;
+}
+action @ (Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. }) => {
+    if let Some(from) = origin(action, at, frame) {
+        operands[from] += outer;
+    }
+}
             }
         }
     }

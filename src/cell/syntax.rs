@@ -15,13 +15,34 @@ pub enum Term {
     },
     Name(String),
     Neg(TermId),
-    /// `+`, `-`, `*` or `/`.
-    Binary(Op, TermId, TermId),
-    MatVec(TermId, TermId),
-    Power(TermId, TermId),
-    Call(Place, Vec<TermId>),
-    Index(TermId, i64),
-    Slice(TermId, Option<i64>, Option<i64>),
+    /// An operator that works on each element, but for `**`.
+Binary(Op, TermId, TermId),
+/// `a @ b`
+Product(TermId, TermId),
+Power(TermId, TermId),
+Call(Call),
+/// `a[1, 2:]`
+Index(TermId, Vec<Subscript>),
+/// `table[k]`, with `k` computed.
+Lookup(TermId, TermId),
+Transpose(TermId),
+/// `[a, b]`
+List(Vec<TermId>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub name: Place,
+    pub arguments: Vec<TermId>,
+    pub axis: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subscript {
+    At(i64),
+    Range(Option<i64>, Option<i64>),
+    /// `None`, which adds an axis of length 1.
+    NewAxis,
 }
 
 /// Terms in the order of evaluation, the whole expression last. Being flat, it needs no recursion.
@@ -31,7 +52,9 @@ pub struct Expr(pub Vec<(Term, Place)>);
 #[derive(Clone, Debug)]
 pub struct State {
     pub name: Place,
-    pub start: Option<Expr>,
+    /// As declared, as in `state S[64, 128]`.
+pub dims: Vec<usize>,
+pub start: Option<Expr>,
 }
 
 #[derive(Clone, Debug)]

@@ -12,7 +12,7 @@ use crate::number::literal;
 pub enum Kind {
     Name,
     Number,
-    /// An operator, a bracket, a comma, a colon or `=`.
+    /// An operator, a bracket, a comma, a colon, a dot or `=`.
     Mark,
     /// A line break outside brackets, or `;`.
     Break,
@@ -44,8 +44,8 @@ fn token(input: &mut &str) -> winnow::Result<Option<Kind>, EmptyError> {
         ('#', take_till(0.., '\n')).value(None),
         literal::literal.map(|_| Some(Kind::Number)),
         name.value(Some(Kind::Name)),
-        "**".value(Some(Kind::Mark)),
-        one_of(|c| "+-*/@()[],:=".contains(c)).value(Some(Kind::Mark)),
+        alt(("**", "<=", ">=", "==", "!=")).value(Some(Kind::Mark)),
+one_of(|c| "+-*/%@<>()[],:=.".contains(c)).value(Some(Kind::Mark)),
     ))
     .parse_next(input)
 }
@@ -57,9 +57,9 @@ pub fn tokenize(source: &Place) -> Result<Vec<Token>> {
         let start = text.len() - rest.len();
         let Ok(kind) = token(&mut rest) else {
             let hint = match first {
-                '^' => "; there are no powers in equations, so write `v * v`",
+                '^' => "; write a power as `v ** 2`",
                 '\u{2212}' | '\u{2013}' => "; write a plain `-`",
-                _ => "; the operators are + - * / @",
+                _ => "; the operators are + - * / % ** @ and the comparisons",
             };
             bail!(at source.slice(start..start + 1), "unexpected `{first}`{hint}");
         };

@@ -43,9 +43,15 @@ pub trait Arithmetic {
         differing.map(|(old, new)| old.clone_from(new)).count() > 0
     }
 
-    fn cruise(&self) -> Option<&Cruise> {
-        None
-    }
+    /// The value of a number on which a choice depends, such as the condition of `where`.
+#[inline]
+fn settle(&self, number: &Self::Number) -> Value {
+    number.to_value()
+}
+
+fn cruise(&self) -> Option<&Cruise> {
+None
+}
 
     /// Whether a result since the last call holds only on a condition, which its instruction must state each time.
     #[inline(always)]

@@ -56,7 +56,7 @@ impl Cruise {
             }
             let Action::Map(op, [a, b]) = instruction.action else { return None };
             // The walker skips a function whose argument has not changed, which gains more.
-            if op.is_irrational() {
+            if op.is_irrational() || op == Op::Pow {
                 return None;
             }
             let is_single = instruction.format == Format::of(Family::Float(Float::ieee(8, 23)))
@@ -74,7 +74,7 @@ impl Cruise {
             };
             for (element, register) in instruction.result.span.range().enumerate() {
                 varies[register] = true;
-                let operands = [a, b].map(|operand| operand.span.broadcast(element) as u8);
+                let operands = [a, b].map(|operand| operand.at(element) as u8);
                 let operations = if site < tape.readout_from { &mut step } else { &mut readout };
                 operations.push(Operation { kind, operands, result: register as u8, site });
             }

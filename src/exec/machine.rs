@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use super::program::Samples;
 use super::screen::Screen;
 use super::{Arithmetic, Engine, Frame, Interrupted, Number, Program};
 use crate::base::aligned::Aligned;
-use crate::cell::{Action, Instruction, Span, Tape};
-use crate::number::random::Stream;
-use crate::number::{Flags, Op, Value};
+use crate::cell::{Span, Tape};
+use crate::number::{Flags, Value};
 
 /// Where a flag was first raised.
 #[derive(Clone, Copy, Debug)]
@@ -20,15 +20,23 @@ pub struct Event {
 /// One element that overflowed its format.
 #[derive(Clone, Copy, Debug)]
 pub struct Overflowed {
-    /// The instruction, or `None` for a sample of the signal.
+    /// The instruction, or `None` for a sample of the signal, whose element is its column.
     pub site: Option<usize>,
     pub element: usize,
 }
 
+/// Flags that were raised in a branch of `where`.
+pub(super) struct Deferred {
+    pub site: usize,
+    pub element: usize,
+    pub lane: usize,
+    pub flags: Flags,
+}
+
 /// What a machine keeps in order to tell of every overflow in the first run of its tape.
-struct OverflowWatch {
-    screens: Vec<Screen>,
-    found: Vec<Overflowed>,
+pub(super) struct OverflowWatch {
+    pub screens: Vec<Screen>,
+    pub found: Vec<Overflowed>,
 }
 
 /// Registers for some words that run side by side, one in each lane, all reading the same symbol.
@@ -37,22 +45,23 @@ struct OverflowWatch {
 /// An instruction whose operands have not changed since it last ran would give the same result, so it
 /// is skipped. That covers constants, `W @ x` within a block, and gates that have saturated.
 pub struct Machine<'p, A: Arithmetic> {
-    program: &'p Program<'p, A>,
-    lanes: usize,
+    pub(super) program: &'p Program<'p, A>,
+    pub(super) lanes: usize,
     /// Register by register, the lanes of each together.
-    registers: Aligned<A::Number>,
+    pub(super) registers: Aligned<A::Number>,
     /// Which instructions must run when next reached.
-    stale: Vec<bool>,
+    pub(super) stale: Vec<bool>,
     symbol: Option<usize>,
     /// How many steps the machine has made, and for each lane, how far its word is ahead of that.
     clock: u64,
     lead: Vec<u64>,
     /// For each lane, the faults since they were last taken: a subset of `INVALID | TOO_LARGE`.
-    faults: Vec<Flags>,
-    has_faults: bool,
+    pub(super) faults: Vec<Flags>,
+    pub(super) has_faults: bool,
+pub(super) deferred: Vec<Deferred>,
     /// The step before which a cruise is not tried, since the last one got nowhere.
     cruise_from: u64,
-    watch: Option<OverflowWatch>,
+    pub(super) watch: Option<OverflowWatch>,
     /// How many steps lie between two looks at the deadline, and how many are left until the next.
     look_every: u64,
     look_in: u64,
@@ -80,6 +89,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
             lead: vec![0; lanes],
             faults: vec![Flags::empty(); lanes],
             has_faults: false,
+deferred: Vec::new(),
             cruise_from: 0,
             watch: None,
             look_every,
@@ -102,7 +112,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
 
     /// In a slow arithmetic, even one step can outlast the deadline.
     #[inline(always)]
-    fn check_within_step(&self) -> Result<(), Interrupted> {
+    pub(super) fn check_within_step(&self) -> Result<(), Interrupted> {
         if A::SLOW { self.program.deadline.check() } else { Ok(()) }
     }
 
@@ -177,13 +187,14 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
     /// Reads the exact samples of one step of a signal, in a machine of one lane.
     pub fn feed(&mut self, samples: &[Value]) -> Result<(), Interrupted> {
         let mut changed = false;
-        for (run, (span, grid)) in self.program.samples.iter().enumerate() {
-            for (element, (register, sample)) in self.registers[span.range()].iter_mut().zip(samples).enumerate() {
+        for Samples { run, span, first_column, rounding: grid } in &self.program.samples {
+let columns = samples.iter().enumerate().skip(*first_column);
+for (register, (element, sample)) in self.registers[span.range()].iter_mut().zip(columns) {
                 let (rounded, flags) = match self.program.engine {
                     Engine::Reference => grid.format.round(sample, 0),
                     _ => grid.round_constant(sample),
                 };
-                if let Some(watch) = self.watch.as_mut().filter(|_| run == 0 && flags.contains(Flags::OVERFLOW)) {
+                if let Some(watch) = self.watch.as_mut().filter(|_| *run == 0 && flags.contains(Flags::OVERFLOW)) {
                     watch.found.push(Overflowed { site: None, element });
                 }
                 changed |= replace(register, A::Number::from_value(&rounded));
@@ -272,24 +283,6 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
         }
     }
 
-    /// After a kernel, computes again each element that may have overflowed.
-    fn find_overflows(&mut self, site: usize, instruction: &Instruction) {
-        let Some(watch) = &self.watch else { return };
-        let terms = self.read(instruction.operands()[0].span, 0);
-        let largest = terms.map(|term| term.approximate().abs()).fold(0.0, f64::max);
-        let results = self.read(instruction.result.span, 0).map(Number::approximate).enumerate();
-        let suspects = results.filter(|&(element, result)| !watch.screens[site].clears(element, result, largest));
-        let overflows = |&element: &usize| {
-            // No kernel draws random bits.
-            let (_, flags) = self.element(site, &instruction.action, element, 0, None);
-            flags.contains(Flags::OVERFLOW)
-        };
-        let found: Vec<usize> = suspects.map(|suspect| suspect.0).filter(overflows).collect();
-        for element in found {
-            self.raise(site, element, 0, Flags::OVERFLOW);
-        }
-    }
-
     fn set_symbol(&mut self, symbol: usize) {
         for (position, value) in
             self.symbol.replace(symbol).map(|old| (old, Value::ZERO)).into_iter().chain([(symbol, Value::ONE)])
@@ -303,7 +296,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
     #[inline]
     fn run(&mut self, sites: Range<usize>) -> Result<(), Interrupted> {
         let program = self.program;
-        for site in sites {
+for site in sites.clone() {
             if self.stale[site] {
                 let instruction = &program.tape.instructions[site];
                 self.stale[site] = program.engine == Engine::Reference || instruction.format.is_stochastic();
@@ -312,135 +305,13 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
                 }
                 if program.arithmetic.was_conditional() {
                     self.stale[site] = true;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Runs one instruction. Tells whether its result may have changed.
-    #[inline(always)]
-    fn execute(&mut self, site: usize, instruction: &Instruction) -> Result<bool, Interrupted> {
-        let result = instruction.result.span;
-        match instruction.action {
-            Action::Map(op, [a, b])
-                if A::KERNEL_FROM > 1 && result.len * self.lanes == 1 && !instruction.format.is_stochastic() =>
-            {
-                let [a, b] = [a, b].map(|operand| &self.registers[operand.span.start]);
-                let (value, flags) = self.program.arithmetic.apply(site, op, [a, b, b], 0);
-                if !flags.is_empty() {
-                    self.raise(site, 0, 0, flags);
-                }
-                Ok(replace(&mut self.registers[result.start], value))
-            }
-            _ => self.execute_all(site, instruction),
-        }
-    }
-
-    #[inline(never)]
-    fn execute_all(&mut self, site: usize, instruction: &Instruction) -> Result<bool, Interrupted> {
-        let (result, lanes) = (instruction.result.span, self.lanes);
-        if result.len > 1 {
-            self.check_within_step()?;
-        }
-        if !instruction.can_be_invalid && lanes * result.len.max(instruction.operands()[0].span.len) >= A::KERNEL_FROM {
-            let (operands, rest) = self.registers.split_at_mut(result.start * lanes);
-            if let Some(changed) =
-                self.program.arithmetic.kernel(site, operands, &mut rest[..result.len * lanes], lanes)
-            {
-                if self.watch.is_some() && instruction.run == 0 {
-                    self.find_overflows(site, instruction);
-                }
-                return Ok(changed);
-            }
-        }
-        let mut changed = false;
-        for lane in 0..lanes {
-            let stream = instruction
-                .format
-                .is_stochastic()
-                .then(|| Stream::new(self.program.seed, self.steps(lane), instruction.stream));
-            for element in 0..result.len {
-                if element % 8 == 7 {
-                    self.check_within_step()?;
-                }
-                let (value, flags) = self.element(site, &instruction.action, element, lane, stream);
-                if !flags.is_empty() {
-                    self.raise(site, element, lane, flags);
-                }
-                changed |= replace(&mut self.registers[(result.start + element) * lanes + lane], value);
-            }
-        }
-        Ok(changed)
-    }
-
-    /// One element of an instruction's result, operation by operation.
-    #[inline(always)]
-    fn element(
-        &self,
-        site: usize,
-        action: &Action,
-        element: usize,
-        lane: usize,
-        stream: Option<Stream>,
-    ) -> (A::Number, Flags) {
-        let mut raised = Flags::empty();
-        let mut apply = |op: Op, operands: [&A::Number; 3], turn: usize| {
-            let random = stream.map_or(0, |stream| stream.draw(element, turn));
-            let (value, flags) = self.program.arithmetic.apply(site, op, operands, random);
-            raised |= flags;
-            value
-        };
-        let value = match *action {
-            Action::Map(op, operands) => {
-                let [a, b] = operands.map(|operand| self.get(operand.span.broadcast(element), lane));
-                apply(op, [a, b, b], 0)
-            }
-            Action::Fold(op, vector) => {
-                let first = self.get(vector.span.start, lane).clone();
-                self.read(vector.span, lane)
-                    .enumerate()
-                    .skip(1)
-                    .fold(first, |total, (k, v)| apply(op, [&total, v, v], k))
-            }
-            Action::MatVec { matrix, vector, fma } => {
-                let row = self.program.rows.get(matrix, element);
-                let first = self.get(vector.span.start, lane);
-                let mut total = apply(Op::Mul, [&row[0], first, first], 0);
-                for (k, (w, v)) in row.iter().zip(self.read(vector.span, lane)).enumerate().skip(1) {
-                    total = if fma {
-                        apply(Op::Fma, [w, v, &total], 2 * k + 1)
-                    } else {
-                        let product = apply(Op::Mul, [w, v, v], 2 * k);
-                        apply(Op::Add, [&total, &product, &product], 2 * k + 1)
-                    };
-                }
-                total
-            }
-        };
-        (value, raised)
-    }
-
-    #[cold]
-    fn raise(&mut self, site: usize, element: usize, lane: usize, flags: Flags) {
-        let event = Event { step: self.steps(lane), site, element };
-        if let Some(watch) = &mut self.watch
-            && flags.contains(Flags::OVERFLOW)
-            && self.program.tape.instructions[site].run == 0
-        {
-            watch.found.push(Overflowed { site: Some(site), element });
-            // The next step overflows too, even if its operands are the same.
-            self.stale[site] = true;
-        }
-        if flags.contains(Flags::INVALID) {
-            self.first_invalid.get_or_insert(event);
-        }
-        if flags.intersects(Flags::INVALID | Flags::TOO_LARGE) {
-            self.faults[lane] |= flags - Flags::OVERFLOW;
-            self.has_faults = true;
-            // The next word with these operands has the same fault, and must hear of it.
-            self.stale[site] = true;
-        }
+}
+}
+}
+if !self.deferred.is_empty() {
+    self.raise_deferred(sites);
+}
+Ok(())
     }
 }
 
@@ -451,7 +322,7 @@ fn mark(stale: &mut [bool], readers: &[usize]) {
 
 /// Stores `new`, and tells whether it differs from what was there.
 #[inline(always)]
-fn replace<N: Number>(slot: &mut N, new: N) -> bool {
+pub(super) fn replace<N: Number>(slot: &mut N, new: N) -> bool {
     let changed = !slot.identical(&new);
     *slot = new;
     changed

@@ -5,6 +5,8 @@ mod cruise;
 mod deadline;
 mod driver;
 mod engine;
+mod execute;
+mod flags;
 mod kernel;
 mod machine;
 mod mpfr;

@@ -165,7 +165,7 @@ impl Mpfr {
         let sites: Vec<Site> = tape.instructions.iter().map(site).collect();
         let is_wide = sites.iter().any(|site| site.plain.is_some_and(|plain| plain.precision > 53));
         // Anything unrounded could be too long, or leave MPFR's range.
-        if !is_wide || sites.iter().any(|site| site.format.width().is_none()) || tape.envelope.bits > 1 << 20 {
+        if !is_wide || sites.iter().any(|site| site.format.width().is_none() && !site.action.only_moves()) || tape.envelope.bits > 1 << 20 {
             return None;
         }
         let mut precisions = vec![0; tape.matrices.len()];
@@ -211,16 +211,20 @@ impl Arithmetic for Mpfr {
     fn kernel(&self, site: usize, registers: &[Float], result: &mut [Float], _lanes: usize) -> Option<bool> {
         thread_local!(static SPARE: RefCell<[Float; 3]> = RefCell::new([2; 3].map(Float::new)));
         let site = &self.sites[site];
-        // A large matrix is left to the walker, which reads the clock between rows.
-        let is_large = matches!(site.action, Action::MatVec { matrix, .. } if !self.rows.are_kept(matrix));
-        let plain = site.plain.filter(|_| !is_large && !matches!(site.action, Action::Fold(..)))?;
+        // What is large is left to the walker, which looks at the deadline on the way.
+        let suits = match site.action {
+    Action::MatVec { matrix, .. } => self.rows.are_kept(matrix),
+    Action::Map(..) => result.len() <= 1 << 10,
+    _ => false,
+};
+let plain = site.plain.filter(|_| suits)?;
         SPARE.with_borrow_mut(|[total, next, product]| {
             let mut changed = false;
             for (element, result) in result.iter_mut().enumerate() {
                 fit(total, plain.precision);
                 match site.action {
                     Action::Map(op, operands) => {
-                        let [a, b] = operands.map(|operand| &registers[operand.span.broadcast(element)]);
+                        let [a, b] = operands.map(|operand| &registers[operand.at(element)]);
                         site.apply_into(plain, op, [a, b, b], total);
                     }
                     Action::MatVec { matrix, vector, fma } => {
@@ -239,7 +243,7 @@ impl Arithmetic for Mpfr {
                             std::mem::swap(total, next);
                         }
                     }
-                    Action::Fold(..) => {}
+                    _ => unreachable!("no other action suits"),
                 }
                 changed = changed || !result.identical(total);
                 std::mem::swap(result, total);

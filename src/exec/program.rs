@@ -1,11 +1,13 @@
 //! A tape made ready for one arithmetic, to be shared by any number of machines.
 
+use rustc_hash::FxHashMap;
+
 use super::rows::Rows;
 use super::{Arithmetic, Deadline, Number};
 use crate::base::error::Result;
-use crate::cell::{Span, Tape};
+use crate::cell::{Action, Instruction, Span, Tape};
 use crate::number::double::DoubleRounding;
-use crate::number::{Precision, softfloat};
+use crate::number::{Precision, Quantizer, softfloat};
 
 /// How a result is reached. Every engine gives the same one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -50,8 +52,36 @@ pub struct Program<'t, A: Arithmetic> {
     pub(super) readers: Vec<Vec<usize>>,
     pub(super) input_readers: Vec<usize>,
     pub(super) states: Vec<State>,
-    /// Where each run keeps the samples of a signal, and how it rounds them.
-    pub(super) samples: Vec<(Span, DoubleRounding)>,
+    pub(super) samples: Vec<Samples>,
+/// For each instruction that scales.
+pub(super) quantizers: FxHashMap<usize, Quantizer>,
+}
+
+/// Where one run keeps the samples of one input, and how it rounds them.
+pub(super) struct Samples {
+    pub run: usize,
+    pub span: Span,
+    pub first_column: usize,
+    pub rounding: DoubleRounding,
+}
+
+fn samples(tape: &Tape) -> Vec<Samples> {
+    let mut all = Vec::new();
+    for (run, inputs) in tape.runs.iter().map(|run| &run.samples).enumerate() {
+        for input in inputs {
+            let first_column = input.span.start - inputs[0].span.start;
+            all.push(Samples { run, span: input.span, first_column, rounding: DoubleRounding::new(&input.format) });
+        }
+    }
+    all
+}
+
+fn quantizers(tape: &Tape) -> FxHashMap<usize, Quantizer> {
+    let quantizer = |(site, instruction): (usize, &Instruction)| match &instruction.action {
+        Action::Scale { scaled, .. } => Some((site, Quantizer::new(scaled))),
+        _ => None,
+    };
+    tape.instructions.iter().enumerate().filter_map(quantizer).collect()
 }
 
 pub(super) struct State {
@@ -72,7 +102,7 @@ impl<'t, A: Arithmetic> Program<'t, A> {
         for (site, instruction) in tape.instructions.iter().enumerate() {
             for operand in instruction.operands() {
                 let owner = changing.partition_point(|span| span.range().end <= operand.span.start);
-                if changing[owner].start <= operand.span.start && readers[owner].last() != Some(&site) {
+                if changing.get(owner).is_some_and(|span| span.start <= operand.span.start) && readers[owner].last() != Some(&site) {
                     readers[owner].push(site);
                 }
             }
@@ -89,12 +119,8 @@ impl<'t, A: Arithmetic> Program<'t, A> {
             states: states.zip(readers.by_ref()).map(state).collect(),
             input_readers: readers.next().unwrap_or_default(),
             readers: readers.collect(),
-            samples: tape
-                .runs
-                .iter()
-                .flat_map(|run| &run.samples)
-                .map(|x| (x.span, DoubleRounding::new(&x.format)))
-                .collect(),
+            samples: samples(tape),
+quantizers: quantizers(tape),
             registers: tape.registers.iter().map(A::Number::from_value).collect(),
             rows: Rows::new(tape, |_, value| A::Number::from_value(value)),
             deadline,

@@ -1,7 +1,7 @@
 //! Rules out overflow cheaply. Kernels report none, so a result that is not cleared is computed again with its flags.
 
 use crate::cell::{Action, Instruction, Tape};
-use crate::number::{Family, Op, Overflow};
+use crate::number::{Family, Overflow};
 
 /// What rules out an overflow in one element of an instruction.
 pub enum Screen {
@@ -14,13 +14,14 @@ pub enum Screen {
 }
 
 impl Screen {
-    pub fn new(tape: &Tape, Instruction { action, format, .. }: &Instruction) -> Self {
+    pub fn new(tape: &Tape, Instruction { action, format, result, .. }: &Instruction) -> Self {
         let [low, high] = format.ends();
         let (terms, norms) = match *action {
-            Action::Map(..) if matches!(format.overflow, Overflow::Wrap | Overflow::Zero) => return Self::None,
-            Action::Map(..) => return Self::Between([low, high]),
-            Action::Fold(Op::Add, vector) => (vector.span.len, vec![vector.span.len as f64]),
-            Action::Fold(_, vector) => (vector.span.len, vec![1.0]),
+            // No kernel runs these.
+Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. } | Action::Fold(..) | Action::Fma(_) => return Self::None,
+Action::Map(..) if matches!(format.overflow, Overflow::Wrap | Overflow::Zero) => return Self::None,
+Action::Map(..) => return Self::Between([low, high]),
+Action::Product { terms, .. } => (terms, vec![terms as f64; result.span.len]),
             Action::MatVec { matrix, vector, .. } => (vector.span.len, tape.matrices[matrix].norms().0),
         };
         // In any mode, a rounding adds at most a share of the magnitude, or the least unit.
@@ -36,7 +37,11 @@ impl Screen {
         Self::Terms(norms.into_iter().map(|norm: f64| room / norm).collect())
     }
 
-    /// Whether an element with this `result` cannot have overflowed. `largest` is the largest of the vector's terms.
+    pub fn needs_terms(&self) -> bool {
+    matches!(self, Self::Terms(_))
+}
+
+/// Whether an element with this `result` cannot have overflowed. `largest` is the product of each operand's largest magnitude.
     #[inline]
     pub fn clears(&self, element: usize, result: f64, largest: f64) -> bool {
         match self {

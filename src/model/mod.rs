@@ -20,7 +20,7 @@ use crate::base::digest::Digest;
 use crate::base::error::{Place, Result, bail};
 use crate::base::{document, text, text_file};
 use crate::cell::{self, Constants, Graph, Scope, Tape};
-use crate::number::{Allowance, Precision};
+use crate::number::{Allowance, Pins, Precision};
 
 /// A recurrent model: equations, weights, params, and perhaps a readout.
 ///
@@ -43,6 +43,7 @@ pub(crate) struct Definition {
     pub alphabet: Alphabet,
     pub graph: Graph,
     pub predictor: Option<Predictor>,
+pub pins: Pins,
     pub params: Params,
     /// The default task.
     pub task: Option<String>,
@@ -99,7 +100,7 @@ impl Model {
     /// A bare recurrence whose `x` has `inputs` elements, for a signal of that many columns.
     pub(crate) fn recurrence(equations: &str, inputs: usize) -> Result<Self> {
         let source = Place::new("equations", equations);
-        let graph = cell::check(&file::parse_equations(&source)?, None, &Scope { inputs, ..Scope::default() })?;
+        let graph = cell::check(&file::parse_equations(&source)?, None, &Scope::of_input(inputs))?;
         Ok(Self(Arc::new(Definition {
             name: equations.to_owned(),
             source: None,
@@ -107,6 +108,7 @@ impl Model {
             alphabet: Alphabet(vec!["a".to_owned()]),
             graph,
             predictor: None,
+pins: Pins::default(),
             params: Params::default(),
             task: Some("a^n".to_owned()),
             files: Vec::new(),
@@ -169,8 +171,22 @@ impl Definition {
     }
 
     pub fn tape(&self, params: &Params, precisions: &[&Precision]) -> Result<Tape> {
-        cell::lower(&self.graph, &self.constants(params)?, precisions)
+        self.lower(&self.graph, params, precisions)
+}
+
+/// A tape whose state holds nothing but the model's states.
+pub fn tape_of_states(&self, params: &Params, precision: &Precision) -> Result<Tape> {
+    if self.graph.carried.is_empty() {
+        return self.tape(params, &[precision]);
     }
+    self.lower(&self.graph.without_readout(), params, &[precision])
+}
+
+fn lower(&self, graph: &Graph, params: &Params, precisions: &[&Precision]) -> Result<Tape> {
+    let pinned: Vec<Precision> = precisions.iter().map(|precision| precision.pinned(&self.pins)).collect();
+    pinned.iter().try_for_each(|precision| self.graph.admit(precision))?;
+    cell::lower(graph, &self.constants(params)?, &pinned.iter().collect::<Vec<_>>())
+}
 
     /// The alphabet, for a model that reads words.
     pub fn symbols(&self) -> Result<&Alphabet> {

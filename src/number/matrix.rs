@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::double::DoubleRounding;
-use super::{Envelope, Family, Flags, Format, Specials, Value, literal};
+use super::{Envelope, Family, Flags, Format, Quantizer, Scaled, Specials, Storage, Value, literal};
 use crate::base::aligned::Aligned;
 use crate::base::error::Result;
 use crate::base::memory;
@@ -32,7 +32,7 @@ pub struct Matrix {
     /// What happened as it was rounded.
     pub flags: Flags,
     /// Its roundings that are still in use, so that the tapes of one search share them.
-    roundings: Mutex<Vec<(Format, Weak<Matrix>)>>,
+    roundings: Mutex<Vec<(Storage, Weak<Matrix>)>>,
 }
 
 impl std::fmt::Debug for Matrix {
@@ -141,25 +141,34 @@ impl Matrix {
         (sums, least)
     }
 
-    /// Each entry rounded once to `format`, which must not be stochastic.
-    pub fn rounded(self: &Arc<Self>, format: &Format) -> Result<Arc<Self>> {
-        // Only in these formats is every number of the envelope a number of the format.
-        let is_plain = match format.family {
-            Family::Float(float) => float.specials == Specials::Ieee && !format.flush,
-            Family::Fixed(_) | Family::Exact | Family::Unrounded { .. } => false,
-        };
-        if is_plain && self.envelope.within(&Envelope::of(format)) {
+    /// As `storage` keeps it, which must not be stochastic.
+pub fn stored(self: &Arc<Self>, storage: &Storage) -> Result<Arc<Self>> {
+// Only in these formats is every number of the envelope a number of the format.
+let is_plain = matches!(storage, Storage::Plain(Format { family: Family::Float(float), flush: false, .. })
+    if float.specials == Specials::Ieee);
+if is_plain && self.envelope.within(&Envelope::of(&storage.format())) {
             return Ok(self.clone());
         }
         let mut roundings = self.roundings.lock().unwrap_or_else(PoisonError::into_inner);
         roundings.retain(|known| known.1.strong_count() > 0);
-        if let Some(rounded) = roundings.iter().find(|known| known.0 == *format).and_then(|known| known.1.upgrade()) {
+        if let Some(rounded) = roundings.iter().find(|known| known.0 == *storage).and_then(|known| known.1.upgrade()) {
             return Ok(rounded);
         }
-        let rounded = Arc::new(self.round(format)?);
-        roundings.push((*format, Arc::downgrade(&rounded)));
-        Ok(rounded)
-    }
+        let rounded = Arc::new(match storage {
+    Storage::Plain(format) => self.round(format)?,
+    Storage::Scaled(scaled) => self.round(&Format::FP32)?.scale(scaled)?,
+});
+roundings.push((*storage, Arc::downgrade(&rounded)));
+Ok(rounded)
+}
+
+/// For a matrix in fp32.
+fn scale(self, scaled: &Scaled) -> Result<Self> {
+    let mut singles: Vec<f32> = self.values().map(|value| value.approximate() as f32).collect();
+    Quantizer::new(scaled).apply(&mut singles, self.columns, None);
+    let matrix = Self::new(self.rows, self.columns, |position| Value::Double(singles[position].into()))?;
+    Ok(Self { flags: self.flags, ..matrix })
+}
 
     fn round(&self, format: &Format) -> Result<Self> {
         // A grid takes a few reference operations to make.
@@ -212,7 +221,7 @@ mod tests {
 
     fn assert_rounds_as_the_reference(matrix: Matrix, values: &[Value], format: &Format) {
         assert!(matrix.values().zip(values).all(|(got, want)| got.identical(want)));
-        let rounded = Arc::new(matrix).rounded(format).unwrap();
+        let rounded = Arc::new(matrix).stored(&Storage::Plain(*format)).unwrap();
         let (want, flags): (Vec<Value>, Vec<Flags>) = values.iter().map(|value| format.round(value, 0)).unzip();
         for (position, want) in want.iter().enumerate() {
             assert!(rounded.get(position).identical(want), "{:?} in {format:?}", values[position]);

@@ -4,12 +4,16 @@ use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
 
+use super::envelope::Envelope;
+use super::format::{Family, Float, Format};
 use super::format_name::move_point;
-use super::{Envelope, Family, Float, Format};
+use super::setting::{PARTS, Part, Setting, Storage};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::suggest;
+
+/// The name whose format every input has, unless it is given its own.
+const INPUTS: &str = "x";
 
 /// The arithmetic of a run: `FORMAT[+weights=F][+store=F][+acc=F][+fma][+fused][+NAME=F]...`
 ///
@@ -22,53 +26,136 @@ use crate::base::text::suggest;
 pub struct Precision {
     text: String,
     pub(crate) format: Format,
-    pub(crate) weights: Option<Format>,
-    pub(crate) store: Option<Format>,
-    pub(crate) accumulator: Option<Format>,
+    /// In the order written, with a model's pins last.
+    pub(crate) settings: Vec<Setting>,
     pub(crate) fma: bool,
     pub(crate) fused: bool,
-    pub(crate) variables: Vec<(String, Format)>,
+    pub(crate) role: Role,
+}
+
+/// How a precision meets what its model says about formats and references.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The model's pins are yet to be added.
+    Given,
+    /// The model's own equations run in it as it stands.
+    Final,
+    /// It ignores the pins, and runs any `reference_equations`.
+    Reference,
+}
+
+/// The options that a model file pins.
+#[derive(Clone, Debug, Default)]
+pub struct Pins {
+    pub settings: Vec<Setting>,
+    pub fma: bool,
+    pub fused: bool,
+}
+
+impl Pins {
+    pub fn is_empty(&self) -> bool {
+        self.settings.is_empty() && !self.fma && !self.fused
+    }
 }
 
 impl Precision {
     /// The options that take a format and are not the name of a variable.
-    pub(crate) const KEYWORDS: [&str; 3] = ["weights", "store", "acc"];
+    pub(crate) const KEYWORDS: [&str; 3] = [PARTS[0].0, PARTS[1].0, PARTS[2].0];
 
     fn uniform(text: &str, format: Format) -> Self {
-        let (text, variables) = (text.to_owned(), Vec::new());
-        Self { text, format, weights: None, store: None, accumulator: None, fma: false, fused: false, variables }
+        Self { text: text.to_owned(), format, settings: Vec::new(), fma: false, fused: false, role: Role::Given }
     }
 
     pub(crate) fn exact() -> Self {
         Self::uniform("exact", Format::EXACT)
     }
 
-    /// The format of the equations that assign `variable`.
+    pub(crate) fn in_role(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+
+    /// With a model's pins, unless its role has no use for them. It is still written as before.
+    pub(crate) fn pinned(&self, pins: &Pins) -> Self {
+        let mut precision = self.clone();
+        if self.role == Role::Given {
+            precision.settings.extend(pins.settings.iter().map(|pin| Setting { is_pinned: true, ..pin.clone() }));
+            precision.fma |= pins.fma;
+            precision.fused |= pins.fused;
+            precision.role = Role::Final;
+        }
+        precision
+    }
+
+    /// Any option beats any pin. Then one with a name beats one without, and a later one an earlier.
+    fn setting(&self, part: Part, name: &str) -> Option<&Setting> {
+        let applicable = self.settings.iter().filter(|setting| setting.part == part && setting.applies_to(name));
+        applicable.max_by_key(|setting| (!setting.is_pinned, setting.name.is_some()))
+    }
+
+    fn or_format(&self, setting: Option<&Setting>) -> Storage {
+        setting.map_or(self.format.into(), |setting| setting.storage)
+    }
+
+    /// What an assignment to `variable` rounds to.
+    pub(crate) fn variable(&self, variable: &str) -> Storage {
+        self.or_format(self.setting(Part::Variable, variable))
+    }
+
+    /// The format of the operations in the equations that assign `variable`.
     pub(crate) fn format_of(&self, variable: &str) -> Format {
-        self.variables.iter().find(|named| named.0 == variable).map_or(self.format, |named| named.1)
+        match self.variable(variable) {
+            Storage::Plain(format) => format,
+            Storage::Scaled(_) => self.format,
+        }
+    }
+
+    /// What the samples of an input round to.
+    pub(crate) fn input(&self, name: &str) -> Storage {
+        let settings = [INPUTS, name].into_iter().filter_map(|name| self.setting(Part::Variable, name));
+        self.or_format(settings.max_by_key(|setting| !setting.is_pinned))
+    }
+
+    pub(crate) fn weight(&self, name: &str) -> Storage {
+        self.or_format(self.setting(Part::Weights, name))
+    }
+
+    /// What a state is kept in between steps.
+    pub(crate) fn state(&self, name: &str) -> Storage {
+        self.setting(Part::Store, name).map_or(self.variable(name), |setting| setting.storage)
+    }
+
+    pub(crate) fn has_store(&self, state: &str) -> bool {
+    self.setting(Part::Store, state).is_some()
+}
+
+pub(crate) fn accumulator(&self, variable: &str) -> Option<Format> {
+        self.setting(Part::Accumulator, variable).map(|setting| setting.storage.format())
+    }
+
+    /// Whether any option is for this part.
+    pub(crate) fn sets(&self, part: Part) -> bool {
+        self.settings.iter().any(|setting| setting.part == part)
     }
 
     /// Whether the equations that assign `variable` are in a type of HLS, `ap_fixed` or `ap_ufixed`.
     pub(crate) fn is_hls(&self, variable: &str) -> bool {
-        let mut options = self.text.split('+');
-        let base = options.next().unwrap_or_default();
-        let is_named = self.variables.iter().any(|named| named.0 == variable);
-        let own = options.filter_map(|option| option.split_once('=')).find(|set| is_named && set.0.trim() == variable);
-        own.map_or(base, |set| set.1).trim().to_lowercase().starts_with("ap_")
+        let own = self.setting(Part::Variable, variable).filter(|setting| matches!(setting.storage, Storage::Plain(_)));
+        own.map_or(self.base_text(), |setting| &setting.text).to_lowercase().starts_with("ap_")
+    }
+
+    fn base_text(&self) -> &str {
+        self.text.split('+').next().unwrap_or_default().trim()
     }
 
     /// The same roundings, in [ranges without end](Format::without_overflow). It is still written as before.
     pub(crate) fn without_overflow(&self) -> Self {
-        let variables = self.variables.iter().map(|(name, format)| (name.clone(), format.without_overflow()));
-        Self {
-            text: self.text.clone(),
-            format: self.format.without_overflow(),
-            weights: self.weights.map(Format::without_overflow),
-            store: self.store.map(Format::without_overflow),
-            accumulator: self.accumulator.map(Format::without_overflow),
-            variables: variables.collect(),
-            ..*self
+        let mut precision = Self { format: self.format.without_overflow(), ..self.clone() };
+        for setting in &mut precision.settings {
+            if let Storage::Plain(format) = &mut setting.storage {
+                *format = format.without_overflow();
+            }
         }
+        precision
     }
 
     /// This precision with `bits` fraction bits made integer bits, in each fixed-point format that has so many.
@@ -81,11 +168,13 @@ impl Precision {
         self.text.split('+').map(option).join("+").parse()
     }
 
-    /// This precision with `+part=format`, in place of any format that the part had.
+    /// This precision with `+part=format`, in place of any format that the part or some of it had.
     pub(crate) fn with(&self, part: &str, format: &str) -> Result<Self> {
-        let is_part = |name: &str| name == part || (Self::KEYWORDS.contains(&part) && name.eq_ignore_ascii_case(part));
-        let others =
-            self.text.split('+').filter(|option| !option.split_once('=').is_some_and(|set| is_part(set.0.trim())));
+        let is_part = |key: &str| {
+            let head = key.split('.').next().unwrap_or_default().trim();
+            head == part || (Self::KEYWORDS.contains(&part) && head.eq_ignore_ascii_case(part))
+        };
+        let others = self.text.split('+').filter(|option| !option.split_once('=').is_some_and(|set| is_part(set.0)));
         format!("{}+{part}={format}", others.format("+")).parse()
     }
 
@@ -95,19 +184,23 @@ impl Precision {
     }
 
     /// How one of its formats was written.
-    pub(crate) fn name_of(&self, format: &Format) -> Option<&str> {
-        let mut names = self.text.split('+').filter_map(|option| option.rsplit('=').next()).map(str::trim);
-        names.find(|name| name.parse::<Format>().is_ok_and(|named| named == *format))
+    pub(crate) fn name_of(&self, storage: impl Into<Storage>) -> Option<&str> {
+        let storage = storage.into();
+        let settings = self.settings.iter().map(|setting| (setting.storage, setting.text.as_str()));
+        let mut named = [(self.format.into(), self.base_text())].into_iter().chain(settings);
+        let exactly = named.clone().find(|named| named.0 == storage);
+        exactly.or_else(|| named.find(|named| named.0.for_constants() == storage)).map(|named| named.1)
     }
 
+    /// A scaled format counts as fp32.
     pub(crate) fn formats(&self) -> impl Iterator<Item = Format> {
-        let options = [Some(self.format), self.weights, self.store, self.accumulator];
-        options.into_iter().flatten().chain(self.variables.iter().map(|named| named.1))
+        [self.format].into_iter().chain(self.settings.iter().map(|setting| setting.storage.format()))
     }
 
     /// Whether a step can draw random bits. Weights never do.
     pub(crate) fn is_stochastic(&self) -> bool {
-        Self { weights: None, ..self.clone() }.formats().any(|format| format.is_stochastic())
+        let mut settings = self.settings.iter().filter(|setting| setting.part != Part::Weights);
+        self.format.is_stochastic() || settings.any(|setting| setting.storage.format().is_stochastic())
     }
 
     /// The precision that stands in for the true result, unless the user names another.
@@ -121,32 +214,33 @@ impl Precision {
         Self::uniform(&format!("mpfr{bits}"), Format::of(Family::Float(Float::mpfr(bits))))
     }
 
-    fn add_option<'a>(&mut self, option: &'a str, named: &mut FxHashSet<&'a str>) -> Result<()> {
-        let (name, format) = match option.split_once('=') {
-            Some((name, format)) => (name.trim(), Some(format.parse::<Format>()?)),
+    fn add_option(&mut self, option: &str) -> Result<()> {
+        let (key, format) = match option.split_once('=') {
+            Some((key, format)) => (key.trim(), Some(format)),
             None => (option, None),
         };
-        let repeated = match (name.to_lowercase().as_str(), format) {
+        let repeated = match (key.to_lowercase().as_str(), format) {
             ("", _) => bail!("expected an option after `+`, such as `+fma` or `+store=bf16`"),
             ("fma", None) => std::mem::replace(&mut self.fma, true),
             ("fused", None) => std::mem::replace(&mut self.fused, true),
-            ("weights", Some(format)) => self.weights.replace(format).is_some(),
-            ("store", Some(format)) => self.store.replace(format).is_some(),
-            ("acc", Some(format)) => self.accumulator.replace(format).is_some(),
             (_, Some(format)) => {
-                self.variables.push((name.to_owned(), format));
-                !named.insert(name)
+                let setting = Setting::new(key, format)?;
+                // Of two options for the same names within a part, the later wins.
+                let is_sole = setting.part == Part::Variable || setting.name.is_none();
+                let is_repeat = self.settings.iter().any(|known| (known.part, &known.name) == (setting.part, &setting.name));
+                self.settings.push(setting);
+                is_sole && is_repeat
             }
-            (_, None) if format!("fp32:{name}").parse::<Format>().is_ok() => {
-                bail!("`{name}` is a modifier; write `:{name}` after its format")
+            (_, None) if format!("fp32:{key}").parse::<Format>().is_ok() => {
+                bail!("`{key}` is a modifier; write `:{key}` after its format")
             }
             (_, None) => {
                 let known = ["fma", "fused", "weights=F", "store=F", "acc=F", "NAME=F"];
-                bail!("unknown option `{name}`; {}", suggest(name, known))
+                bail!("unknown option `{key}`; {}", suggest(key, known))
             }
         };
         if repeated {
-            bail!("`{name}` is given twice; keep one");
+            bail!("`{key}` is given twice; keep one");
         }
         Ok(())
     }
@@ -156,12 +250,16 @@ impl FromStr for Precision {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        /// Each option is compared with all before it.
+        const MAX_OPTIONS: usize = 10_000;
         let text = text.trim();
+        if text.matches('+').count() > MAX_OPTIONS {
+            bail!("a precision has more than the limit of {MAX_OPTIONS} options");
+        }
         let mut parts = text.split('+').map(str::trim);
         let mut precision = Self::uniform(text, parts.next().unwrap_or_default().parse()?);
-        let mut named = FxHashSet::default();
         for option in parts {
-            precision.add_option(option, &mut named).map_err(|error| error.within(format!("precision `{text}`")))?;
+            precision.add_option(option).map_err(|error| error.within(format!("precision `{text}`")))?;
         }
         Ok(precision)
     }

@@ -11,7 +11,7 @@ use crate::base::error::{Result, bail};
 use crate::cell::{READOUT, Tape};
 use crate::exec::{Engine, Settings};
 use crate::model::{Model, Param, Params};
-use crate::number::Precision;
+use crate::number::{Precision, Role};
 use crate::task::{MAX_COUNT, Task};
 
 /// The largest size at which a search can start.
@@ -178,7 +178,10 @@ impl Search {
         }
         let graph = &self.model.0.graph;
         graph.admit_watched(watch.iter().map(String::as_str))?;
-        reference.iter().try_for_each(|reference| graph.admit(reference))
+        if self.criterion == Criterion::Drift {
+    graph.admit_compared(self.watched().into_iter())?;
+}
+reference.iter().try_for_each(|reference| graph.admit(&reference.clone().in_role(Role::Reference)))
     }
 
     fn check_criterion(&self) -> Result<()> {
@@ -204,7 +207,7 @@ impl Search {
             (Criterion::Predict, _) if self.words().is_some_and(|words| words.determined_from.is_none()) => {
                 bail!("`predict` needs a task file with `determined_from`, and `{}` has none", self.the_task().name)
             }
-            (Criterion::Collapse, _) if self.precision.is_stochastic() => {
+            (Criterion::Collapse, _) if self.pinned().is_stochastic() => {
                 bail!("`collapse` means nothing under `sr`, where equal states can part again; use `--criterion drift`")
             }
             _ => Ok(()),
@@ -231,16 +234,22 @@ impl Search {
     }
 
     pub(crate) fn reference(&self) -> Precision {
-        match self.criterion {
-            Criterion::Exact => Precision::exact(),
-            _ => self.options.reference.clone().unwrap_or_else(|| self.precision.default_reference()),
-        }
-    }
+        let precision = match self.criterion {
+Criterion::Exact => Precision::exact(),
+_ => self.options.reference.clone().unwrap_or_else(|| self.pinned().default_reference()),
+};
+precision.in_role(Role::Reference)
+}
+
+/// The precision, with the formats that the model pins.
+pub(crate) fn pinned(&self) -> Precision {
+    self.precision.pinned(&self.model.0.pins)
+}
 
     /// The precision, and the reference too if the criterion compares the two.
     fn precisions(&self) -> Vec<Precision> {
         let compares = matches!(self.criterion, Criterion::Exact | Criterion::Drift);
-        [self.precision.clone()].into_iter().chain(compares.then(|| self.reference())).collect()
+        [self.pinned()].into_iter().chain(compares.then(|| self.reference())).collect()
     }
 
     /// The same row at another precision.
@@ -259,7 +268,10 @@ impl Search {
 
     /// The tape that the criterion needs.
     pub(crate) fn tape(&self) -> Result<Tape> {
-        self.model.0.tape(&self.params, &self.precisions().iter().collect_vec())
+        match self.criterion {
+    Criterion::Collapse => self.model.0.tape_of_states(&self.params, &self.precision),
+    _ => self.model.0.tape(&self.params, &self.precisions().iter().collect_vec()),
+}
     }
 
     pub(crate) fn watches_readout(&self) -> bool {

@@ -8,7 +8,7 @@ use super::growth::{Growth, History};
 
 use super::replay::Replay;
 use crate::base::error::Result;
-use crate::cell::{Run, Variable};
+use crate::cell::{Span, Tape, Variable};
 use crate::exec::{self, Arithmetic, Driver, Input, Job, Machine, Number, Overflowed, Program, Reading, Settings};
 use crate::search::Budget;
 use crate::search::Stop;
@@ -55,9 +55,16 @@ impl Summary {
     }
 }
 
-/// The samples come first and the readout last.
-fn variables(run: &Run) -> impl Iterator<Item = &Variable> {
-    chain!(&run.samples, &run.states, &run.locals, &run.readout)
+/// Each variable that the reference has too, and that twin. The samples come first and the readout last.
+fn twins(tape: &Tape) -> impl Iterator<Item = (&Variable, &Variable)> {
+    let (own, reference) = (&tape.runs[0], &tape.runs[1]);
+    let twin = |local: &Variable| reference.variable(&local.name).filter(|twin| twin.shape == local.shape);
+    chain!(
+        own.samples.iter().zip(&reference.samples),
+        own.states.iter().zip(&reference.states),
+        own.locals.iter().filter_map(move |local| Some((local, twin(local)?))),
+        own.readout.iter().zip(&reference.readout),
+    )
 }
 
 impl Census {
@@ -81,8 +88,7 @@ impl Job for Count<'_> {
         let Self { replay, samples, budget } = self;
         let (tape, width) = (program.tape, replay.width());
         let mut driver = Driver::watching_overflow(program).reading_out(true);
-        let mut summaries = variables(&tape.runs[0]).map(Summary::new).collect_vec();
-        let twins = variables(&tape.runs[1]).map(|twin| twin.span).collect_vec();
+        let (mut summaries, twins): (Vec<Summary>, Vec<Span>) = twins(tape).map(|(own, twin)| (Summary::new(own), twin.span)).unzip();
         let owner = |site: usize| {
             let mut named = summaries.iter().positions(|row| row.variable.name == tape.instructions[site].variable);
             // A state may share its name with the readout.
@@ -101,7 +107,8 @@ impl Job for Count<'_> {
             budget.report(steps);
             for Overflowed { site, element } in machine.take_overflows() {
                 let Some(site) = site else {
-                    summaries[0].overflow(steps);
+                    let register = tape.input.start + element;
+summaries.iter_mut().filter(|input| input.variable.span.range().contains(&register)).for_each(|input| input.overflow(steps));
                     continue;
                 };
                 let Some(summary) = owners[site].map(|owner| &mut summaries[owner]) else { continue };
@@ -120,7 +127,7 @@ impl Job for Count<'_> {
         });
         let stop = end.err().map(Stop::of).transpose()?;
 
-        let precision = &replay.search.precision;
+        let precision = &replay.search.pinned();
         let growths =
             histories.iter().zip(replay.elements()).filter_map(|(history, element)| history.growth(element, precision));
         let end = |growth: &Growth| {

@@ -16,6 +16,8 @@ use crate::search::{Cause, Criterion};
 /// The most steps that are kept to be blamed, and the most operations in them.
 const WINDOW: u64 = 256;
 const WINDOW_OPERATIONS: u64 = 2_000_000;
+/// The most numbers in the states of those steps.
+const WINDOW_NUMBERS: u64 = 1 << 20;
 /// A network that reads a signal is large, and its errors gather slowly. In doubles it can afford more.
 const SIGNAL_OPERATIONS: u64 = 100_000_000;
 
@@ -76,9 +78,9 @@ impl Watch<'_> {
     /// How many steps before the departure are kept.
     fn window(&self) -> usize {
         let Replay { input, search, tape, .. } = self.replay;
-        let is_quick = input.word().is_none() && search.precision.default_reference().format == Format::FP64;
+        let is_quick = input.word().is_none() && search.pinned().default_reference().format == Format::FP64;
         let operations = if is_quick { SIGNAL_OPERATIONS } else { WINDOW_OPERATIONS };
-        (operations / tape.cost()).clamp(1, WINDOW) as usize
+        (operations / tape.cost()).min(WINDOW_NUMBERS / tape.state.len as u64).clamp(1, WINDOW) as usize
     }
 
     /// The element that shows the sign, now that `machine` has taken `step`.

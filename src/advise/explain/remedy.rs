@@ -107,7 +107,7 @@ impl Trials<'_> {
     /// A trial that widens nothing.
     fn reshape(&self, precision: Precision, goal: &Size) -> Result<Trial> {
         let finding = self.search(&precision, None, Extent::To(goal.clone()))?;
-        let format = precision.name_of(&precision.format).unwrap_or_default().to_owned();
+        let format = precision.name_of(precision.format).unwrap_or_default().to_owned();
         Ok(Trial { widened: Vec::new(), format, precision, finding })
     }
 
@@ -143,7 +143,7 @@ impl Trials<'_> {
         let row = self.row;
         // The rows of one table face one reference.
         let reference = (row.criterion == Criterion::Drift).then(|| row.reference());
-        let rung_of = |&part| Some((rungs.iter().find(|rung| rung.widens(part, &row.precision))?, part));
+        let rung_of = |&part| Some((rungs.iter().find(|rung| rung.widens(part, row))?, part));
         let singles = parts.iter().filter_map(rung_of).collect_vec();
         let widen = |&(rung, part): &(&Rung, Part<'_>)| {
             let trial = self.widen(rung, &[part], reference.clone(), Extent::To(goal.clone()))?;
@@ -166,7 +166,7 @@ impl Trials<'_> {
     ) -> Result<Vec<Climbed<'p>>> {
         let mut climbed = Vec::<Climbed<'_>>::new();
         for rung in rungs {
-            let parts = parts.iter().copied().filter(|&part| rung.widens(part, &self.row.precision)).collect_vec();
+            let parts = parts.iter().copied().filter(|&part| rung.widens(part, self.row)).collect_vec();
             if parts.is_empty() {
                 continue;
             }
@@ -237,7 +237,7 @@ impl Trials<'_> {
         if old.format.rounding == Rounding::NearestEven && old.format.overflow != Overflow::Wrap {
             return Ok(None);
         }
-        let base = old.name_of(&old.format).and_then(|name| name.split(':').next()).unwrap_or_default();
+        let base = old.name_of(old.format).and_then(|name| name.split(':').next()).unwrap_or_default();
         // `ap_fixed` has other defaults, which modifiers override.
         let is_plain =
             |format: Format| format == Format::of(format.family) || !matches!(format.family, Family::Fixed(_));

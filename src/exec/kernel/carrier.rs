@@ -1,7 +1,10 @@
 //! The machine floats that carry narrower formats.
 
+use std::cell::RefCell;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use super::simd::Isa;
+use crate::base::aligned::Aligned;
 use crate::exec::Number;
 use crate::number::{Entries, Envelope, Family, Float};
 
@@ -26,7 +29,11 @@ pub trait Carrier:
     fn as_singles<'a>(operands: [&'a [Self]; 2], result: &'a mut [Self]) -> Option<([&'a [f32]; 2], &'a mut [f32])>;
     /// The weights as they are kept, if that is in this type.
     fn entries(entries: &Entries) -> Option<&[Self]>;
-    fn trunc(self) -> Self;
+    /// Lends `work` at least `len` numbers that this thread keeps for the purpose.
+fn with_scratch(len: usize, work: impl FnOnce(&mut [Self]));
+/// Writes `rows`, each of `columns` numbers, to the start of `transposed`, column by column.
+fn transpose(isa: Isa, rows: &[Self], columns: usize, transposed: &mut [Self]);
+fn trunc(self) -> Self;
     fn abs(self) -> Self;
     fn floor(self) -> Self;
     fn copysign(self, sign: Self) -> Self;
@@ -62,7 +69,7 @@ pub trait Carrier:
 }
 
 macro_rules! carrier {
-    ($float:ty, $bits:ty, $envelope:expr, $family:expr, $as_singles:expr, $entries:ident) => {
+    ($float:ty, $bits:ty, $envelope:expr, $family:expr, $as_singles:expr, $entries:ident, $transpose:ident) => {
         impl Carrier for $float {
             const ENVELOPE: Envelope = $envelope;
             const FAMILY: Family = Family::Float($family);
@@ -94,6 +101,18 @@ macro_rules! carrier {
             #[inline(always)]
             fn entries(entries: &Entries) -> Option<&[Self]> {
                 if let Entries::$entries(numbers) = entries { Some(numbers) } else { None }
+            }
+            fn with_scratch(len: usize, work: impl FnOnce(&mut [Self])) {
+                thread_local!(static SCRATCH: RefCell<Aligned<$float>> = RefCell::new(Aligned::new(Vec::new())));
+                SCRATCH.with_borrow_mut(|scratch| {
+                    if scratch.len() < len {
+                        *scratch = Aligned::new(vec![0.0; len]);
+                    }
+                    work(scratch);
+                });
+            }
+            fn transpose(isa: Isa, rows: &[Self], columns: usize, transposed: &mut [Self]) {
+                isa.$transpose(rows, columns, transposed);
             }
             #[inline(always)]
             fn trunc(self) -> Self {
@@ -166,8 +185,8 @@ macro_rules! carrier {
     };
 }
 
-carrier!(f32, u32, Envelope::F32, Float::ieee(8, 23), Some, Singles);
-carrier!(f64, u64, Envelope::F64, Float::ieee(11, 52), |_| None, Doubles);
+carrier!(f32, u32, Envelope::F32, Float::ieee(8, 23), Some, Singles, transpose_singles);
+carrier!(f64, u64, Envelope::F64, Float::ieee(11, 52), |_| None, Doubles, transpose_doubles);
 
 /// With `ODD`, the sum is rounded to odd. `cancel_sign` is -1 where `x - x` is -0.
 #[inline(always)]

@@ -5,6 +5,7 @@
 mod carrier;
 mod dot;
 mod loops;
+mod matrices;
 mod method;
 mod product;
 mod rounder;
@@ -26,11 +27,13 @@ pub use slice::round_slice;
 use squash::Squash;
 use table::Table;
 
-use crate::cell::{Action, Instruction, Span, Tape};
+use crate::cell::{Action, Instruction, Operand, Shape, Span, Tape};
 use crate::number::{Envelope, Function, Op, Overflow, double};
 
 enum Kernel<T> {
-    Map(Op, [Span; 2], Method<T>),
+    Map(Op, [Operand; 2], Shape, Method<T>),
+/// With its number of terms.
+Product([Span; 2], usize, Method<T>),
     Lookup(Op, Span, Arc<Table>),
     Squash(Function, Span, Squash),
     MatVec(Box<Product<T>>, Span),
@@ -63,14 +66,19 @@ impl<T: Carrier> Kernels<T> {
                 }
             }
             Action::Map(op, [a, b]) => {
-                Some(Kernel::Map(op, [a.span, b.span], Method::for_map(op, a.envelope, b.envelope, grid)?))
+                Some(Kernel::Map(op, [a, b], instruction.shape, Method::for_map(op, a.envelope, b.envelope, grid)?))
             }
             Action::MatVec { matrix, vector, fma } => {
                 let product =
                     Product::new(&tape.matrices[matrix], vector.envelope, instruction.result.envelope, fma, grid)?;
                 Some(Kernel::MatVec(Box::new(product), vector.span))
             }
-            Action::Fold(..) => None,
+            Action::Product { operands: [a, b], terms, fma, .. } => {
+    let method = Method::for_dot(a.envelope, b.envelope, instruction.result.envelope, fma, grid)?;
+    Some(Kernel::Product([a.span, b.span], terms, method))
+}
+Action::Fma(_) | Action::Fold(..) | Action::Scale { .. } => None,
+Action::Move { .. } | Action::Select(_) | Action::Lookup(_) => None,
         };
         Self { kernels: tape.instructions.iter().zip(grids).map(plan).collect(), isa }
     }
@@ -97,9 +105,15 @@ impl<T: Carrier> Kernels<T> {
         let numbers = |span: &Span| &registers[span.start * lanes..][..span.len * lanes];
         match &self.kernels[site] {
             None => return false,
-            Some(Kernel::Map(op, [a, b], method)) => {
-                loops::map(self.isa, *op, method, [numbers(a), numbers(b)], result)
-            }
+            Some(Kernel::Map(op, operands, shape, method)) => {
+    let map = |operands: [&[T]; 2], result: &mut [T]| loops::map(self.isa, *op, method, operands, result);
+    matrices::in_pieces(operands, *shape, (registers, result, lanes), map);
+}
+// Side by side, both factors of a term differ from lane to lane.
+Some(Kernel::Product(..)) if lanes > 1 => return false,
+Some(Kernel::Product(operands, terms, method)) => {
+    matrices::product(self.isa, method, operands.each_ref().map(numbers), *terms, result)
+}
             Some(Kernel::Lookup(op, a, table)) => table.look_up(self.isa, numbers(a), result, |x| function(*op, x)),
             Some(Kernel::Squash(which, a, squash)) => {
                 squash.run(self.isa, *which, numbers(a), result, |x| function(Op::Function(*which), x))

@@ -150,7 +150,11 @@ impl Arithmetic for Symbolic {
         (Form::Constant(value), flags)
     }
 
-    fn was_conditional(&self) -> bool {
+    fn settle(&self, form: &Form) -> Value {
+    self.guards.pin(form)
+}
+
+fn was_conditional(&self) -> bool {
         self.guards.has_grown.take()
     }
 }

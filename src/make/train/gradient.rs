@@ -38,7 +38,7 @@ impl Network {
         };
         let (places, run): (rustc_hash::FxHashMap<_, _>, _) = (shapes.iter().map(place).collect(), &tape.runs[0]);
         Self {
-            uses: run.weights.iter().map(|(name, slot)| (*slot, places[name].clone())).collect(),
+            uses: run.weights.iter().map(|(name, slot, _)| (*slot, places[name].clone())).collect(),
             logits: run.readout.as_ref().map_or(0..0, |readout| readout.span.range()),
             start: tape.registers.iter().map(Value::approximate).collect(),
             matrices: tape.matrices.iter().map(|matrix| vec![0.0; matrix.len()]).collect(),

@@ -90,12 +90,12 @@ fn part(rounded: &Rounded) -> String {
 }
 
 fn rounding(search: &Search, Blame { rounded, step, share }: &Blame, has_share: bool) -> String {
-    let Rounded { origin, truth, result, format } = rounded;
-    let digits = Digits::telling(format, [truth, result]);
+    let Rounded { origin, truth, result, storage } = rounded;
+let digits = Digits::telling(&storage.element(), [truth, result]);
     let (true_value, became) = (digits.show(truth), digits.show(result));
     let subject = match origin {
         Origin::Operation { expression, element, applied, .. } => {
-            let element = element.map(|element| format!("element {element} of ")).unwrap_or_default();
+            let element = element.as_ref().map(|element| format!("element {element} of ")).unwrap_or_default();
             let value = applied.as_ref().and_then(|(op, operands)| spell(*op, operands, truth, digits));
             format!("{element}`{}` is {}", shorten(expression, 60), value.unwrap_or(true_value))
         }
@@ -105,7 +105,8 @@ fn rounding(search: &Search, Blame { rounded, step, share }: &Blame, has_share: 
         Origin::Literal => format!("a literal is {true_value}"),
         Origin::Start(name) => format!("{name} starts at {true_value}"),
     };
-    let name = search.precision.name_of(format).unwrap_or("its format");
+    let precision = search.pinned();
+let name = precision.name_of(*storage).unwrap_or("its format");
     let fate = match origin {
         _ if truth.is_nan() => "which is not a number".to_owned(),
         _ if !truth.is_finite() && truth == result => "which is infinite".to_owned(),

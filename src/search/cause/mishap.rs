@@ -7,7 +7,7 @@ use rug::Integer;
 
 use crate::base::error::Result;
 use crate::base::text::{quote, shorten};
-use crate::cell::{INPUT, Run, Tape};
+use crate::cell::{Run, Shape, Tape};
 use crate::exec::{
     self, Abort, Arithmetic, Driver, Event, Flow, Frame, Input, Job, Machine, Observer, Overflowed, Program, Reading,
     Skips,
@@ -51,14 +51,17 @@ impl Mishaps {
     fn new(tape: &Tape, log: Log, is_complete: bool) -> Self {
         let describe = |step: Integer, site: usize, element: usize, what: &str| {
             let instruction = &tape.instructions[site];
-            let element =
-                if instruction.result.span.len > 1 { format!(" at element {element}") } else { String::new() };
+            let element = match instruction.shape {
+    Shape::Scalar | Shape::Vector(1) => String::new(),
+    Shape::Vector(_) => format!(" at element {element}"),
+    shape @ Shape::Matrix(..) => format!(" at element {}", shape.subscript(element)),
+};
             format!("step {step}: `{}` {what} {}{element}", quote(instruction.place.text(), 40), instruction.variable)
         };
-        let overflow = |(step, Overflowed { site, element })| match (site, &tape.runs[0].samples) {
-            (Some(site), _) => describe(step, site, element, "overflows the format of"),
-            (None, samples) => {
-                let name = samples.as_ref().map_or(INPUT.to_owned(), |samples| samples.element_name(element));
+        let overflow = |(step, Overflowed { site, element })| match site {
+Some(site) => describe(step, site, element, "overflows the format of"),
+None => {
+let name = tape.runs[0].sample(element).map(|(input, element)| input.element_name(element)).unwrap_or_default();
                 format!("step {step}: the sample {name} overflows its format")
             }
         };

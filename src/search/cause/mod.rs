@@ -36,8 +36,9 @@ impl Search {
         let compares = matches!(self.criterion, Criterion::Drift | Criterion::Exact);
         let judge = |tape, engine| self.judge(tape, engine, &failure.word, failure.is_member, budget);
         let departed = if compares { judge(tape, self.engine).1 } else { None };
-        let watched = departed.as_ref().map(|departed| departed.register).filter(|&register| register < own.state.len);
-        match self.collapse(&own, failure, watched, budget) {
+        let watched = departed.as_ref().map(|departed| departed.register);
+        let states = self.model.0.tape_of_states(&self.params, &self.precision)?;
+match self.collapse(&states, failure, watched.filter(|&register| register < states.state.len), budget) {
             Ok(Some(collapse)) => return Ok(Diagnosis::new(Cause::Collapse, collapse)),
             Err(_) if self.criterion == Criterion::Collapse => return Ok(Diagnosis::new(Cause::Collapse, "")),
             Err(Stop::Timeout | Stop::OutOfReach) => return Ok(Diagnosis::too_long()),
@@ -109,7 +110,7 @@ impl Search {
 
     /// Whether the witness passes once ranges are unbounded. `None` if it is too long to tell.
     fn passes_without_overflow(&self, failure: &Failure, budget: &Budget<'_>) -> Result<Option<bool>> {
-        let mut search = self.at(self.precision.without_overflow());
+        let mut search = self.at(self.pinned().without_overflow());
         search.options.reference = Some(self.reference());
         let tape = search.tape()?;
         if self.the_task().signal().is_none() && self.criterion != Criterion::Collapse {
@@ -158,7 +159,7 @@ impl Search {
     ) -> Result<Option<String>, Stop> {
         let mut search = self.clone().criterion(Criterion::Collapse).max(Size(failure.size.clone() + 1));
         (search.options.min, search.cleared) = (None, 0);
-        let Some(words) = search.words().filter(|_| !self.precision.is_stochastic()) else { return Ok(None) };
+        let Some(words) = search.words().filter(|_| !tape.is_stochastic()) else { return Ok(None) };
         let known = (self.criterion == Criterion::Collapse).then(|| failure.clone());
         let describe = |cycle: Option<Cycle>| {
             cycle.map_or("the state repeats but for the sign of a zero".to_owned(), |cycle| {

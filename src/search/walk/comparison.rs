@@ -86,7 +86,8 @@ impl Comparison {
 
     /// Demands that every state equal the reference's.
     pub fn of_states(tape: &Tape) -> Self {
-        Self::of(tape, tape.runs[0].states.iter().zip(&tape.runs[1].states), Tolerance::none())
+        let pairs = tape.runs[0].states.iter().zip(&tape.runs[1].states);
+Self::of(tape, pairs.filter(|pair| !pair.0.is_carried), Tolerance::none())
     }
 
     fn of<'t>(tape: &Tape, pairs: impl Iterator<Item = (&'t Variable, &'t Variable)>, tolerance: Tolerance) -> Self {
