@@ -93,7 +93,8 @@ impl<F: FnMut(Vec<Search>) -> Result<Vec<Finding>>> Minimizer<'_, F> {
 
     /// Narrows one variable of a row that holds, or its weights, at a time, until none can be. `None` if none could.
     pub fn mixed(&mut self, row: &Search) -> Result<Option<Search>> {
-        let parts = row.parts().into_iter().filter(|part| matches!(part, Part::Input(_) | Part::Variable(_) | Part::Weights));
+        let parts =
+            row.parts().into_iter().filter(|part| matches!(part, Part::Input(_) | Part::Variable(_) | Part::Weights));
         let (parts, mut narrowed, mut settled) = (parts.collect_vec(), None, 0);
         // Narrowing one part can free another, so they go round until each has been tried beside all the others.
         for &part in parts.iter().cycle() {

@@ -62,7 +62,8 @@ impl Search {
         let variables = variables.chain(graph.states.iter().map(|state| state.name.as_str())).map(Part::Variable);
         let named = graph.sample_names().map(Part::Input).chain(variables).unique_by(|part| part.name());
         // A precision has no way to name a variable that is called as one of its options is.
-        let named = named.filter(|part| !Precision::KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(part.name())));
+        let named =
+            named.filter(|part| !Precision::KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(part.name())));
         let others = [
             graph.constants().next().map(|_| Part::Weights),
             (adds_up && !precision.fused).then_some(Part::Accumulator),

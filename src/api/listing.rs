@@ -71,9 +71,12 @@ const GRAMMAR: &[(&str, &str)] = &[
     ("qI.F", "Signed fixed point in 1+I+F bits; rne and sat by default. q15 is q0.15"),
     ("uqI.F", "Unsigned fixed point in I+F bits"),
     ("intN", "Signed integers in N bits, the same as q(N-1).0. Also uintN"),
-("E/GROUP/SCALE", "Scaled: elements in E times a scale for each tensor, row or count of neighbours, as in int8/row"),
-("mxfp8", "OCP Microscaling. Also mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4 and mxint8; and nvfp4"),
-("ap_fixed<W,I,Q,O>", "As in Vitis HLS; AP_TRN and AP_WRAP by default. Also ap_ufixed"),
+    (
+        "E/GROUP/SCALE",
+        "Scaled: elements in E times a scale for each tensor, row or count of neighbours, as in int8/row",
+    ),
+    ("mxfp8", "OCP Microscaling. Also mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4 and mxint8; and nvfp4"),
+    ("ap_fixed<W,I,Q,O>", "As in Vitis HLS; AP_TRN and AP_WRAP by default. Also ap_ufixed"),
     ("exact", "Rationals, with no rounding"),
     ("F:rne", "To nearest, ties to even (the default)"),
     ("F:rna", "To nearest, ties away from zero. Likewise halfzero, halfup and halfdown"),
@@ -87,7 +90,7 @@ const GRAMMAR: &[(&str, &str)] = &[
     ("F+acc=G", "W @ v and sum(v) accumulate in G"),
     ("F+NAME=G", "The equations that assign NAME run in G"),
     ("F+store.NAME=G", "For one state alone. Likewise weights.NAME and acc.NAME; * matches any characters"),
-("F+fma", "In W @ v, each product and its sum round once"),
+    ("F+fma", "In W @ v, each product and its sum round once"),
     ("F+fused", "Only division, irrational functions and assignment round"),
 ];
 
@@ -104,7 +107,7 @@ fn format_row(name: &str, format: &Format, aliases: &[&str]) -> Row {
                 Specials::Ieee => "Float",
                 Specials::None => "Float with no infinity or NaN",
                 Specials::NanUnlessPositive => "Powers of two, with no sign, zero or infinity",
-Specials::NanAtTop | Specials::NanAtMinusZero => "Float with no infinity",
+                Specials::NanAtTop | Specials::NanAtMinusZero => "Float with no infinity",
             };
             (kind, Some(if float.subnormals && !format.flush { float.least_unit() } else { float.min_exp }))
         }

@@ -112,6 +112,10 @@ impl<'a> Field<'a> {
         self.value.get_ref().as_str().ok_or_else(|| self.expected("a string in quotes"))
     }
 
+    pub fn flag(&self) -> Result<bool> {
+        self.value.get_ref().as_bool().ok_or_else(|| self.expected("`true` or `false`"))
+    }
+
     /// A string's content: in place in the file, unless escapes make the two differ.
     pub fn source(&self) -> Result<Place> {
         let (content, written) = (self.string()?, self.place());

@@ -15,7 +15,9 @@ impl Graph {
     pub fn admit(&self, precision: &Precision) -> Result<()> {
         let graph = self.for_precision(precision);
         for setting in precision.settings.iter().filter(|setting| !setting.is_pinned) {
-            graph.admit_setting(setting, self.reads_samples).map_err(|error| error.within(format!("precision `{precision}`")))?;
+            graph
+                .admit_setting(setting, self.reads_samples)
+                .map_err(|error| error.within(format!("precision `{precision}`")))?;
         }
         let equations = graph.all_equations();
         for equation in equations.filter(|equation| precision.format_of(&equation.variable).family == Family::Exact) {
@@ -63,7 +65,9 @@ impl Graph {
     pub fn admit_compared<'a>(&self, mut names: impl Iterator<Item = &'a str>) -> Result<()> {
         let Some(reference) = &self.reference else { return Ok(()) };
         if let Some(name) = names.find(|name| self.shape_of(name) != reference.shape_of(name)) {
-            bail!("`--watch`: `reference_equations` has no `{name}` of the same shape to compare it with; watch another variable");
+            bail!(
+                "`--watch`: `reference_equations` has no `{name}` of the same shape to compare it with; watch another variable"
+            );
         }
         Ok(())
     }
@@ -76,8 +80,18 @@ impl Graph {
             states.chain(carried).collect::<Vec<_>>()
         };
         if kept(&self) != kept(&reference) {
-            let list = |graph| kept(graph).iter().map(|(name, shape)| format!("{name}{:?}", shape.dims()).replace("[]", "")).collect::<Vec<_>>().join(", ");
-            bail!("the reference keeps `{}` but the model `{}`; give both the same states, in the same order", list(&reference), list(&self));
+            let list = |graph| {
+                kept(graph)
+                    .iter()
+                    .map(|(name, shape)| format!("{name}{:?}", shape.dims()).replace("[]", ""))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            };
+            bail!(
+                "the reference keeps `{}` but the model `{}`; give both the same states, in the same order",
+                list(&reference),
+                list(&self)
+            );
         }
         Ok(Self { reference: Some(Box::new(reference)), ..self })
     }

@@ -189,7 +189,11 @@ impl<'a> Checker<'a> {
         if let Some(&state) = self.states.get(name).filter(|_| !self.in_readout) {
             let held = self.graph.states[state].shape;
             if shape != Shape::Scalar && shape != held && shape.len().max(held.len()) > 1 {
-                let given = if let (Shape::Vector(len), Shape::Vector(_)) = (shape, held) { len.to_string() } else { shape.to_string() };
+                let given = if let (Shape::Vector(len), Shape::Vector(_)) = (shape, held) {
+                    len.to_string()
+                } else {
+                    shape.to_string()
+                };
                 bail!(at equation.place, "state `{name}` has {held} but is assigned {given}; check the sizes of the weights");
             }
             shape = held;
@@ -244,7 +248,8 @@ impl<'a> Checker<'a> {
             format!("`{name}` is read before it is assigned; move its equation up, or declare `state {name}`")
         } else {
             let near = nearest(name, known.clone());
-            let hint = near.map_or_else(|| suggest(name, known.chain(inputs)), |near| format!("did you mean `{near}`?"));
+            let hint =
+                near.map_or_else(|| suggest(name, known.chain(inputs)), |near| format!("did you mean `{near}`?"));
             format!("unknown name `{name}`: it is no state, variable, weight or param; {hint}")
         })
     }
@@ -253,7 +258,9 @@ impl<'a> Checker<'a> {
     fn value(&mut self, term: TermId, checked: &Checked<'a>) -> Result<NodeId> {
         match checked.meanings[term] {
             Meaning::Value(node) => Ok(node),
-            Meaning::Matrix(name) => self.push(Source::Constant(name.to_owned()), checked.shapes[term], &checked.terms[term].1),
+            Meaning::Matrix(name) => {
+                self.push(Source::Constant(name.to_owned()), checked.shapes[term], &checked.terms[term].1)
+            }
         }
     }
 

@@ -88,14 +88,20 @@ impl Tape {
 
     /// What the results of an action can be, and whether one can have no value.
     fn outcome(&self, action: &Action, format: &Format) -> (Envelope, bool) {
-        let union = |operands: &[Operand]| operands.iter().map(|operand| operand.envelope).fold(Envelope::ZERO, Envelope::union);
-        let rounded = |op: Op, operands: Envelope, results: Envelope| (results.rounded(format), operands.can_be_invalid(op, format));
+        let union = |operands: &[Operand]| {
+            operands.iter().map(|operand| operand.envelope).fold(Envelope::ZERO, Envelope::union)
+        };
+        let rounded = |op: Op, operands: Envelope, results: Envelope| {
+            (results.rounded(format), operands.can_be_invalid(op, format))
+        };
         let dot = |a: Envelope, b: Envelope, terms: usize| {
             let product = Envelope::of_result(Op::Mul, a, b);
             rounded(Op::Fma, product, product.of_sum(terms))
         };
         match action {
-            Action::Map(op, operands @ [a, b]) => rounded(*op, union(operands), Envelope::of_result(*op, a.envelope, b.envelope)),
+            Action::Map(op, operands @ [a, b]) => {
+                rounded(*op, union(operands), Envelope::of_result(*op, a.envelope, b.envelope))
+            }
             Action::Fma(operands @ [a, b, c]) => {
                 let product = Envelope::of_result(Op::Mul, a.envelope, b.envelope);
                 rounded(Op::Fma, union(operands), Envelope::of_result(Op::Add, product, c.envelope))
@@ -103,7 +109,9 @@ impl Tape {
             Action::Fold(op, operand, lines) => {
                 rounded(*op, operand.envelope, operand.envelope.of_sum(if *op == Op::Add { lines.terms } else { 1 }))
             }
-            Action::MatVec { matrix, vector, .. } => dot(self.matrices[*matrix].envelope, vector.envelope, vector.span.len),
+            Action::MatVec { matrix, vector, .. } => {
+                dot(self.matrices[*matrix].envelope, vector.envelope, vector.span.len)
+            }
             Action::Product { operands: [a, b], terms, .. } => dot(a.envelope, b.envelope, *terms),
             Action::Move { parts, .. } => (union(parts), false),
             Action::Select([_, branches @ ..]) => (union(branches), false),

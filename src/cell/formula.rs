@@ -17,17 +17,17 @@ impl Expr {
     /// As [`Self::evaluate`], for one of many formulas that share an `allowance`.
     pub fn evaluate_within(&self, params: &[(String, Value)], allowance: &mut Allowance) -> Result<Value> {
         if let Some((Term::List(_), place)) = self.0.last() {
-    bail!(at place, "expected one number, not a list");
-}
-Ok(self.evaluate_elements(params, allowance)?.remove(0))
-}
+            bail!(at place, "expected one number, not a list");
+        }
+        Ok(self.evaluate_elements(params, allowance)?.remove(0))
+    }
 
-/// The exact value of each element, row by row, of a formula that may be a list, or a list of lists.
-pub fn evaluate_elements(&self, params: &[(String, Value)], allowance: &mut Allowance) -> Result<Vec<Value>> {
-let mut values: Vec<Value> = Vec::with_capacity(self.0.len());
-let is_list = |term: &TermId| matches!(self.0[*term].0, Term::List(_));
-for (term, place) in &self.0 {
-values.push(match term {
+    /// The exact value of each element, row by row, of a formula that may be a list, or a list of lists.
+    pub fn evaluate_elements(&self, params: &[(String, Value)], allowance: &mut Allowance) -> Result<Vec<Value>> {
+        let mut values: Vec<Value> = Vec::with_capacity(self.0.len());
+        let is_list = |term: &TermId| matches!(self.0[*term].0, Term::List(_));
+        for (term, place) in &self.0 {
+            values.push(match term {
 // Its items stand for it.
 Term::List(_) => Value::ZERO,
 Term::Neg(a) | Term::Binary(_, a, _) | Term::Power(a, _) if is_list(a) => return Err(list_operand().at(place)),
@@ -50,12 +50,12 @@ Term::Binary(_, _, b) | Term::Power(_, b) if is_list(b) => return Err(list_opera
             allowance.spend(&values[values.len() - 1]).map_err(|error| error.at(place))?;
         }
         let mut elements = vec![self.0.len() - 1];
-while is_list(&elements[0]) {
-    let items = |term: TermId| if let Term::List(items) = &self.0[term].0 { items.clone() } else { vec![term] };
-    elements = elements.into_iter().flat_map(items).collect();
-}
-Ok(elements.into_iter().map(|term| values[term].clone()).collect())
-}
+        while is_list(&elements[0]) {
+            let items = |term: TermId| if let Term::List(items) = &self.0[term].0 { items.clone() } else { vec![term] };
+            elements = elements.into_iter().flat_map(items).collect();
+        }
+        Ok(elements.into_iter().map(|term| values[term].clone()).collect())
+    }
 }
 
 fn list_operand() -> Error {

@@ -38,11 +38,17 @@ pub enum Source {
     Carried(usize),
     /// A weight or param.
     Constant(String),
-    Literal { value: Value, exact: bool },
+    Literal {
+        value: Value,
+        exact: bool,
+    },
     /// Neighbouring elements of a node, from this one on.
     View(NodeId, usize),
     /// For each element, its position among those of `parts`, taken one after another.
-    Move { parts: Vec<NodeId>, positions: Vec<u32> },
+    Move {
+        parts: Vec<NodeId>,
+        positions: Vec<u32>,
+    },
     /// An operation on each element. A function of one argument has it twice.
     Map(Op, [NodeId; 2]),
     Fma([NodeId; 3]),
@@ -64,7 +70,9 @@ impl Source {
     /// Whether it is an operation, and so has random bits of its own under `sr`.
     pub fn rounds(&self) -> bool {
         match self {
-            Self::Map(..) | Self::Fma(_) | Self::MatVec(..) | Self::Product(_) | Self::Fold(..) | Self::Assign(_) => true,
+            Self::Map(..) | Self::Fma(_) | Self::MatVec(..) | Self::Product(_) | Self::Fold(..) | Self::Assign(_) => {
+                true
+            }
             Self::Input(_) | Self::State(_) | Self::Carried(_) | Self::Constant(_) | Self::Literal { .. } => false,
             Self::View(..) | Self::Move { .. } | Self::Select(_) | Self::Lookup(_) => false,
         }
@@ -74,9 +82,9 @@ impl Source {
 #[derive(Clone, Debug)]
 pub struct Node {
     pub source: Source,
-pub shape: Shape,
-/// Whether it lies in a branch of `where`.
-pub is_guarded: bool,
+    pub shape: Shape,
+    /// Whether it lies in a branch of `where`.
+    pub is_guarded: bool,
     pub place: Place,
 }
 
@@ -105,8 +113,8 @@ pub struct State {
 #[derive(Clone, Debug)]
 pub struct Graph {
     /// The width of all the inputs together.
-pub inputs: usize,
-pub named_inputs: Vec<Input>,
+    pub inputs: usize,
+    pub named_inputs: Vec<Input>,
     /// Whether the input is a signal's samples, which round to the format of `x`, and not one-hot.
     pub reads_samples: bool,
     pub states: Vec<State>,
@@ -115,11 +123,11 @@ pub named_inputs: Vec<Input>,
     pub readout: Option<Assignment>,
     /// The halting expression, and the most steps that may follow the input.
     pub halt: Option<(Assignment, u64)>,
-/// The variables other than states that the readout names, each with the node of its last value in a step.
-/// They are kept as states are, so that a readout depends on the state alone.
-pub carried: Vec<(String, NodeId)>,
-/// What the reference runs, if that is not this.
-pub reference: Option<Box<Graph>>,
+    /// The variables other than states that the readout names, each with the node of its last value in a step.
+    /// They are kept as states are, so that a readout depends on the state alone.
+    pub carried: Vec<(String, NodeId)>,
+    /// What the reference runs, if that is not this.
+    pub reference: Option<Box<Graph>>,
 }
 
 impl Graph {
@@ -127,25 +135,27 @@ impl Graph {
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         let assigned = self.all_equations().map(|equation| equation.variable.as_str());
         self.states.iter().map(|state| state.name.as_str()).chain(assigned).chain(self.sample_names())
-}
+    }
 
-/// The shape of a variable's last value.
-pub fn shape_of(&self, name: &str) -> Option<Shape> {
-    let assigned = self.all_equations().filter(|equation| equation.variable == name).last();
-    let assigned = assigned.map(|equation| self.nodes[equation.nodes.end - 1].shape);
-    let state = self.states.iter().find(|state| state.name == name).map(|state| state.shape);
-    assigned.or(state).or_else(|| self.named_inputs.iter().find(|input| input.name == name).map(|input| input.shape))
-}
+    /// The shape of a variable's last value.
+    pub fn shape_of(&self, name: &str) -> Option<Shape> {
+        let assigned = self.all_equations().filter(|equation| equation.variable == name).last();
+        let assigned = assigned.map(|equation| self.nodes[equation.nodes.end - 1].shape);
+        let state = self.states.iter().find(|state| state.name == name).map(|state| state.shape);
+        assigned
+            .or(state)
+            .or_else(|| self.named_inputs.iter().find(|input| input.name == name).map(|input| input.shape))
+    }
 
-/// The same without a readout, and so with nothing kept for one.
-pub fn without_readout(&self) -> Self {
-    Self { carried: Vec::new(), readout: None, halt: None, ..self.clone() }
-}
+    /// The same without a readout, and so with nothing kept for one.
+    pub fn without_readout(&self) -> Self {
+        Self { carried: Vec::new(), readout: None, halt: None, ..self.clone() }
+    }
 
-/// The inputs, if they are a signal's samples.
-pub fn sample_names(&self) -> impl Iterator<Item = &str> {
-    self.named_inputs.iter().filter(|_| self.reads_samples).map(|input| input.name.as_str())
-}
+    /// The inputs, if they are a signal's samples.
+    pub fn sample_names(&self) -> impl Iterator<Item = &str> {
+        self.named_inputs.iter().filter(|_| self.reads_samples).map(|input| input.name.as_str())
+    }
 
     /// The equations of a step, then those that read its result.
     pub fn all_equations(&self) -> impl Iterator<Item = &Assignment> {
@@ -164,14 +174,14 @@ pub fn sample_names(&self) -> impl Iterator<Item = &str> {
             _ => None,
         });
         let of_reference: Vec<&str> = self.reference.iter().flat_map(|reference| reference.constants()).collect();
-starts.chain(self.operand_constants()).chain(of_reference)
-}
+        starts.chain(self.operand_constants()).chain(of_reference)
+    }
 
-/// The weights and params that these equations name, which are those that round to the format of weights.
-pub fn operand_constants(&self) -> impl Iterator<Item = &str> {
-    self.nodes.iter().filter_map(|node| match &node.source {
-        Source::Constant(name) | Source::MatVec(name, _) => Some(name.as_str()),
-        _ => None,
-    })
-}
+    /// The weights and params that these equations name, which are those that round to the format of weights.
+    pub fn operand_constants(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().filter_map(|node| match &node.source {
+            Source::Constant(name) | Source::MatVec(name, _) => Some(name.as_str()),
+            _ => None,
+        })
+    }
 }

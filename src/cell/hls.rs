@@ -15,7 +15,7 @@ fn last_place(format: Format) -> Option<i64> {
 
 /// For each node under `+fused`, the exponent of the last place of its type. A float has none.
 pub fn last_places(graph: &Graph, precision: &Precision, reads_samples: bool) -> Vec<Option<i64>> {
-let weight = |name: &str| last_place(precision.weight(name).format());
+    let weight = |name: &str| last_place(precision.weight(name).format());
     let mut places: Vec<Option<i64>> = Vec::with_capacity(graph.nodes.len());
     for equation in graph.all_equations() {
         let own = last_place(precision.format_of(&equation.variable));
@@ -23,19 +23,21 @@ let weight = |name: &str| last_place(precision.weight(name).format());
         let finer = |a: Option<i64>, b: Option<i64>| Some(a?.min(b?));
         for node in &graph.nodes[equation.nodes.clone()] {
             places.push(match node.source {
-                Source::Input(input) if reads_samples => last_place(precision.input(&graph.named_inputs[input].name).format()),
-Source::Input(_) | Source::Literal { exact: true, .. } => Some(0),
-Source::State(state) => last_place(precision.state(&graph.states[state].name).format()),
-Source::Carried(index) => places[graph.carried[index].1],
-Source::Constant(ref name) => weight(name),
-Source::Literal { .. } => own,
-Source::Assign(_) => last_place(precision.variable(&equation.variable).format()),
-Source::View(a, _) | Source::Fold(_, a, _) | Source::Lookup([a, _]) => places[a],
-Source::Move { ref parts, .. } => parts.iter().map(|&part| places[part]).reduce(finer).flatten(),
-Source::Select([_, a, b]) => finer(places[a], places[b]),
-Source::MatVec(ref name, vector) => product(weight(name), places[vector]),
-Source::Product([a, b]) => product(places[a], places[b]),
-Source::Fma([a, b, c]) => finer(product(places[a], places[b]), places[c]),
+                Source::Input(input) if reads_samples => {
+                    last_place(precision.input(&graph.named_inputs[input].name).format())
+                }
+                Source::Input(_) | Source::Literal { exact: true, .. } => Some(0),
+                Source::State(state) => last_place(precision.state(&graph.states[state].name).format()),
+                Source::Carried(index) => places[graph.carried[index].1],
+                Source::Constant(ref name) => weight(name),
+                Source::Literal { .. } => own,
+                Source::Assign(_) => last_place(precision.variable(&equation.variable).format()),
+                Source::View(a, _) | Source::Fold(_, a, _) | Source::Lookup([a, _]) => places[a],
+                Source::Move { ref parts, .. } => parts.iter().map(|&part| places[part]).reduce(finer).flatten(),
+                Source::Select([_, a, b]) => finer(places[a], places[b]),
+                Source::MatVec(ref name, vector) => product(weight(name), places[vector]),
+                Source::Product([a, b]) => product(places[a], places[b]),
+                Source::Fma([a, b, c]) => finer(product(places[a], places[b]), places[c]),
                 Source::Map(op, [a, b]) => match op {
                     Op::Mul | Op::Fma => product(places[a], places[b]),
                     Op::Div if precision.is_hls(&equation.variable) => finer(places[a], own).or(own),

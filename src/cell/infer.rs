@@ -59,7 +59,8 @@ fn learn<'a>(
             learnt = true;
         }
     };
-    let mut variables: FxHashMap<&str, _> = scope.inputs.iter().map(|input| (&*input.name, Some(input.shape))).collect();
+    let mut variables: FxHashMap<&str, _> =
+        scope.inputs.iter().map(|input| (&*input.name, Some(input.shape))).collect();
     for (index, equation) in cell.equations.iter().chain(readout).enumerate() {
         let terms = &equation.value.0;
         for (term, _) in terms.iter().filter(|_| trust_columns) {
@@ -70,7 +71,8 @@ fn learn<'a>(
                 constrain(states, vector, Shape::Vector(columns));
             }
         }
-        let of_name = |name: &str| states.get(name).or(variables.get(name)).copied().unwrap_or_else(|| scope.constant(name));
+        let of_name =
+            |name: &str| states.get(name).or(variables.get(name)).copied().unwrap_or_else(|| scope.constant(name));
         let shape = presumed_shape(terms, of_name);
         variables.insert(&equation.variable, shape);
         if let Some(shape) = shape.filter(|_| index < cell.equations.len()) {

@@ -157,7 +157,8 @@ impl<'a> Lowering<'a> {
         self.scale_inputs(tape);
         let graph = self.graph;
         let states: FxHashMap<&str, usize> = graph.states.iter().map(|state| state.name.as_str()).zip(0..).collect();
-        let mut locals: FxHashMap<String, usize> = self.run.locals.iter().map(|local| local.name.clone()).zip(0..).collect();
+        let mut locals: FxHashMap<String, usize> =
+            self.run.locals.iter().map(|local| local.name.clone()).zip(0..).collect();
         let mut latest: Vec<Option<NodeId>> = vec![None; states.len()];
         for equation in &graph.equations {
             let state = states.get(equation.variable.as_str());
@@ -176,11 +177,11 @@ impl<'a> Lowering<'a> {
             let Some(node) = node else { continue };
             let site = Site { feeds_state: true, ..self.site(&state.name, &state.place, state.shape, stream) };
             let mut value = self.values[node];
-if self.precision.has_store(&state.name) {
-    // Unlike a plain rounding, scaling again may change a value.
-    value.rounded_to.take_if(|storage| matches!(storage, Storage::Scaled(_)));
-}
-let stored = tape.round(site, value, self.precision.state(&state.name));
+            if self.precision.has_store(&state.name) {
+                // Unlike a plain rounding, scaling again may change a value.
+                value.rounded_to.take_if(|storage| matches!(storage, Storage::Scaled(_)));
+            }
+            let stored = tape.round(site, value, self.precision.state(&state.name));
             tape.stores.push((stored.operand.span, self.run.states[index].span));
         }
         for (index, (name, node)) in graph.carried.iter().enumerate() {
@@ -236,7 +237,8 @@ let stored = tape.round(site, value, self.precision.state(&state.name));
         let format = precision.format_of(site.variable);
         let inner = if precision.fused { format.unrounded() } else { format };
         let accumulator = precision.accumulator(site.variable).filter(|_| !precision.fused).unwrap_or(inner);
-        let constant = |tape: &mut Tape, values: Arc<Matrix>| Lowered::from(tape.allocate(values.values(), values.envelope));
+        let constant =
+            |tape: &mut Tape, values: Arc<Matrix>| Lowered::from(tape.allocate(values.values(), values.envelope));
         let total = |tape: &mut Tape, action: Action, between: Format| {
             let total = tape.emit(site, action, between);
             tape.round(site.next(), total, inner.into())
@@ -274,7 +276,9 @@ let stored = tape.round(site, value, self.precision.state(&state.name));
                 let registers = positions.iter().map(|&position| all[position as usize]).collect();
                 tape.emit_move(site, Action::Move { parts, registers })
             }
-            Source::Select(nodes) => tape.emit_move(site, Action::Select(nodes.map(|node| self.spread(node, site.shape)))),
+            Source::Select(nodes) => {
+                tape.emit_move(site, Action::Select(nodes.map(|node| self.spread(node, site.shape))))
+            }
             Source::Lookup(nodes) => tape.emit_move(site, Action::Lookup(nodes.map(|node| self.values[node].operand))),
             Source::Map(op, nodes) => {
                 let [a, b] = nodes.map(|node| self.spread(node, site.shape));
@@ -304,7 +308,11 @@ let stored = tape.round(site, value, self.precision.state(&state.name));
                 self.run.weights.push((name.clone(), Slot::Matrix(matrix), Shape::Matrix(values.rows, values.columns)));
                 tape.envelope = tape.envelope.union(values.envelope);
                 tape.matrices.push(values);
-                total(tape, Action::MatVec { matrix, vector: self.values[*vector].operand, fma: precision.fma }, accumulator)
+                total(
+                    tape,
+                    Action::MatVec { matrix, vector: self.values[*vector].operand, fma: precision.fma },
+                    accumulator,
+                )
             }
             Source::Product(nodes) => {
                 let operands = nodes.map(|node| self.values[node].operand);

@@ -102,8 +102,8 @@ impl Parser {
         loop {
             let name = self.take(Kind::Name, "the name of a state")?;
             let dims = if self.eat("[") { self.dims()? } else { Vec::new() };
-let start = if self.eat("=") { Some(self.whole_expression()?) } else { None };
-cell.states.push(State { name, dims, start });
+            let start = if self.eat("=") { Some(self.whole_expression()?) } else { None };
+            cell.states.push(State { name, dims, start });
             if !self.eat(",") {
                 return Ok(());
             }
@@ -111,31 +111,32 @@ cell.states.push(State { name, dims, start });
     }
 
     /// The rest of `[8]` or `[64, 128]`.
-fn dims(&mut self) -> Result<Vec<usize>> {
-    let mut dims = Vec::new();
-    while dims.is_empty() || (dims.len() < 2 && self.eat(",")) {
-        let place = self.take(Kind::Number, "a length, such as `8`")?;
-        if !place.text().bytes().all(|byte| byte.is_ascii_digit()) || place.text().bytes().all(|byte| byte == b'0') {
-            bail!(at place, "a length is a whole number from 1");
+    fn dims(&mut self) -> Result<Vec<usize>> {
+        let mut dims = Vec::new();
+        while dims.is_empty() || (dims.len() < 2 && self.eat(",")) {
+            let place = self.take(Kind::Number, "a length, such as `8`")?;
+            if !place.text().bytes().all(|byte| byte.is_ascii_digit()) || place.text().bytes().all(|byte| byte == b'0')
+            {
+                bail!(at place, "a length is a whole number from 1");
+            }
+            // One too long to read is past every limit anyway.
+            dims.push(place.text().parse().unwrap_or(usize::MAX));
         }
-        // One too long to read is past every limit anyway.
-        dims.push(place.text().parse().unwrap_or(usize::MAX));
+        if self.peek().place.text() == "," {
+            bail!(at self.peek().place, "a state is a scalar, a vector or a matrix, so it has at most two lengths");
+        }
+        self.require("]").map(|()| dims)
     }
-    if self.peek().place.text() == "," {
-        bail!(at self.peek().place, "a state is a scalar, a vector or a matrix, so it has at most two lengths");
+
+    /// Takes the next token if it is one of these operators.
+    fn operator(&mut self, marks: &[&str]) -> Option<Op> {
+        let op = Op::infix(marks.iter().find(|mark| **mark == self.peek().place.text())?)?;
+        self.next += 1;
+        Some(op)
     }
-    self.require("]").map(|()| dims)
-}
 
-/// Takes the next token if it is one of these operators.
-fn operator(&mut self, marks: &[&str]) -> Option<Op> {
-    let op = Op::infix(marks.iter().find(|mark| **mark == self.peek().place.text())?)?;
-    self.next += 1;
-    Some(op)
-}
-
-fn whole_expression(&mut self) -> Result<Expr> {
-self.comparison()?;
+    fn whole_expression(&mut self) -> Result<Expr> {
+        self.comparison()?;
         Ok(Expr(std::mem::take(&mut self.terms)))
     }
 
@@ -156,43 +157,43 @@ self.comparison()?;
     }
 
     fn comparison(&mut self) -> Result<TermId> {
-    const MARKS: [&str; 6] = ["<", "<=", ">", ">=", "==", "!="];
-    let first = self.next;
-    let left = self.sum()?;
-    let Some(op) = self.operator(&MARKS) else { return Ok(left) };
-    let right = self.sum()?;
-    if MARKS.contains(&self.peek().place.text()) {
-        bail!(at self.peek().place, "comparisons do not chain; write `(a < b) * (b < c)`");
+        const MARKS: [&str; 6] = ["<", "<=", ">", ">=", "==", "!="];
+        let first = self.next;
+        let left = self.sum()?;
+        let Some(op) = self.operator(&MARKS) else { return Ok(left) };
+        let right = self.sum()?;
+        if MARKS.contains(&self.peek().place.text()) {
+            bail!(at self.peek().place, "comparisons do not chain; write `(a < b) * (b < c)`");
+        }
+        Ok(self.push(first, Term::Binary(op, left, right)))
     }
-    Ok(self.push(first, Term::Binary(op, left, right)))
-}
 
-fn sum(&mut self) -> Result<TermId> {
-    let first = self.next;
-    let mut left = self.product()?;
-    while let Some(op) = self.operator(&["+", "-"]) {
-        let right = self.product()?;
-        left = self.push(first, Term::Binary(op, left, right));
+    fn sum(&mut self) -> Result<TermId> {
+        let first = self.next;
+        let mut left = self.product()?;
+        while let Some(op) = self.operator(&["+", "-"]) {
+            let right = self.product()?;
+            left = self.push(first, Term::Binary(op, left, right));
+        }
+        Ok(left)
     }
-    Ok(left)
-}
 
-fn product(&mut self) -> Result<TermId> {
-    let first = self.next;
-    let mut left = self.unary()?;
-    loop {
-        let term = if self.eat("@") {
-            Term::Product(left, self.unary()?)
-        } else if let Some(op) = self.operator(&["*", "/", "%"]) {
-            Term::Binary(op, left, self.unary()?)
-        } else {
-            return Ok(left);
-        };
-        left = self.push(first, term);
+    fn product(&mut self) -> Result<TermId> {
+        let first = self.next;
+        let mut left = self.unary()?;
+        loop {
+            let term = if self.eat("@") {
+                Term::Product(left, self.unary()?)
+            } else if let Some(op) = self.operator(&["*", "/", "%"]) {
+                Term::Binary(op, left, self.unary()?)
+            } else {
+                return Ok(left);
+            };
+            left = self.push(first, term);
+        }
     }
-}
 
-fn unary(&mut self) -> Result<TermId> {
+    fn unary(&mut self) -> Result<TermId> {
         let first = self.next;
         if self.eat("+") {
             return self.nested(Self::unary);
@@ -207,15 +208,15 @@ fn unary(&mut self) -> Result<TermId> {
         }
         let mut base = self.atom()?;
         loop {
-    let term = if self.eat("[") {
-        self.subscripts(base)?
-    } else if self.eat(".") {
-        self.require("T").map(|()| Term::Transpose(base))?
-    } else {
-        break;
-    };
-    base = self.push(first, term);
-}
+            let term = if self.eat("[") {
+                self.subscripts(base)?
+            } else if self.eat(".") {
+                self.require("T").map(|()| Term::Transpose(base))?
+            } else {
+                break;
+            };
+            base = self.push(first, term);
+        }
         if self.eat("**") {
             let exponent = self.nested(Self::unary)?;
             return Ok(self.push(first, Term::Power(base, exponent)));
@@ -238,68 +239,69 @@ fn unary(&mut self) -> Result<TermId> {
         }
         if self.eat("(") {
             let inner = self.nested(Self::comparison)?;
-return self.require(")").map(|()| inner);
-}
-if self.eat("[") {
-    let mut items = vec![self.nested(Self::comparison)?];
-    while self.eat(",") && self.peek().place.text() != "]" {
-        items.push(self.nested(Self::comparison)?);
+            return self.require(")").map(|()| inner);
+        }
+        if self.eat("[") {
+            let mut items = vec![self.nested(Self::comparison)?];
+            while self.eat(",") && self.peek().place.text() != "]" {
+                items.push(self.nested(Self::comparison)?);
+            }
+            self.require("]")?;
+            return Ok(self.push(first, Term::List(items)));
+        }
+        let name = self.take(Kind::Name, "a number, a name or `(`")?;
+        let term = if self.eat("(") { Term::Call(self.call(name)?) } else { Term::Name(name.text().to_owned()) };
+        Ok(self.push(first, term))
     }
-    self.require("]")?;
-    return Ok(self.push(first, Term::List(items)));
-}
-let name = self.take(Kind::Name, "a number, a name or `(`")?;
-let term = if self.eat("(") { Term::Call(self.call(name)?) } else { Term::Name(name.text().to_owned()) };
-Ok(self.push(first, term))
-}
 
-/// The arguments of a call, up to its closing bracket.
-fn call(&mut self, name: Place) -> Result<Call> {
-    let mut call = Call { name, arguments: vec![self.nested(Self::comparison)?], axis: None };
-    while call.axis.is_none() && self.eat(",") {
-        if self.ahead(1).place.text() == "=" {
-            self.require("axis")?;
-            self.require("=")?;
-            call.axis = Some(self.bound()?.ok_or_else(|| self.expected("0 or 1"))?);
-        } else {
-            call.arguments.push(self.nested(Self::comparison)?);
+    /// The arguments of a call, up to its closing bracket.
+    fn call(&mut self, name: Place) -> Result<Call> {
+        let mut call = Call { name, arguments: vec![self.nested(Self::comparison)?], axis: None };
+        while call.axis.is_none() && self.eat(",") {
+            if self.ahead(1).place.text() == "=" {
+                self.require("axis")?;
+                self.require("=")?;
+                call.axis = Some(self.bound()?.ok_or_else(|| self.expected("0 or 1"))?);
+            } else {
+                call.arguments.push(self.nested(Self::comparison)?);
+            }
+        }
+        self.require(")").map(|()| call)
+    }
+
+    /// What follows `whole[`.
+    fn subscripts(&mut self, whole: TermId) -> Result<Term> {
+        let sign = usize::from(self.peek().place.text() == "-");
+        let is_constant =
+            self.ahead(sign).kind == Kind::Number && matches!(self.ahead(sign + 1).place.text(), "]" | ":" | ",");
+        if !is_constant && !matches!(self.peek().place.text(), ":" | "]" | "None") {
+            let index = self.nested(Self::comparison)?;
+            if matches!(self.peek().place.text(), ":" | ",") {
+                bail!(at self.terms[index].1, "a computed index stands alone, as in `T[k]`; here, write a whole number");
+            }
+            return self.require("]").map(|()| Term::Lookup(whole, index));
+        }
+        let mut subscripts = vec![self.subscript()?];
+        while self.eat(",") {
+            subscripts.push(self.subscript()?);
+        }
+        self.require("]").map(|()| Term::Index(whole, subscripts))
+    }
+
+    fn subscript(&mut self) -> Result<Subscript> {
+        if self.eat("None") {
+            return Ok(Subscript::NewAxis);
+        }
+        match self.bound()? {
+            start if self.eat(":") => Ok(Subscript::Range(start, self.bound()?)),
+            Some(index) => Ok(Subscript::At(index)),
+            None => Err(self.expected("a whole number")),
         }
     }
-    self.require(")").map(|()| call)
-}
 
-/// What follows `whole[`.
-fn subscripts(&mut self, whole: TermId) -> Result<Term> {
-    let sign = usize::from(self.peek().place.text() == "-");
-    let is_constant = self.ahead(sign).kind == Kind::Number && matches!(self.ahead(sign + 1).place.text(), "]" | ":" | ",");
-    if !is_constant && !matches!(self.peek().place.text(), ":" | "]" | "None") {
-        let index = self.nested(Self::comparison)?;
-        if matches!(self.peek().place.text(), ":" | ",") {
-            bail!(at self.terms[index].1, "a computed index stands alone, as in `T[k]`; here, write a whole number");
-        }
-        return self.require("]").map(|()| Term::Lookup(whole, index));
-    }
-    let mut subscripts = vec![self.subscript()?];
-    while self.eat(",") {
-        subscripts.push(self.subscript()?);
-    }
-    self.require("]").map(|()| Term::Index(whole, subscripts))
-}
-
-fn subscript(&mut self) -> Result<Subscript> {
-    if self.eat("None") {
-        return Ok(Subscript::NewAxis);
-    }
-    match self.bound()? {
-        start if self.eat(":") => Ok(Subscript::Range(start, self.bound()?)),
-        Some(index) => Ok(Subscript::At(index)),
-        None => Err(self.expected("a whole number")),
-    }
-}
-
-fn bound(&mut self) -> Result<Option<i64>> {
+    fn bound(&mut self) -> Result<Option<i64>> {
         if matches!(self.peek().place.text(), ":" | "]" | ",") {
-return Ok(None);
+            return Ok(None);
         }
         let sign = if self.eat("-") { -1 } else { 1 };
         let Ok(bound) = self.peek().place.text().parse::<u32>() else {

@@ -196,7 +196,9 @@ impl Rule<'_> {
     /// The length of an operand that must not be a matrix.
     fn vector(&self, term: TermId, role: &str) -> Result<usize, Mismatch> {
         match self.shapes[term] {
-            shape @ Shape::Matrix(..) => misfit(format!("{role} is a vector, but `{}` has {shape}", self.text(term)), Shape::Scalar),
+            shape @ Shape::Matrix(..) => {
+                misfit(format!("{role} is a vector, but `{}` has {shape}", self.text(term)), Shape::Scalar)
+            }
             shape => Ok(shape.len()),
         }
     }
@@ -206,9 +208,14 @@ impl Rule<'_> {
         for &operand in operands {
             let own = self.shapes[operand];
             let Some(joint) = shape.broadcast(own) else {
-                let other = *operands.iter().find(|&&other| self.shapes[other].broadcast(own).is_none()).unwrap_or(&operands[0]);
+                let other = *operands
+                    .iter()
+                    .find(|&&other| self.shapes[other].broadcast(own).is_none())
+                    .unwrap_or(&operands[0]);
                 let hint = match (self.shapes[other], own) {
-                    (Shape::Matrix(rows, _), Shape::Vector(len)) | (Shape::Vector(len), Shape::Matrix(rows, _)) if rows == len => {
+                    (Shape::Matrix(rows, _), Shape::Vector(len)) | (Shape::Vector(len), Shape::Matrix(rows, _))
+                        if rows == len =>
+                    {
                         "a vector runs along each row, so write `v[:, None]` to run it down each column"
                     }
                     _ => "make them equal",
@@ -235,7 +242,10 @@ impl Rule<'_> {
             (Shape::Matrix(rows, columns), Shape::Scalar | Shape::Vector(_)) => {
                 let (name, has) = (self.text(a), count(columns, "column"));
                 let hint = if rows == terms { format!(", or write `{name}.T`") } else { String::new() };
-                format!("{name} has {has} but {} has {right}; its shape is [{rows}, {columns}], so give each row of {name} {right}{hint}", self.text(b))
+                format!(
+                    "{name} has {has} but {} has {right}; its shape is [{rows}, {columns}], so give each row of {name} {right}{hint}",
+                    self.text(b)
+                )
             }
             (Shape::Scalar, _) => format!("{}; write `2 * (W @ v)` to scale a product", self.contrast(a, b)),
             _ => format!("{}; the last length on the left must be the first on the right", self.contrast(a, b)),
@@ -248,14 +258,27 @@ impl Rule<'_> {
         if let Some(selection) = Selection::new(shape, subscripts) {
             return Ok(selection.shape);
         }
-        let problem = if subscripts.len() > 1 { "is empty, out of range or of too many axes" } else { "is empty or out of range" };
-        misfit(format!("`{}` {problem}: `{}` has {shape}, counted from 0", self.whole(), self.text(whole)), Shape::Scalar)
+        let problem = if subscripts.len() > 1 {
+            "is empty, out of range or of too many axes"
+        } else {
+            "is empty or out of range"
+        };
+        misfit(
+            format!("`{}` {problem}: `{}` has {shape}, counted from 0", self.whole(), self.text(whole)),
+            Shape::Scalar,
+        )
     }
 
     fn list(&self, items: &[TermId]) -> Result<Shape, Mismatch> {
         let first = self.shapes[items[0]];
         if let Some(&odd) = items.iter().find(|&&item| self.shapes[item] != first) {
-            return misfit(format!("{}; the items of a list have one shape, and `concat` joins others", self.contrast(items[0], odd)), first);
+            return misfit(
+                format!(
+                    "{}; the items of a list have one shape, and `concat` joins others",
+                    self.contrast(items[0], odd)
+                ),
+                first,
+            );
         }
         let columns = self.vector(items[0], "an item of a list")?;
         Ok(if first == Shape::Scalar { Shape::Vector(items.len()) } else { Shape::Matrix(items.len(), columns) })
@@ -292,14 +315,19 @@ impl Rule<'_> {
             _ => None,
         };
         let Some(lengths) = lengths.iter().map(length).collect::<Option<Vec<f64>>>() else {
-            return misfit("the lengths in `reshape` are whole numbers from 1, or -1 for what is left".to_owned(), Shape::Scalar);
+            return misfit(
+                "the lengths in `reshape` are whole numbers from 1, or -1 for what is left".to_owned(),
+                Shape::Scalar,
+            );
         };
         let len = self.shapes[value].len();
         let rest = len / (lengths.iter().product::<f64>().abs() as usize);
-        let dims: Vec<usize> = lengths.iter().map(|&length| if length < 0.0 { rest } else { length as usize }).collect();
+        let dims: Vec<usize> =
+            lengths.iter().map(|&length| if length < 0.0 { rest } else { length as usize }).collect();
         let shape = Shape::of(&dims).unwrap_or(Shape::Scalar);
         if shape.len() != len {
-            let message = format!("`{}` has {}, which does not fill {lengths:.0?}", self.text(value), self.shapes[value]);
+            let message =
+                format!("`{}` has {}, which does not fill {lengths:.0?}", self.text(value), self.shapes[value]);
             return misfit(message, if shape.len() == 0 { Shape::Scalar } else { shape });
         }
         Ok(shape)

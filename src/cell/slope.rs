@@ -22,29 +22,33 @@ pub fn run(instructions: &[Instruction], matrices: &[Vec<f64>], frame: &mut [f64
         let (read, written) = frame.split_at_mut(instruction.result.span.start);
         let results = written[..instruction.result.span.len].iter_mut().enumerate();
         match &instruction.action {
-    Action::Map(op, [a, b]) => results.for_each(|(at, result)| *result = value(*op, read[a.at(at)], read[b.at(at)])),
-    Action::Fma([a, b, c]) => results.for_each(|(at, result)| *result = read[a.at(at)] * read[b.at(at)] + read[c.at(at)]),
-    Action::MatVec { matrix, vector, .. } => {
-        for ((_, result), row) in results.zip(matrices[*matrix].chunks_exact(vector.span.len)) {
-            *result = row.iter().zip(&read[vector.span.range()]).map(|(w, v)| w * v).sum();
+            Action::Map(op, [a, b]) => {
+                results.for_each(|(at, result)| *result = value(*op, read[a.at(at)], read[b.at(at)]))
+            }
+            Action::Fma([a, b, c]) => {
+                results.for_each(|(at, result)| *result = read[a.at(at)] * read[b.at(at)] + read[c.at(at)])
+            }
+            Action::MatVec { matrix, vector, .. } => {
+                for ((_, result), row) in results.zip(matrices[*matrix].chunks_exact(vector.span.len)) {
+                    *result = row.iter().zip(&read[vector.span.range()]).map(|(w, v)| w * v).sum();
+                }
+            }
+            Action::Product { operands, terms, columns, .. } => {
+                for (at, result) in results {
+                    *result = Action::factors(operands, *terms, *columns, at).map(|[a, b]| read[a] * read[b]).sum();
+                }
+            }
+            Action::Fold(op, operand, lines) => {
+                for (at, result) in results {
+                    let terms = lines.registers(operand, at).map(|register| read[register]);
+                    *result = terms.reduce(|a, b| value(*op, a, b)).unwrap_or(0.0);
+                }
+            }
+            action @ (Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. }) => {
+                results.for_each(|(at, result)| *result = origin(action, at, read).map_or(f64::NAN, |from| read[from]));
+            }
         }
     }
-    Action::Product { operands, terms, columns, .. } => {
-        for (at, result) in results {
-            *result = Action::factors(operands, *terms, *columns, at).map(|[a, b]| read[a] * read[b]).sum();
-        }
-    }
-    Action::Fold(op, operand, lines) => {
-        for (at, result) in results {
-            let terms = lines.registers(operand, at).map(|register| read[register]);
-            *result = terms.reduce(|a, b| value(*op, a, b)).unwrap_or(0.0);
-        }
-    }
-    action @ (Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. }) => {
-        results.for_each(|(at, result)| *result = origin(action, at, read).map_or(f64::NAN, |from| read[from]));
-    }
-}
-}
 }
 
 /// The register that an element is a copy of, rounding aside.
@@ -52,7 +56,9 @@ fn origin(action: &Action, element: usize, frame: &[f64]) -> Option<usize> {
     match action {
         Action::Move { registers, .. } => Some(registers[element]),
         Action::Select([condition, a, b]) => Some(if frame[condition.at(element)] != 0.0 { a } else { b }.at(element)),
-        Action::Lookup([table, index]) => Some(table.span.start + table_position(frame[index.at(element)], table.span.len)?),
+        Action::Lookup([table, index]) => {
+            Some(table.span.start + table_position(frame[index.at(element)], table.span.len)?)
+        }
         Action::Scale { operand, .. } => Some(operand.at(element)),
         Action::Map(..) | Action::Fma(_) | Action::MatVec { .. } | Action::Product { .. } | Action::Fold(..) => None,
     }
@@ -74,41 +80,41 @@ pub fn run_back(
         // Skipping a 0 keeps the infinite slope of a branch not taken out of the sum.
         for (at, &outer) in rest[..span.len].iter().enumerate().filter(|outer| *outer.1 != 0.0) {
             match &instruction.action {
-Action::Map(op, pair) => {
-let [a, b] = pair.map(|operand| operand.at(at));
-let [by_a, by_b] = slopes(*op, [a, b, span.start + at]);
+                Action::Map(op, pair) => {
+                    let [a, b] = pair.map(|operand| operand.at(at));
+                    let [by_a, by_b] = slopes(*op, [a, b, span.start + at]);
                     operands[a] += outer * by_a;
                     operands[b] += outer * by_b;
                 }
                 Action::MatVec { matrix, vector, .. } => {
                     let row = at * vector.span.len..(at + 1) * vector.span.len;
                     add_scaled(&mut operands[vector.span.range()], outer, &matrices[*matrix][row.clone()]);
-add_scaled(&mut matrix_adjoints[*matrix][row], outer, &frame[vector.span.range()]);
-}
-Action::Fma(three) => {
-    let [a, b, c] = three.map(|operand| operand.at(at));
-    operands[a] += outer * frame[b];
-    operands[b] += outer * frame[a];
-    operands[c] += outer;
-}
-Action::Product { operands: pair, terms, columns, .. } => {
-    for [a, b] in Action::factors(pair, *terms, *columns, at) {
-        operands[a] += outer * frame[b];
-        operands[b] += outer * frame[a];
-    }
-}
-Action::Fold(Op::Add, operand, lines) => {
-    lines.registers(operand, at).for_each(|register| operands[register] += outer)
-}
-Action::Fold(_, operand, lines) => {
-    let chosen = lines.registers(operand, at).find(|&register| frame[register] == results[at]);
-    operands[chosen.unwrap_or(operand.span.start)] += outer;
-}
-action @ (Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. }) => {
-    if let Some(from) = origin(action, at, frame) {
-        operands[from] += outer;
-    }
-}
+                    add_scaled(&mut matrix_adjoints[*matrix][row], outer, &frame[vector.span.range()]);
+                }
+                Action::Fma(three) => {
+                    let [a, b, c] = three.map(|operand| operand.at(at));
+                    operands[a] += outer * frame[b];
+                    operands[b] += outer * frame[a];
+                    operands[c] += outer;
+                }
+                Action::Product { operands: pair, terms, columns, .. } => {
+                    for [a, b] in Action::factors(pair, *terms, *columns, at) {
+                        operands[a] += outer * frame[b];
+                        operands[b] += outer * frame[a];
+                    }
+                }
+                Action::Fold(Op::Add, operand, lines) => {
+                    lines.registers(operand, at).for_each(|register| operands[register] += outer)
+                }
+                Action::Fold(_, operand, lines) => {
+                    let chosen = lines.registers(operand, at).find(|&register| frame[register] == results[at]);
+                    operands[chosen.unwrap_or(operand.span.start)] += outer;
+                }
+                action @ (Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. }) => {
+                    if let Some(from) = origin(action, at, frame) {
+                        operands[from] += outer;
+                    }
+                }
             }
         }
     }

@@ -16,18 +16,18 @@ pub enum Term {
     Name(String),
     Neg(TermId),
     /// An operator that works on each element, but for `**`.
-Binary(Op, TermId, TermId),
-/// `a @ b`
-Product(TermId, TermId),
-Power(TermId, TermId),
-Call(Call),
-/// `a[1, 2:]`
-Index(TermId, Vec<Subscript>),
-/// `table[k]`, with `k` computed.
-Lookup(TermId, TermId),
-Transpose(TermId),
-/// `[a, b]`
-List(Vec<TermId>),
+    Binary(Op, TermId, TermId),
+    /// `a @ b`
+    Product(TermId, TermId),
+    Power(TermId, TermId),
+    Call(Call),
+    /// `a[1, 2:]`
+    Index(TermId, Vec<Subscript>),
+    /// `table[k]`, with `k` computed.
+    Lookup(TermId, TermId),
+    Transpose(TermId),
+    /// `[a, b]`
+    List(Vec<TermId>),
 }
 
 #[derive(Clone, Debug)]
@@ -53,8 +53,8 @@ pub struct Expr(pub Vec<(Term, Place)>);
 pub struct State {
     pub name: Place,
     /// As declared, as in `state S[64, 128]`.
-pub dims: Vec<usize>,
-pub start: Option<Expr>,
+    pub dims: Vec<usize>,
+    pub start: Option<Expr>,
 }
 
 #[derive(Clone, Debug)]

@@ -19,8 +19,7 @@ impl Span {
     pub fn range(self) -> Range<usize> {
         self.start..self.start + self.len
     }
-
-    }
+}
 
 /// Registers, and what they can hold.
 #[derive(Clone, Copy, Debug)]
@@ -81,19 +80,35 @@ pub enum Action {
     Map(Op, [Operand; 2]),
     Fma([Operand; 3]),
     /// Each product and each sum rounds; under `fma`, each product after the first rounds with its sum.
-    MatVec { matrix: usize, vector: Operand, fma: bool },
+    MatVec {
+        matrix: usize,
+        vector: Operand,
+        fma: bool,
+    },
     /// Likewise, of a left operand of `terms` columns and a right one of `columns`.
-    Product { operands: [Operand; 2], terms: usize, columns: usize, fma: bool },
+    Product {
+        operands: [Operand; 2],
+        terms: usize,
+        columns: usize,
+        fma: bool,
+    },
     /// Combines two or more elements in ascending order, rounding each time.
     Fold(Op, Operand, Lines),
     /// Copies a register of one of `parts` to each element.
-    Move { parts: Vec<Operand>, registers: Vec<usize> },
+    Move {
+        parts: Vec<Operand>,
+        registers: Vec<usize>,
+    },
     /// Copies the second where the first is not 0, and the third where it is.
     Select([Operand; 3]),
     /// Copies the element of the first that each of the second names.
     Lookup([Operand; 2]),
     /// Brings numbers of fp32 into a scaled format.
-    Scale { operand: Operand, scaled: Scaled, columns: usize },
+    Scale {
+        operand: Operand,
+        scaled: Scaled,
+        columns: usize,
+    },
 }
 
 impl Action {
@@ -104,7 +119,12 @@ impl Action {
 
     /// The registers of the factors of each term in an element of a [`Self::Product`].
     #[inline]
-    pub fn factors([a, b]: &[Operand; 2], terms: usize, columns: usize, element: usize) -> impl Iterator<Item = [usize; 2]> + Clone + use<> {
+    pub fn factors(
+        [a, b]: &[Operand; 2],
+        terms: usize,
+        columns: usize,
+        element: usize,
+    ) -> impl Iterator<Item = [usize; 2]> + Clone + use<> {
         let row = a.span.start + element / columns * terms;
         let column = b.span.start + element % columns;
         (0..terms).map(move |term| [row + term, column + term * columns])
@@ -123,13 +143,13 @@ pub struct Instruction {
     pub format: Format,
     /// Registers that nothing else writes, above all those that the action reads.
     pub result: Operand,
-pub shape: Shape,
+    pub shape: Shape,
     /// Names the operation to the random bits. It depends on the equations alone.
     pub stream: u64,
     /// Whether a result can be one that the format can neither hold nor saturate.
     pub can_be_invalid: bool,
-/// Whether it lies in a branch of `where`, so that what happens in it counts only if its result is taken.
-pub is_guarded: bool,
+    /// Whether it lies in a branch of `where`, so that what happens in it counts only if its result is taken.
+    pub is_guarded: bool,
     /// The position of its run among those of the tape.
     pub run: usize,
     /// The variable that the equation assigns, and whether that is a state.
@@ -142,27 +162,27 @@ impl Instruction {
     pub fn operands(&self) -> &[Operand] {
         match &self.action {
             Action::Map(_, operands) | Action::Product { operands, .. } | Action::Lookup(operands) => operands,
-Action::Fma(operands) | Action::Select(operands) => operands,
-Action::Move { parts, .. } => parts,
-Action::MatVec { vector: operand, .. } | Action::Fold(_, operand, _) | Action::Scale { operand, .. } => {
-    std::slice::from_ref(operand)
-}
-}
-}
+            Action::Fma(operands) | Action::Select(operands) => operands,
+            Action::Move { parts, .. } => parts,
+            Action::MatVec { vector: operand, .. } | Action::Fold(_, operand, _) | Action::Scale { operand, .. } => {
+                std::slice::from_ref(operand)
+            }
+        }
+    }
 
-/// About how many scalar operations it takes.
-#[inline]
-pub fn cost(&self) -> usize {
-    let each = match &self.action {
-        Action::Map(op, _) if op.is_irrational() || *op == Op::Pow => 10,
-        Action::Map(..) | Action::Fma(_) | Action::Move { .. } | Action::Select(_) | Action::Lookup(_) => 1,
-        Action::Scale { .. } => 4,
-        Action::MatVec { vector, .. } => 2 * vector.span.len,
-        Action::Product { terms, .. } => 2 * terms,
-        Action::Fold(_, _, lines) => 2 * lines.terms,
-    };
-    each * self.result.span.len
-}
+    /// About how many scalar operations it takes.
+    #[inline]
+    pub fn cost(&self) -> usize {
+        let each = match &self.action {
+            Action::Map(op, _) if op.is_irrational() || *op == Op::Pow => 10,
+            Action::Map(..) | Action::Fma(_) | Action::Move { .. } | Action::Select(_) | Action::Lookup(_) => 1,
+            Action::Scale { .. } => 4,
+            Action::MatVec { vector, .. } => 2 * vector.span.len,
+            Action::Product { terms, .. } => 2 * terms,
+            Action::Fold(_, _, lines) => 2 * lines.terms,
+        };
+        each * self.result.span.len
+    }
 }
 
 /// Where a variable's value is once a step is over.
@@ -171,11 +191,11 @@ pub struct Variable {
     pub name: String,
     pub span: Span,
     pub shape: Shape,
-/// fp32, if it is scaled.
-pub format: Format,
-pub is_scaled: bool,
-/// Whether it is among the states only so that the readout can name it.
-pub is_carried: bool,
+    /// fp32, if it is scaled.
+    pub format: Format,
+    pub is_scaled: bool,
+    /// Whether it is among the states only so that the readout can name it.
+    pub is_carried: bool,
 }
 
 impl Variable {
@@ -216,7 +236,7 @@ pub struct Run {
     /// The other variables, which have no value before the first step.
     pub locals: Vec<Variable>,
     /// The samples of a signal, as this run has rounded them: one variable for each input.
-pub samples: Vec<Variable>,
+    pub samples: Vec<Variable>,
     pub readout: Option<Variable>,
     pub halt: Option<Halt>,
     pub weights: Vec<(String, Slot, Shape)>,
@@ -234,13 +254,13 @@ impl Run {
     }
 
     /// The input that a column of the signal belongs to, and which of its elements that is.
-pub fn sample(&self, column: usize) -> Option<(&Variable, usize)> {
-    let register = self.samples.first()?.span.start + column;
-    let input = self.samples.iter().find(|input| input.span.range().contains(&register))?;
-    Some((input, register - input.span.start))
-}
+    pub fn sample(&self, column: usize) -> Option<(&Variable, usize)> {
+        let register = self.samples.first()?.span.start + column;
+        let input = self.samples.iter().find(|input| input.span.range().contains(&register))?;
+        Some((input, register - input.span.start))
+    }
 
-/// Whether a variable has a value before the first step, as a state and the readout do.
+    /// Whether a variable has a value before the first step, as a state and the readout do.
     pub fn has_start_value(&self, variable: &Variable) -> bool {
         self.locals.iter().chain(&self.samples).all(|local| local.span != variable.span)
     }
@@ -286,10 +306,12 @@ impl Tape {
     }
 
     /// Whether the sign of a zero can change anything but the sign of another zero. It can at a pole.
-pub fn sees_sign_of_zero(&self) -> bool {
-    self.instructions.iter().any(|instruction| match instruction.action {
-        Action::Map(Op::Div, [_, at]) | Action::Map(Op::Pow | Op::Function(Function::Rsqrt), [at, _]) => at.envelope.minus_zero,
-        _ => false,
-    })
+    pub fn sees_sign_of_zero(&self) -> bool {
+        self.instructions.iter().any(|instruction| match instruction.action {
+            Action::Map(Op::Div, [_, at]) | Action::Map(Op::Pow | Op::Function(Function::Rsqrt), [at, _]) => {
+                at.envelope.minus_zero
+            }
+            _ => false,
+        })
     }
 }

@@ -45,7 +45,7 @@ fn token(input: &mut &str) -> winnow::Result<Option<Kind>, EmptyError> {
         literal::literal.map(|_| Some(Kind::Number)),
         name.value(Some(Kind::Name)),
         alt(("**", "<=", ">=", "==", "!=")).value(Some(Kind::Mark)),
-one_of(|c| "+-*/%@<>()[],:=.".contains(c)).value(Some(Kind::Mark)),
+        one_of(|c| "+-*/%@<>()[],:=.".contains(c)).value(Some(Kind::Mark)),
     ))
     .parse_next(input)
 }

@@ -44,14 +44,14 @@ pub trait Arithmetic {
     }
 
     /// The value of a number on which a choice depends, such as the condition of `where`.
-#[inline]
-fn settle(&self, number: &Self::Number) -> Value {
-    number.to_value()
-}
+    #[inline]
+    fn settle(&self, number: &Self::Number) -> Value {
+        number.to_value()
+    }
 
-fn cruise(&self) -> Option<&Cruise> {
-None
-}
+    fn cruise(&self) -> Option<&Cruise> {
+        None
+    }
 
     /// Whether a result since the last call holds only on a condition, which its instruction must state each time.
     #[inline(always)]

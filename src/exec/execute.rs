@@ -41,7 +41,9 @@ impl<A: Arithmetic> Machine<'_, A> {
         }
         if !instruction.can_be_invalid && lanes * result.len.max(instruction.operands()[0].span.len) >= A::KERNEL_FROM {
             let (operands, rest) = self.registers.split_at_mut(result.start * lanes);
-            if let Some(changed) = self.program.arithmetic.kernel(site, operands, &mut rest[..result.len * lanes], lanes) {
+            if let Some(changed) =
+                self.program.arithmetic.kernel(site, operands, &mut rest[..result.len * lanes], lanes)
+            {
                 if self.watch.is_some() && instruction.run == 0 {
                     self.find_overflows(site, instruction);
                 }
@@ -56,7 +58,8 @@ impl<A: Arithmetic> Machine<'_, A> {
             if let Action::Scale { operand, scaled, columns } = &instruction.action {
                 let singles = self.scale(site, operand, (scaled, *columns), lane, stream);
                 for (register, single) in result.range().zip(singles) {
-                    changed |= replace(&mut self.registers[register * lanes + lane], A::Number::from_double(single.into()));
+                    changed |=
+                        replace(&mut self.registers[register * lanes + lane], A::Number::from_double(single.into()));
                 }
                 continue;
             }
@@ -91,14 +94,24 @@ impl<A: Arithmetic> Machine<'_, A> {
         Some(table.span.start + table_position(index, table.span.len)?)
     }
 
-    fn scale(&self, site: usize, operand: &Operand, (scaled, columns): (&Scaled, usize), lane: usize, stream: Option<Stream>) -> Vec<f32> {
+    fn scale(
+        &self,
+        site: usize,
+        operand: &Operand,
+        (scaled, columns): (&Scaled, usize),
+        lane: usize,
+        stream: Option<Stream>,
+    ) -> Vec<f32> {
         let single = |register| self.settled(register, lane).approximate() as f32;
         let mut singles: Vec<f32> = operand.span.range().map(single).collect();
         if self.program.engine == Engine::Reference {
             scaled.reference(&mut singles, columns, stream);
         } else {
             let quantizer = &self.program.quantizers[&site];
-            Isa::best().run(#[inline(always)] || quantizer.apply(&mut singles, columns, stream));
+            Isa::best().run(
+                #[inline(always)]
+                || quantizer.apply(&mut singles, columns, stream),
+            );
         }
         singles
     }
@@ -153,7 +166,11 @@ impl<A: Arithmetic> Machine<'_, A> {
 
 /// The sum of the products of pairs, from the first on. `apply` is told the turn of each rounding.
 #[inline(always)]
-fn dot<'n, N: 'n>(mut terms: impl Iterator<Item = [&'n N; 2]>, fma: bool, mut apply: impl FnMut(Op, [&N; 3], usize) -> N) -> N {
+fn dot<'n, N: 'n>(
+    mut terms: impl Iterator<Item = [&'n N; 2]>,
+    fma: bool,
+    mut apply: impl FnMut(Op, [&N; 3], usize) -> N,
+) -> N {
     let [a, b] = terms.next().expect("a product has a term");
     let mut total = apply(Op::Mul, [a, b, b], 0);
     for ([a, b], term) in terms.zip(1..) {

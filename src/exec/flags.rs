@@ -80,11 +80,15 @@ impl<A: Arithmetic> Machine<'_, A> {
             Action::Map(_, operands) => each(operands),
             Action::Fma(operands) => each(operands),
             Action::MatVec { vector: operand, .. } | Action::Scale { operand, .. } => operand.span.range().collect(),
-            Action::Product { operands, terms, columns, .. } => Action::factors(operands, *terms, *columns, element).flatten().collect(),
+            Action::Product { operands, terms, columns, .. } => {
+                Action::factors(operands, *terms, *columns, element).flatten().collect()
+            }
             Action::Fold(_, operand, lines) => lines.registers(operand, element).collect(),
             Action::Move { registers, .. } => vec![registers[element]],
             Action::Select(operands) => vec![operands[0].at(element), self.selected(operands, element, lane)],
-            Action::Lookup(operands) => self.looked_up(operands, element, lane).into_iter().chain([operands[1].at(element)]).collect(),
+            Action::Lookup(operands) => {
+                self.looked_up(operands, element, lane).into_iter().chain([operands[1].at(element)]).collect()
+            }
         }
     }
 
@@ -92,7 +96,8 @@ impl<A: Arithmetic> Machine<'_, A> {
     pub(super) fn find_overflows(&mut self, site: usize, instruction: &Instruction) {
         let Some(watch) = &self.watch else { return };
         let screen = &watch.screens[site];
-        let largest_of = |operand: &Operand| self.read(operand.span, 0).map(|term| term.approximate().abs()).fold(0.0, f64::max);
+        let largest_of =
+            |operand: &Operand| self.read(operand.span, 0).map(|term| term.approximate().abs()).fold(0.0, f64::max);
         let largest = if screen.needs_terms() { instruction.operands().iter().map(largest_of).product() } else { 0.0 };
         let results = self.read(instruction.result.span, 0).map(Number::approximate).enumerate();
         let suspects = results.filter(|&(element, result)| !screen.clears(element, result, largest));

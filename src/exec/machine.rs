@@ -58,7 +58,7 @@ pub struct Machine<'p, A: Arithmetic> {
     /// For each lane, the faults since they were last taken: a subset of `INVALID | TOO_LARGE`.
     pub(super) faults: Vec<Flags>,
     pub(super) has_faults: bool,
-pub(super) deferred: Vec<Deferred>,
+    pub(super) deferred: Vec<Deferred>,
     /// The step before which a cruise is not tried, since the last one got nowhere.
     cruise_from: u64,
     pub(super) watch: Option<OverflowWatch>,
@@ -89,7 +89,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
             lead: vec![0; lanes],
             faults: vec![Flags::empty(); lanes],
             has_faults: false,
-deferred: Vec::new(),
+            deferred: Vec::new(),
             cruise_from: 0,
             watch: None,
             look_every,
@@ -188,8 +188,8 @@ deferred: Vec::new(),
     pub fn feed(&mut self, samples: &[Value]) -> Result<(), Interrupted> {
         let mut changed = false;
         for Samples { run, span, first_column, rounding: grid } in &self.program.samples {
-let columns = samples.iter().enumerate().skip(*first_column);
-for (register, (element, sample)) in self.registers[span.range()].iter_mut().zip(columns) {
+            let columns = samples.iter().enumerate().skip(*first_column);
+            for (register, (element, sample)) in self.registers[span.range()].iter_mut().zip(columns) {
                 let (rounded, flags) = match self.program.engine {
                     Engine::Reference => grid.format.round(sample, 0),
                     _ => grid.round_constant(sample),
@@ -296,7 +296,7 @@ for (register, (element, sample)) in self.registers[span.range()].iter_mut().zip
     #[inline]
     fn run(&mut self, sites: Range<usize>) -> Result<(), Interrupted> {
         let program = self.program;
-for site in sites.clone() {
+        for site in sites.clone() {
             if self.stale[site] {
                 let instruction = &program.tape.instructions[site];
                 self.stale[site] = program.engine == Engine::Reference || instruction.format.is_stochastic();
@@ -305,13 +305,13 @@ for site in sites.clone() {
                 }
                 if program.arithmetic.was_conditional() {
                     self.stale[site] = true;
-}
-}
-}
-if !self.deferred.is_empty() {
-    self.raise_deferred(sites);
-}
-Ok(())
+                }
+            }
+        }
+        if !self.deferred.is_empty() {
+            self.raise_deferred(sites);
+        }
+        Ok(())
     }
 }
 

@@ -165,7 +165,10 @@ impl Mpfr {
         let sites: Vec<Site> = tape.instructions.iter().map(site).collect();
         let is_wide = sites.iter().any(|site| site.plain.is_some_and(|plain| plain.precision > 53));
         // Anything unrounded could be too long, or leave MPFR's range.
-        if !is_wide || sites.iter().any(|site| site.format.width().is_none() && !site.action.only_moves()) || tape.envelope.bits > 1 << 20 {
+        if !is_wide
+            || sites.iter().any(|site| site.format.width().is_none() && !site.action.only_moves())
+            || tape.envelope.bits > 1 << 20
+        {
             return None;
         }
         let mut precisions = vec![0; tape.matrices.len()];
@@ -213,11 +216,11 @@ impl Arithmetic for Mpfr {
         let site = &self.sites[site];
         // What is large is left to the walker, which looks at the deadline on the way.
         let suits = match site.action {
-    Action::MatVec { matrix, .. } => self.rows.are_kept(matrix),
-    Action::Map(..) => result.len() <= 1 << 10,
-    _ => false,
-};
-let plain = site.plain.filter(|_| suits)?;
+            Action::MatVec { matrix, .. } => self.rows.are_kept(matrix),
+            Action::Map(..) => result.len() <= 1 << 10,
+            _ => false,
+        };
+        let plain = site.plain.filter(|_| suits)?;
         SPARE.with_borrow_mut(|[total, next, product]| {
             let mut changed = false;
             for (element, result) in result.iter_mut().enumerate() {

@@ -53,8 +53,8 @@ pub struct Program<'t, A: Arithmetic> {
     pub(super) input_readers: Vec<usize>,
     pub(super) states: Vec<State>,
     pub(super) samples: Vec<Samples>,
-/// For each instruction that scales.
-pub(super) quantizers: FxHashMap<usize, Quantizer>,
+    /// For each instruction that scales.
+    pub(super) quantizers: FxHashMap<usize, Quantizer>,
 }
 
 /// Where one run keeps the samples of one input, and how it rounds them.
@@ -102,7 +102,9 @@ impl<'t, A: Arithmetic> Program<'t, A> {
         for (site, instruction) in tape.instructions.iter().enumerate() {
             for operand in instruction.operands() {
                 let owner = changing.partition_point(|span| span.range().end <= operand.span.start);
-                if changing.get(owner).is_some_and(|span| span.start <= operand.span.start) && readers[owner].last() != Some(&site) {
+                if changing.get(owner).is_some_and(|span| span.start <= operand.span.start)
+                    && readers[owner].last() != Some(&site)
+                {
                     readers[owner].push(site);
                 }
             }
@@ -120,7 +122,7 @@ impl<'t, A: Arithmetic> Program<'t, A> {
             input_readers: readers.next().unwrap_or_default(),
             readers: readers.collect(),
             samples: samples(tape),
-quantizers: quantizers(tape),
+            quantizers: quantizers(tape),
             registers: tape.registers.iter().map(A::Number::from_value).collect(),
             rows: Rows::new(tape, |_, value| A::Number::from_value(value)),
             deadline,

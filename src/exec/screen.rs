@@ -18,10 +18,15 @@ impl Screen {
         let [low, high] = format.ends();
         let (terms, norms) = match *action {
             // No kernel runs these.
-Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. } | Action::Fold(..) | Action::Fma(_) => return Self::None,
-Action::Map(..) if matches!(format.overflow, Overflow::Wrap | Overflow::Zero) => return Self::None,
-Action::Map(..) => return Self::Between([low, high]),
-Action::Product { terms, .. } => (terms, vec![terms as f64; result.span.len]),
+            Action::Move { .. }
+            | Action::Select(_)
+            | Action::Lookup(_)
+            | Action::Scale { .. }
+            | Action::Fold(..)
+            | Action::Fma(_) => return Self::None,
+            Action::Map(..) if matches!(format.overflow, Overflow::Wrap | Overflow::Zero) => return Self::None,
+            Action::Map(..) => return Self::Between([low, high]),
+            Action::Product { terms, .. } => (terms, vec![terms as f64; result.span.len]),
             Action::MatVec { matrix, vector, .. } => (vector.span.len, tape.matrices[matrix].norms().0),
         };
         // In any mode, a rounding adds at most a share of the magnitude, or the least unit.
@@ -38,10 +43,10 @@ Action::Product { terms, .. } => (terms, vec![terms as f64; result.span.len]),
     }
 
     pub fn needs_terms(&self) -> bool {
-    matches!(self, Self::Terms(_))
-}
+        matches!(self, Self::Terms(_))
+    }
 
-/// Whether an element with this `result` cannot have overflowed. `largest` is the product of each operand's largest magnitude.
+    /// Whether an element with this `result` cannot have overflowed. `largest` is the product of each operand's largest magnitude.
     #[inline]
     pub fn clears(&self, element: usize, result: f64, largest: f64) -> bool {
         match self {

@@ -236,7 +236,7 @@ fn a_matrix_that_is_kept_only_packed() {
     let matrix = Matrix::new(rows, columns, |at| Value::Double(weights[at].into())).unwrap();
     let constants = Constants { params: Vec::new(), weights: [("U".to_owned(), matrix.into())].into_iter().collect() };
     let dims = [rows, columns];
-    let scope = cell::Scope { inputs: 1, constants: [("U", &dims[..])].into_iter().collect() };
+    let scope = cell::Scope { constants: [("U", &dims[..])].into_iter().collect(), ..cell::Scope::of_input(1) };
     let graph = cell::check(&cell::parse_cell(&Place::new("", "state h; g = U @ h")).unwrap(), None, &scope).unwrap();
     ["fp16", "fp64", "mpfr70"].into_par_iter().for_each(|name| {
         let tape = cell::lower(&graph, &constants, &[&name.parse().unwrap()]).unwrap();

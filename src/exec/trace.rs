@@ -83,11 +83,11 @@ pub fn calculate(expression: &Expr, precision: &Precision, settings: Settings) -
     // A step reads a symbol, though this one cannot refer to it.
     graph.inputs = 1;
     graph.admit(precision)?;
-let tape = cell::lower(&graph, &Constants::default(), &[precision])?;
+    let tape = cell::lower(&graph, &Constants::default(), &[precision])?;
     if tape.runs[0].locals[0].span.len > 1 {
-    bail!(at expression.place(), "this has {}, and `calc` gives one number; pick an element", tape.runs[0].locals[0].shape);
-}
-let word = Word::from_iter([0]);
+        bail!(at expression.place(), "this has {}, and `calc` gives one number; pick an element", tape.runs[0].locals[0].shape);
+    }
+    let word = Word::from_iter([0]);
     let mut result = Value::NAN;
     let invalid = trace(&tape, settings, Input::Word(&word), &[&tape.runs[0].locals[0]], |sample| {
         result = sample.values[0].clone();

@@ -3,15 +3,19 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::definition::{Definition, Model, Predictor};
+use super::equations::{Equations, parse_equations};
+use super::inputs::Inputs;
+use super::params::Params;
+use super::pins;
 use super::tensors::Tensor;
 use super::weights::{Store, Weights};
-use super::{Definition, Model, Params, Predictor};
 use crate::base::alphabet::{Alphabet, END};
 use crate::base::builtin::{CELLS, MACHINES, TASKS};
 use crate::base::document::{Document, Field};
 use crate::base::error::{Place, Result, bail};
 use crate::base::text::{count, nearest, suggest};
-use crate::cell::{self, Cell, HALT, INPUT, READOUT, Scope};
+use crate::cell::{self, Cell, HALT, INPUT, READOUT};
 use crate::number::{Value, literal};
 use crate::task::{ALL, Task};
 
@@ -29,6 +33,9 @@ pub const KEYS: &[&str] = &[
     "params",
     "weights",
     "task",
+    "sizes",
+    "formats",
+    "reference_equations",
 ];
 
 pub fn read(name: &str, file: &Place, path: Option<&Path>) -> Result<Model> {
@@ -45,7 +52,7 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
     let document = Document::parse(file, KEYS)?;
     let root = document.root();
     let folder = path.map(|path| path.parent().unwrap_or(Path::new("")));
-    for table in ["params", "weights"].into_iter().filter_map(|key| root.get(key)) {
+    for table in ["params", "weights", "formats"].into_iter().filter_map(|key| root.get(key)) {
         refuse_stray_keys(&table)?;
     }
 
@@ -53,15 +60,21 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
     let expression = |key: &str, variable: &str| {
         root.get(key).map(|field| Ok(cell::parse_expression(&field.source()?)?.assigned_to(variable))).transpose()
     };
-    cell.equations.splice(0..0, expression("input", INPUT)?);
+    let input = expression("input", INPUT)?;
+    cell.equations.splice(0..0, input.clone());
     let readout = expression("readout", READOUT)?;
     let (alphabet, inputs) = match one_of(&root, ["alphabet", "inputs"], "alphabet = [\"a\", \"b\"]")? {
-        field if field.key == "inputs" && field.count()? > cell::MAX_ELEMENTS => {
-            bail!(at field.place(), "`inputs` is past the limit of 2^24 numbers in one step")
+        field if field.key == "inputs" => (Alphabet::default(), Inputs::read(&field, root.get("sizes"))?),
+        field => {
+            let alphabet = Alphabet::read(&field)?;
+            // The steps after the input have an element of `x` to themselves.
+            let width = alphabet.0.len() + usize::from(root.get("halt").is_some());
+            (alphabet, Inputs::of_width(width))
         }
-        field if field.key == "inputs" => (Alphabet::default(), field.count()?),
-        field => Alphabet::read(&field).map(|alphabet| (alphabet.clone(), alphabet.0.len()))?,
     };
+    if let Some(sizes) = root.get("sizes").filter(|_| !alphabet.0.is_empty()) {
+        bail!(at sizes.place(), "`sizes` are for named `inputs`; remove it");
+    }
     if let Some(halt) = expression("halt", HALT)? {
         if readout.is_none() || root.get("logits").is_some() || alphabet.0.is_empty() {
             bail!(at halt.place, "`halt` is for a model with an `alphabet` and a `readout`, and no `logits`");
@@ -70,14 +83,18 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
     } else if let Some(field) = root.get("max_extra_steps") {
         bail!(at field.place(), "`max_extra_steps` is for a model that halts; add `halt`, or remove it");
     }
-    // The steps after the input have an element of `x` to themselves.
-    let inputs = inputs + usize::from(cell.halt.is_some());
+    let reference = root.get("reference_equations").map(|field| {
+        let mut reference = Cell { halt: cell.halt.clone(), ..parse_equations(&field.source()?)? };
+        reference.equations.splice(0..0, input);
+        Ok((reference, field.place()))
+    });
+    let equations = Equations { reference: reference.transpose()?, cell, readout };
 
     let params = root.get("params").map(|field| Params::read(&field)).transpose()?.unwrap_or_default();
     let mut weights =
         root.get("weights").map(|field| Weights::read(&field, store, &params)).transpose()?.unwrap_or_default();
-    let constants = weights.dims().chain(params.names().map(|name| (name, &[][..]))).collect();
-    let graph = cell::check(&cell, readout.as_ref(), &Scope { inputs, constants })?;
+    let graph = equations.check(&inputs, &weights, &params)?;
+    let pins = root.get("formats").map(|table| pins::read(&table, &graph)).transpose()?.unwrap_or_default();
     let unused = weights.keep_only(graph.constants())?;
 
     let definition = Definition {
@@ -95,19 +112,13 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
         alphabet,
         graph,
         params,
+        pins,
+        inputs,
+        equations: Arc::new(equations),
         weights: Arc::new(weights),
     };
     definition.constants(&definition.params)?;
     Ok(Model(Arc::new(definition)))
-}
-
-pub fn parse_equations(source: &Place) -> Result<Cell> {
-    let cell = cell::parse_cell(source)?;
-    if cell.states.is_empty() {
-        let name = cell.equations.last().map_or("s", |equation| &equation.variable);
-        bail!(at source.slice(0..0), "the equations have no state; declare one first, as in `state {name}`");
-    }
-    Ok(cell)
 }
 
 /// In TOML a key written after a `[table]` belongs to it, which is easy to miss.

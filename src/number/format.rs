@@ -147,8 +147,8 @@ impl Format {
     pub const FP32: Self = Self::of(Family::Float(Float::ieee(8, 23)));
     pub const FP64: Self = Self::of(Family::Float(Float::ieee(11, 52)));
     /// The result of a comparison: 0 or 1.
-pub const TRUTH: Self = Self::of(Family::Fixed(Fixed { width: 1, signed: false, unit: 0 }));
-pub const EXACT: Self = Self::of(Family::Exact);
+    pub const TRUTH: Self = Self::of(Family::Fixed(Fixed { width: 1, signed: false, unit: 0 }));
+    pub const EXACT: Self = Self::of(Family::Exact);
     pub const UNROUNDED: Self = Self::of(Family::Unrounded { minus_zero: true });
 
     /// A family's format without modifiers.

@@ -142,11 +142,11 @@ impl Matrix {
     }
 
     /// As `storage` keeps it, which must not be stochastic.
-pub fn stored(self: &Arc<Self>, storage: &Storage) -> Result<Arc<Self>> {
-// Only in these formats is every number of the envelope a number of the format.
-let is_plain = matches!(storage, Storage::Plain(Format { family: Family::Float(float), flush: false, .. })
+    pub fn stored(self: &Arc<Self>, storage: &Storage) -> Result<Arc<Self>> {
+        // Only in these formats is every number of the envelope a number of the format.
+        let is_plain = matches!(storage, Storage::Plain(Format { family: Family::Float(float), flush: false, .. })
     if float.specials == Specials::Ieee);
-if is_plain && self.envelope.within(&Envelope::of(&storage.format())) {
+        if is_plain && self.envelope.within(&Envelope::of(&storage.format())) {
             return Ok(self.clone());
         }
         let mut roundings = self.roundings.lock().unwrap_or_else(PoisonError::into_inner);
@@ -155,20 +155,20 @@ if is_plain && self.envelope.within(&Envelope::of(&storage.format())) {
             return Ok(rounded);
         }
         let rounded = Arc::new(match storage {
-    Storage::Plain(format) => self.round(format)?,
-    Storage::Scaled(scaled) => self.round(&Format::FP32)?.scale(scaled)?,
-});
-roundings.push((*storage, Arc::downgrade(&rounded)));
-Ok(rounded)
-}
+            Storage::Plain(format) => self.round(format)?,
+            Storage::Scaled(scaled) => self.round(&Format::FP32)?.scale(scaled)?,
+        });
+        roundings.push((*storage, Arc::downgrade(&rounded)));
+        Ok(rounded)
+    }
 
-/// For a matrix in fp32.
-fn scale(self, scaled: &Scaled) -> Result<Self> {
-    let mut singles: Vec<f32> = self.values().map(|value| value.approximate() as f32).collect();
-    Quantizer::new(scaled).apply(&mut singles, self.columns, None);
-    let matrix = Self::new(self.rows, self.columns, |position| Value::Double(singles[position].into()))?;
-    Ok(Self { flags: self.flags, ..matrix })
-}
+    /// For a matrix in fp32.
+    fn scale(self, scaled: &Scaled) -> Result<Self> {
+        let mut singles: Vec<f32> = self.values().map(|value| value.approximate() as f32).collect();
+        Quantizer::new(scaled).apply(&mut singles, self.columns, None);
+        let matrix = Self::new(self.rows, self.columns, |position| Value::Double(singles[position].into()))?;
+        Ok(Self { flags: self.flags, ..matrix })
+    }
 
     fn round(&self, format: &Format) -> Result<Self> {
         // A grid takes a few reference operations to make.

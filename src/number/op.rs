@@ -217,11 +217,11 @@ impl Op {
     }
 
     /// The operation that equations write with this sign between its operands.
-pub fn infix(sign: &str) -> Option<Self> {
-    Self::ALL.iter().copied().find(|op| matches!(op.entry().notation, Notation::Infix(known) if known == sign))
-}
+    pub fn infix(sign: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|op| matches!(op.entry().notation, Notation::Infix(known) if known == sign))
+    }
 
-/// The name by which equations call it.
+    /// The name by which equations call it.
     pub fn name(self) -> Option<&'static str> {
         match self.entry().notation {
             Notation::Call(name) => Some(name),

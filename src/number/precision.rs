@@ -125,10 +125,10 @@ impl Precision {
     }
 
     pub(crate) fn has_store(&self, state: &str) -> bool {
-    self.setting(Part::Store, state).is_some()
-}
+        self.setting(Part::Store, state).is_some()
+    }
 
-pub(crate) fn accumulator(&self, variable: &str) -> Option<Format> {
+    pub(crate) fn accumulator(&self, variable: &str) -> Option<Format> {
         self.setting(Part::Accumulator, variable).map(|setting| setting.storage.format())
     }
 
@@ -227,7 +227,8 @@ pub(crate) fn accumulator(&self, variable: &str) -> Option<Format> {
                 let setting = Setting::new(key, format)?;
                 // Of two options for the same names within a part, the later wins.
                 let is_sole = setting.part == Part::Variable || setting.name.is_none();
-                let is_repeat = self.settings.iter().any(|known| (known.part, &known.name) == (setting.part, &setting.name));
+                let is_repeat =
+                    self.settings.iter().any(|known| (known.part, &known.name) == (setting.part, &setting.name));
                 self.settings.push(setting);
                 is_sole && is_repeat
             }

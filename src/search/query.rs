@@ -179,9 +179,9 @@ impl Search {
         let graph = &self.model.0.graph;
         graph.admit_watched(watch.iter().map(String::as_str))?;
         if self.criterion == Criterion::Drift {
-    graph.admit_compared(self.watched().into_iter())?;
-}
-reference.iter().try_for_each(|reference| graph.admit(&reference.clone().in_role(Role::Reference)))
+            graph.admit_compared(self.watched().into_iter())?;
+        }
+        reference.iter().try_for_each(|reference| graph.admit(&reference.clone().in_role(Role::Reference)))
     }
 
     fn check_criterion(&self) -> Result<()> {
@@ -235,16 +235,16 @@ reference.iter().try_for_each(|reference| graph.admit(&reference.clone().in_role
 
     pub(crate) fn reference(&self) -> Precision {
         let precision = match self.criterion {
-Criterion::Exact => Precision::exact(),
-_ => self.options.reference.clone().unwrap_or_else(|| self.pinned().default_reference()),
-};
-precision.in_role(Role::Reference)
-}
+            Criterion::Exact => Precision::exact(),
+            _ => self.options.reference.clone().unwrap_or_else(|| self.pinned().default_reference()),
+        };
+        precision.in_role(Role::Reference)
+    }
 
-/// The precision, with the formats that the model pins.
-pub(crate) fn pinned(&self) -> Precision {
-    self.precision.pinned(&self.model.0.pins)
-}
+    /// The precision, with the formats that the model pins.
+    pub(crate) fn pinned(&self) -> Precision {
+        self.precision.pinned(&self.model.0.pins)
+    }
 
     /// The precision, and the reference too if the criterion compares the two.
     fn precisions(&self) -> Vec<Precision> {
@@ -269,9 +269,9 @@ pub(crate) fn pinned(&self) -> Precision {
     /// The tape that the criterion needs.
     pub(crate) fn tape(&self) -> Result<Tape> {
         match self.criterion {
-    Criterion::Collapse => self.model.0.tape_of_states(&self.params, &self.precision),
-    _ => self.model.0.tape(&self.params, &self.precisions().iter().collect_vec()),
-}
+            Criterion::Collapse => self.model.0.tape_of_states(&self.params, &self.precision),
+            _ => self.model.0.tape(&self.params, &self.precisions().iter().collect_vec()),
+        }
     }
 
     pub(crate) fn watches_readout(&self) -> bool {

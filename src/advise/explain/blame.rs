@@ -71,9 +71,9 @@ pub fn assign(replay: &Replay, departure: &Departure, steps: &[Step]) -> Result<
     let search = &replay.search;
     let tape = |precision| search.model.0.tape(&search.params, &[precision]);
     // The model's own equations, so that the two tapes have the same constants.
-let ideal = replay.reference.clone().in_role(Role::Final);
-let precision = search.pinned();
-let sources = Sources::new(tape(&precision)?, &precision, tape(&ideal)?);
+    let ideal = replay.reference.clone().in_role(Role::Final);
+    let precision = search.pinned();
+    let sources = Sources::new(tape(&precision)?, &precision, tape(&ideal)?);
     let weights: usize = sources.matrices.iter().map(|matrix| matrix.len()).sum();
     memory::require(2 * weights * size_of::<f64>(), || format!("sharing out the blame among {weights} weights"))?;
     let matrices = sources.matrices.iter().map(|matrix| matrix.values().map(|w| w.approximate()).collect()).collect();

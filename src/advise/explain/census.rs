@@ -88,7 +88,8 @@ impl Job for Count<'_> {
         let Self { replay, samples, budget } = self;
         let (tape, width) = (program.tape, replay.width());
         let mut driver = Driver::watching_overflow(program).reading_out(true);
-        let (mut summaries, twins): (Vec<Summary>, Vec<Span>) = twins(tape).map(|(own, twin)| (Summary::new(own), twin.span)).unzip();
+        let (mut summaries, twins): (Vec<Summary>, Vec<Span>) =
+            twins(tape).map(|(own, twin)| (Summary::new(own), twin.span)).unzip();
         let owner = |site: usize| {
             let mut named = summaries.iter().positions(|row| row.variable.name == tape.instructions[site].variable);
             // A state may share its name with the readout.
@@ -108,7 +109,10 @@ impl Job for Count<'_> {
             for Overflowed { site, element } in machine.take_overflows() {
                 let Some(site) = site else {
                     let register = tape.input.start + element;
-summaries.iter_mut().filter(|input| input.variable.span.range().contains(&register)).for_each(|input| input.overflow(steps));
+                    summaries
+                        .iter_mut()
+                        .filter(|input| input.variable.span.range().contains(&register))
+                        .for_each(|input| input.overflow(steps));
                     continue;
                 };
                 let Some(summary) = owners[site].map(|owner| &mut summaries[owner]) else { continue };

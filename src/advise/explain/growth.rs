@@ -96,9 +96,9 @@ impl History {
         let estimate = match formats.map(estimate) {
             [Some(stored), Some(computed)] if computed.latest.step < stored.latest.step => Some(computed),
             [stored, _] => stored,
-};
-// The spacing of a scaled format depends on the other elements of the group.
-let estimate = estimate.filter(|_| !element.variable.is_scaled);
+        };
+        // The spacing of a scaled format depends on the other elements of the group.
+        let estimate = estimate.filter(|_| !element.variable.is_scaled);
 
         // Between two strides of a coarse format, and in a lull of the signal, a run stands still without stalling.
         let spacing = formats.iter().map(|format| spacing(format, record.own)).fold(0.0, f64::max);

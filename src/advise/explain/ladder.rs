@@ -16,7 +16,7 @@ pub struct Rung {
 /// Those of the family of the row's FORMAT from the narrowest up, then one wider than any that the row has.
 pub fn ladder(search: &Search) -> Result<Vec<Rung>> {
     let precision = search.pinned();
-let usual = if matches!(precision.format.family, Family::Fixed(_)) { FIXED } else { FLOATS };
+    let usual = if matches!(precision.format.family, Family::Fixed(_)) { FIXED } else { FLOATS };
     let bits = precision.formats().filter_map(|format| format.significand()).max().unwrap_or(0);
     let widest = format!("mpfr{}", (2 * bits).clamp(256, 100_000));
     let exact = (search.criterion == Criterion::Exact).then(|| "exact".to_owned());
@@ -27,7 +27,7 @@ let usual = if matches!(precision.format.family, Family::Fixed(_)) { FIXED } els
 impl Rung {
     /// Whether it has more significant bits than the part has now, and no less range.
     pub fn widens(&self, part: Part<'_>, search: &Search) -> bool {
-let (old, new) = (part.format(search), self.format);
+        let (old, new) = (part.format(search), self.format);
         let has_range = match (old.family, new.family) {
             (Family::Exact, _) => return false,
             (_, Family::Exact) => return true,
@@ -43,7 +43,7 @@ let (old, new) = (part.format(search), self.format);
     pub fn widen(&self, search: &Search, parts: &[Part<'_>]) -> Result<Precision> {
         let precision = &search.precision;
         // FORMAT alone would leave the pins as they are.
-if parts == search.parts() && search.model.0.pins.is_empty() {
+        if parts == search.parts() && search.model.0.pins.is_empty() {
             let flags = [(precision.fma, "+fma"), (precision.fused, "+fused")];
             return flags.iter().filter(|flag| flag.0).fold(self.name.clone(), |text, flag| text + flag.1).parse();
         }

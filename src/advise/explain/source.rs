@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-
 use crate::cell::{Action, Instruction, Operand, Shape, Slot, Tape, slope};
 use crate::number::{Family, Flags, Float, Format, Matrix, Op, Precision, Storage, Value, reference};
 use crate::search::walk::difference;
@@ -27,8 +26,8 @@ pub enum Origin {
     Operation {
         expression: String,
         /// The variable whose equation it is in, and which element of a longer result this is: `3` or `[3, 17]`.
-variable: String,
-element: Option<String>,
+        variable: String,
+        element: Option<String>,
         /// `None` for `W @ v` and `sum(v)`, which round many times.
         applied: Option<(Op, [Value; 2])>,
     },
@@ -41,7 +40,8 @@ element: Option<String>,
 
 impl Rounded {
     pub fn overflows(&self) -> bool {
-        self.truth.is_finite() && self.storage.format().for_constants().round(&self.truth, 0).1.contains(Flags::OVERFLOW)
+        self.truth.is_finite()
+            && self.storage.format().for_constants().round(&self.truth, 0).1.contains(Flags::OVERFLOW)
     }
 }
 
@@ -115,80 +115,95 @@ impl<'a> Sources<'a> {
             _ => false,
         });
         let weight = run.weights.iter().find_map(|(name, slot, shape)| match (home, *slot) {
-    (Home::Register(at), Slot::Registers(span)) if span.range().contains(&at) => Some((name, *shape, at - span.start)),
-    (Home::Matrix(matrix, at), Slot::Matrix(slot)) if matrix == slot => Some((name, *shape, at)),
-    _ => None,
-});
-let state = run.states.iter().find_map(|state| match home {
-    Home::Register(at) if state.span.range().contains(&at) => Some((run.state_name(at), &state.name)),
-    _ => None,
-});
-let (origin, storage) = match (weight, state) {
-    (Some((name, shape, at)), _) => {
-        let subscript = if shape == Shape::Vector(1) { String::new() } else { shape.subscript(at) };
-        (Origin::Weight(format!("{name}{subscript}")), self.precision.weight(name))
-    }
-    (_, Some((element, name))) => (Origin::Start(element), self.precision.state(name)),
-    _ => (Origin::Literal, self.precision.format_of(reader.map_or("", |reader| &reader.variable)).into()),
-};
-let [result, truth] = self.values(home);
-Rounded { origin, truth, result, storage }
+            (Home::Register(at), Slot::Registers(span)) if span.range().contains(&at) => {
+                Some((name, *shape, at - span.start))
+            }
+            (Home::Matrix(matrix, at), Slot::Matrix(slot)) if matrix == slot => Some((name, *shape, at)),
+            _ => None,
+        });
+        let state = run.states.iter().find_map(|state| match home {
+            Home::Register(at) if state.span.range().contains(&at) => Some((run.state_name(at), &state.name)),
+            _ => None,
+        });
+        let (origin, storage) = match (weight, state) {
+            (Some((name, shape, at)), _) => {
+                let subscript = if shape == Shape::Vector(1) { String::new() } else { shape.subscript(at) };
+                (Origin::Weight(format!("{name}{subscript}")), self.precision.weight(name))
+            }
+            (_, Some((element, name))) => (Origin::Start(element), self.precision.state(name)),
+            _ => (Origin::Literal, self.precision.format_of(reader.map_or("", |reader| &reader.variable)).into()),
+        };
+        let [result, truth] = self.values(home);
+        Rounded { origin, truth, result, storage }
     }
 
     /// The rounding of one of a step's `samples` into `frame`.
     pub fn sample(&self, index: usize, samples: &[Value], frame: &[Value]) -> Option<Rounded> {
         let (input, element) = self.tape.runs[0].sample(index)?;
-let (truth, result) = (samples[index].clone(), frame[input.span.start + element].clone());
-Some(Rounded { origin: Origin::Sample(input.element_name(element)), truth, result, storage: input.format.into() })
+        let (truth, result) = (samples[index].clone(), frame[input.span.start + element].clone());
+        Some(Rounded {
+            origin: Origin::Sample(input.element_name(element)),
+            truth,
+            result,
+            storage: input.format.into(),
+        })
     }
 
     /// One element of an instruction's result, had it not rounded the operands in `frame`.
     pub fn truth(&self, instruction: &Instruction, element: usize, frame: &[Value]) -> Value {
         let apply = |op, operands: [&Value; 3]| reference::apply(op, operands, &self.wide, 0).0;
         let dot = |terms: &mut dyn Iterator<Item = [Value; 2]>| {
-    if self.is_narrow {
-        return Value::Double(terms.map(|[a, b]| a.approximate() * b.approximate()).sum());
-    }
-    terms.fold(Value::ZERO, |total, [a, b]| apply(Op::Fma, [&a, &b, &total]))
-};
-match &instruction.action {
-    Action::Map(op, operands) => {
-        let [a, b] = operands.map(|operand| &frame[operand.at(element)]);
-        if *op == Op::Copy {
-            a.clone()
-        } else if self.is_narrow && instruction.result.span.len > LARGE && matches!(op, Op::Add | Op::Sub | Op::Mul) {
-            Value::Double(slope::value(*op, a.approximate(), b.approximate()))
-        } else {
-            apply(*op, [a, b, b])
+            if self.is_narrow {
+                return Value::Double(terms.map(|[a, b]| a.approximate() * b.approximate()).sum());
+            }
+            terms.fold(Value::ZERO, |total, [a, b]| apply(Op::Fma, [&a, &b, &total]))
+        };
+        match &instruction.action {
+            Action::Map(op, operands) => {
+                let [a, b] = operands.map(|operand| &frame[operand.at(element)]);
+                if *op == Op::Copy {
+                    a.clone()
+                } else if self.is_narrow
+                    && instruction.result.span.len > LARGE
+                    && matches!(op, Op::Add | Op::Sub | Op::Mul)
+                {
+                    Value::Double(slope::value(*op, a.approximate(), b.approximate()))
+                } else {
+                    apply(*op, [a, b, b])
+                }
+            }
+            Action::Fma(operands) => apply(Op::Fma, operands.map(|operand| &frame[operand.at(element)])),
+            Action::MatVec { matrix, vector, .. } => {
+                let row = self.tape.matrices[*matrix].row(element);
+                dot(&mut row.zip(&frame[vector.span.range()]).map(|(w, v)| [w, v.clone()]))
+            }
+            Action::Product { operands, terms, columns, .. } => {
+                dot(&mut Action::factors(operands, *terms, *columns, element)
+                    .map(|factors| factors.map(|at| frame[at].clone())))
+            }
+            Action::Fold(op, operand, lines) => {
+                let terms = lines.registers(operand, element).map(|register| frame[register].clone());
+                terms.reduce(|total, v| apply(*op, [&total, &v, &v])).unwrap_or(Value::ZERO)
+            }
+            Action::Scale { operand, .. } => frame[operand.at(element)].clone(),
+            Action::Move { .. } | Action::Select(_) | Action::Lookup(_) => {
+                frame[instruction.result.span.start + element].clone()
+            }
         }
     }
-    Action::Fma(operands) => apply(Op::Fma, operands.map(|operand| &frame[operand.at(element)])),
-    Action::MatVec { matrix, vector, .. } => {
-        let row = self.tape.matrices[*matrix].row(element);
-        dot(&mut row.zip(&frame[vector.span.range()]).map(|(w, v)| [w, v.clone()]))
-    }
-    Action::Product { operands, terms, columns, .. } => {
-        dot(&mut Action::factors(operands, *terms, *columns, element).map(|factors| factors.map(|at| frame[at].clone())))
-    }
-    Action::Fold(op, operand, lines) => {
-        let terms = lines.registers(operand, element).map(|register| frame[register].clone());
-        terms.reduce(|total, v| apply(*op, [&total, &v, &v])).unwrap_or(Value::ZERO)
-    }
-    Action::Scale { operand, .. } => frame[operand.at(element)].clone(),
-    Action::Move { .. } | Action::Select(_) | Action::Lookup(_) => frame[instruction.result.span.start + element].clone(),
-}
-}
 
     pub fn operation(&self, instruction: &Instruction, element: usize, frame: &[Value]) -> Rounded {
         let Instruction { action, result, shape, variable, place, format, .. } = instruction;
-let read = |operand: &Operand| frame[operand.at(element)].clone();
-let (applied, storage) = match action {
-    Action::Map(op, operands) => (Some((*op, operands.each_ref().map(read))), Storage::Plain(*format)),
-    Action::Scale { operand, scaled, .. } => (Some((Op::Copy, [operand; 2].map(read))), Storage::Scaled(*scaled)),
-    // It rounds once, as a copy does.
-    Action::Fma([a, ..]) => (Some((Op::Copy, [a; 2].map(read))), Storage::Plain(*format)),
-    _ => (None, Storage::Plain(*format)),
-};
+        let read = |operand: &Operand| frame[operand.at(element)].clone();
+        let (applied, storage) = match action {
+            Action::Map(op, operands) => (Some((*op, operands.each_ref().map(read))), Storage::Plain(*format)),
+            Action::Scale { operand, scaled, .. } => {
+                (Some((Op::Copy, [operand; 2].map(read))), Storage::Scaled(*scaled))
+            }
+            // It rounds once, as a copy does.
+            Action::Fma([a, ..]) => (Some((Op::Copy, [a; 2].map(read))), Storage::Plain(*format)),
+            _ => (None, Storage::Plain(*format)),
+        };
         // A store is a copy whose place is the state's declaration.
         let store = self.tape.stores.iter().find(|store| store.0 == result.span && place.text() == variable);
         let origin = match store {
@@ -197,10 +212,10 @@ let (applied, storage) = match action {
                 expression: place.text().split_whitespace().join(" "),
                 variable: variable.clone(),
                 element: match shape {
-    Shape::Scalar | Shape::Vector(1) => None,
-    Shape::Vector(_) => Some(element.to_string()),
-    Shape::Matrix(..) => Some(shape.subscript(element)),
-},
+                    Shape::Scalar | Shape::Vector(1) => None,
+                    Shape::Vector(_) => Some(element.to_string()),
+                    Shape::Matrix(..) => Some(shape.subscript(element)),
+                },
                 applied,
             },
         };

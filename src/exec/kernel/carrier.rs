@@ -30,10 +30,10 @@ pub trait Carrier:
     /// The weights as they are kept, if that is in this type.
     fn entries(entries: &Entries) -> Option<&[Self]>;
     /// Lends `work` at least `len` numbers that this thread keeps for the purpose.
-fn with_scratch(len: usize, work: impl FnOnce(&mut [Self]));
-/// Writes `rows`, each of `columns` numbers, to the start of `transposed`, column by column.
-fn transpose(isa: Isa, rows: &[Self], columns: usize, transposed: &mut [Self]);
-fn trunc(self) -> Self;
+    fn with_scratch(len: usize, work: impl FnOnce(&mut [Self]));
+    /// Writes `rows`, each of `columns` numbers, to the start of `transposed`, column by column.
+    fn transpose(isa: Isa, rows: &[Self], columns: usize, transposed: &mut [Self]);
+    fn trunc(self) -> Self;
     fn abs(self) -> Self;
     fn floor(self) -> Self;
     fn copysign(self, sign: Self) -> Self;

@@ -1,7 +1,5 @@
 //! The kernels of values that are matrices: broadcasting, and products in which neither side is packed weights.
 
-
-
 use super::carrier::Carrier;
 use super::dot::Dots;
 use super::method::Method;

@@ -32,8 +32,8 @@ use crate::number::{Envelope, Function, Op, Overflow, double};
 
 enum Kernel<T> {
     Map(Op, [Operand; 2], Shape, Method<T>),
-/// With its number of terms.
-Product([Span; 2], usize, Method<T>),
+    /// With its number of terms.
+    Product([Span; 2], usize, Method<T>),
     Lookup(Op, Span, Arc<Table>),
     Squash(Function, Span, Squash),
     MatVec(Box<Product<T>>, Span),
@@ -74,11 +74,11 @@ impl<T: Carrier> Kernels<T> {
                 Some(Kernel::MatVec(Box::new(product), vector.span))
             }
             Action::Product { operands: [a, b], terms, fma, .. } => {
-    let method = Method::for_dot(a.envelope, b.envelope, instruction.result.envelope, fma, grid)?;
-    Some(Kernel::Product([a.span, b.span], terms, method))
-}
-Action::Fma(_) | Action::Fold(..) | Action::Scale { .. } => None,
-Action::Move { .. } | Action::Select(_) | Action::Lookup(_) => None,
+                let method = Method::for_dot(a.envelope, b.envelope, instruction.result.envelope, fma, grid)?;
+                Some(Kernel::Product([a.span, b.span], terms, method))
+            }
+            Action::Fma(_) | Action::Fold(..) | Action::Scale { .. } => None,
+            Action::Move { .. } | Action::Select(_) | Action::Lookup(_) => None,
         };
         Self { kernels: tape.instructions.iter().zip(grids).map(plan).collect(), isa }
     }
@@ -106,14 +106,14 @@ Action::Move { .. } | Action::Select(_) | Action::Lookup(_) => None,
         match &self.kernels[site] {
             None => return false,
             Some(Kernel::Map(op, operands, shape, method)) => {
-    let map = |operands: [&[T]; 2], result: &mut [T]| loops::map(self.isa, *op, method, operands, result);
-    matrices::in_pieces(operands, *shape, (registers, result, lanes), map);
-}
-// Side by side, both factors of a term differ from lane to lane.
-Some(Kernel::Product(..)) if lanes > 1 => return false,
-Some(Kernel::Product(operands, terms, method)) => {
-    matrices::product(self.isa, method, operands.each_ref().map(numbers), *terms, result)
-}
+                let map = |operands: [&[T]; 2], result: &mut [T]| loops::map(self.isa, *op, method, operands, result);
+                matrices::in_pieces(operands, *shape, (registers, result, lanes), map);
+            }
+            // Side by side, both factors of a term differ from lane to lane.
+            Some(Kernel::Product(..)) if lanes > 1 => return false,
+            Some(Kernel::Product(operands, terms, method)) => {
+                matrices::product(self.isa, method, operands.each_ref().map(numbers), *terms, result)
+            }
             Some(Kernel::Lookup(op, a, table)) => table.look_up(self.isa, numbers(a), result, |x| function(*op, x)),
             Some(Kernel::Squash(which, a, squash)) => {
                 squash.run(self.isa, *which, numbers(a), result, |x| function(Op::Function(*which), x))

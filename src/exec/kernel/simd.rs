@@ -68,21 +68,21 @@ impl Isa {
     }
 
     /// Writes `rows`, each of `columns` numbers, to the start of `transposed`, column by column.
-pub fn transpose_doubles(self, rows: &[f64], columns: usize, transposed: &mut [f64]) {
-    let mut done = 0;
-    #[cfg(target_arch = "x86_64")]
-    if self.0 != Level::Portable {
-        // SAFETY: both other levels have AVX2.
-        done = unsafe { x86::transpose(rows, columns, transposed) };
+    pub fn transpose_doubles(self, rows: &[f64], columns: usize, transposed: &mut [f64]) {
+        let mut done = 0;
+        #[cfg(target_arch = "x86_64")]
+        if self.0 != Level::Portable {
+            // SAFETY: both other levels have AVX2.
+            done = unsafe { x86::transpose(rows, columns, transposed) };
+        }
+        transpose_from(done, rows, columns, transposed);
     }
-    transpose_from(done, rows, columns, transposed);
-}
 
-pub fn transpose_singles(self, rows: &[f32], columns: usize, transposed: &mut [f32]) {
-    transpose_from(0, rows, columns, transposed);
-}
+    pub fn transpose_singles(self, rows: &[f32], columns: usize, transposed: &mut [f32]) {
+        transpose_from(0, rows, columns, transposed);
+    }
 
-/// Runs `work`, which must be inlined down to its loops to gain anything.
+    /// Runs `work`, which must be inlined down to its loops to gain anything.
     #[inline(always)]
     pub fn run(self, work: impl FnOnce()) {
         match self.0 {
@@ -157,30 +157,30 @@ mod x86 {
     }
 
     /// Transposes as many rows as make whole tiles of 4 by 4, and tells how many those are.
-#[target_feature(enable = "avx2")]
-pub fn transpose(rows: &[f64], columns: usize, transposed: &mut [f64]) -> usize {
-    let height = rows.len() / columns;
-    let whole = if columns.is_multiple_of(4) { height - height % 4 } else { 0 };
-    assert!(transposed.len() >= height * columns);
-    for row in (0..whole).step_by(4) {
-        for column in (0..columns).step_by(4) {
-            // SAFETY: the tile lies within the `height` by `columns` numbers that both slices hold.
-            unsafe {
-                let from = rows.as_ptr().add(row * columns + column);
-                let to = transposed.as_mut_ptr().add(column * height + row);
-                for half in [0, 2] {
-                    let even = _mm256_loadu2_m128d(from.add(2 * columns + half), from.add(half));
-                    let odd = _mm256_loadu2_m128d(from.add(3 * columns + half), from.add(columns + half));
-                    _mm256_storeu_pd(to.add(half * height), _mm256_unpacklo_pd(even, odd));
-                    _mm256_storeu_pd(to.add((half + 1) * height), _mm256_unpackhi_pd(even, odd));
+    #[target_feature(enable = "avx2")]
+    pub fn transpose(rows: &[f64], columns: usize, transposed: &mut [f64]) -> usize {
+        let height = rows.len() / columns;
+        let whole = if columns.is_multiple_of(4) { height - height % 4 } else { 0 };
+        assert!(transposed.len() >= height * columns);
+        for row in (0..whole).step_by(4) {
+            for column in (0..columns).step_by(4) {
+                // SAFETY: the tile lies within the `height` by `columns` numbers that both slices hold.
+                unsafe {
+                    let from = rows.as_ptr().add(row * columns + column);
+                    let to = transposed.as_mut_ptr().add(column * height + row);
+                    for half in [0, 2] {
+                        let even = _mm256_loadu2_m128d(from.add(2 * columns + half), from.add(half));
+                        let odd = _mm256_loadu2_m128d(from.add(3 * columns + half), from.add(columns + half));
+                        _mm256_storeu_pd(to.add(half * height), _mm256_unpacklo_pd(even, odd));
+                        _mm256_storeu_pd(to.add((half + 1) * height), _mm256_unpackhi_pd(even, odd));
+                    }
                 }
             }
         }
+        whole
     }
-    whole
-}
 
-#[target_feature(enable = "avx2,f16c")]
+    #[target_feature(enable = "avx2,f16c")]
     pub fn in_half(op: Op, a: &[f32], b: &[f32], result: &mut [f32]) -> bool {
         macro_rules! each {
             ($op:ident) => {

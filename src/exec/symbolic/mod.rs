@@ -151,10 +151,10 @@ impl Arithmetic for Symbolic {
     }
 
     fn settle(&self, form: &Form) -> Value {
-    self.guards.pin(form)
-}
+        self.guards.pin(form)
+    }
 
-fn was_conditional(&self) -> bool {
+    fn was_conditional(&self) -> bool {
         self.guards.has_grown.take()
     }
 }

@@ -167,7 +167,7 @@ pub fn write(Chain { mut stages, mut notes }: Chain, options: &Options) -> Resul
     let weights = || equations.weights.iter().map(|(name, tensor)| (&**name, &*tensor.dims, &*tensor.values));
 
     // The limits on a model are met here, rather than by the first command that opens it.
-    let scope = Scope { inputs, constants: weights().map(|(name, dims, _)| (name, dims)).collect() };
+    let scope = Scope { constants: weights().map(|(name, dims, _)| (name, dims)).collect(), ..Scope::of_input(inputs) };
     let formula = cell::parse_expression(&Place::new("readout", &readout))?.assigned_to(READOUT);
     let graph = cell::check(&parse_equations(&Place::new("equations", &equations.text))?, Some(&formula), &scope)?;
 

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::error::{Place, Result, bail};
-use crate::number::{Notation, Op};
 use crate::cell::{Callee, Cell, INPUT, Shape, Term, next_shape};
+use crate::number::{Notation, Op};
 
 /// The name and dimensions of each weight.
 pub type Shapes = Vec<(String, Vec<usize>)>;
@@ -18,11 +18,15 @@ pub fn output(cell: &Cell) -> &str {
 /// Refuses a term through which no gradient flows. A comparison may still choose between the branches of `where`.
 fn refuse_steps(terms: &[(Term, Place)]) -> Result<()> {
     let is_condition = |id: usize| {
-        terms.iter().any(|term| matches!(&term.0, Term::Call(call) if call.callee() == Ok(Callee::Where) && call.arguments[0] == id))
+        terms.iter().any(
+            |term| matches!(&term.0, Term::Call(call) if call.callee() == Ok(Callee::Where) && call.arguments[0] == id),
+        )
     };
     for (id, (term, place)) in terms.iter().enumerate() {
         let op = match term {
-            Term::Lookup(..) => bail!(at place, "a table has no gradient by its index, so `T[k]` cannot be trained through"),
+            Term::Lookup(..) => {
+                bail!(at place, "a table has no gradient by its index, so `T[k]` cannot be trained through")
+            }
             Term::Binary(op, ..) if op.is_comparison() && !is_condition(id) => *op,
             Term::Call(call) => match call.callee() {
                 Ok(Callee::Map(op @ (Op::Round | Op::Trunc | Op::Ceil | Op::Sign))) => op,
@@ -40,13 +44,21 @@ fn refuse_steps(terms: &[(Term, Place)]) -> Result<()> {
 /// Unless it is declared otherwise, every state and vector has `hidden` elements, and every matrix as many rows.
 pub fn infer(cell: &Cell, inputs: usize, hidden: usize) -> Result<Shapes> {
     let is_state = |name: &str| cell.states.iter().any(|state| state.name.text() == name);
-    let mut variables: FxHashMap<&str, Shape> =
-        cell.states.iter().map(|state| (state.name.text(), Shape::of(&state.dims).filter(|_| !state.dims.is_empty()).unwrap_or(Shape::Vector(hidden)))).collect();
+    let mut variables: FxHashMap<&str, Shape> = cell
+        .states
+        .iter()
+        .map(|state| {
+            (
+                state.name.text(),
+                Shape::of(&state.dims).filter(|_| !state.dims.is_empty()).unwrap_or(Shape::Vector(hidden)),
+            )
+        })
+        .collect();
     variables.insert(INPUT, Shape::Vector(inputs));
     let mut shapes = Shapes::new();
     for equation in &cell.equations {
         let terms = &equation.value.0;
-refuse_steps(terms)?;
+        refuse_steps(terms)?;
         let multiplied_by = |id: usize| {
             terms.iter().find_map(|term| if let Term::Product(a, b) = term.0 { (a == id).then_some(b) } else { None })
         };
@@ -73,7 +85,8 @@ refuse_steps(terms)?;
             if name == "Wy" || name == "by" {
                 bail!(at place, "training gives `{name}` to the readout; use another name");
             }
-            let columns = multiplied_by(id).map(|vector| if let Shape::Matrix(rows, _) = values[vector] { rows } else { values[vector].len() });
+            let columns = multiplied_by(id)
+                .map(|vector| if let Shape::Matrix(rows, _) = values[vector] { rows } else { values[vector].len() });
             shapes.push((name.clone(), [hidden].into_iter().chain(columns).collect()));
         }
         if !is_state(&equation.variable) {

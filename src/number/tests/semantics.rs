@@ -118,10 +118,10 @@ fn softmax_is_judged_exactly() {
     assert_eq!(decide((1, 2), &[number("1e300"), number("-1e300")]), Some(true));
     assert_eq!(decide((0, 1), &[number("-1e300"), number("1e300")]), Some(true));
     // As in PyTorch, -inf has probability 0, and +inf leaves no probability at all.
-assert_eq!(decide((99, 100), &[Value::ONE, number("-inf")]), Some(true));
-assert_eq!(decide((1, 2), &[Value::ONE, Value::ONE, number("-inf")]), Some(false));
-assert_eq!(decide((0, 1), &[number("-inf"), Value::ONE]), Some(false));
-assert_eq!(decide((0, 1), &[Value::ONE, number("inf")]), Some(false));
+    assert_eq!(decide((99, 100), &[Value::ONE, number("-inf")]), Some(true));
+    assert_eq!(decide((1, 2), &[Value::ONE, Value::ONE, number("-inf")]), Some(false));
+    assert_eq!(decide((0, 1), &[number("-inf"), Value::ONE]), Some(false));
+    assert_eq!(decide((0, 1), &[Value::ONE, number("inf")]), Some(false));
     // log(3) lies between these two doubles.
     assert_eq!(decide((1, 4), &[Value::ZERO, number("0x1.193ea7aad030ap+0")]), Some(true));
     assert_eq!(decide((1, 4), &[Value::ZERO, number("0x1.193ea7aad030bp+0")]), Some(false));

@@ -60,7 +60,7 @@ fn describe(search: &Search, Growth { element, pace, reaches, estimate, met }: &
     let (name, reaches) = (element.name(), show(*reaches, 5));
     let estimate = estimate.map(|Estimate { format, soonest, latest }| {
         let precision = search.pinned();
-let format = precision.name_of(format).unwrap_or("its format");
+        let format = precision.name_of(format).unwrap_or("its format");
         let fates = [soonest, latest].iter().map(fate).dedup().join(", or at the latest ");
         format!("  estimate: in {format} it would {fates}")
     });

@@ -91,7 +91,7 @@ fn part(rounded: &Rounded) -> String {
 
 fn rounding(search: &Search, Blame { rounded, step, share }: &Blame, has_share: bool) -> String {
     let Rounded { origin, truth, result, storage } = rounded;
-let digits = Digits::telling(&storage.element(), [truth, result]);
+    let digits = Digits::telling(&storage.element(), [truth, result]);
     let (true_value, became) = (digits.show(truth), digits.show(result));
     let subject = match origin {
         Origin::Operation { expression, element, applied, .. } => {
@@ -106,7 +106,7 @@ let digits = Digits::telling(&storage.element(), [truth, result]);
         Origin::Start(name) => format!("{name} starts at {true_value}"),
     };
     let precision = search.pinned();
-let name = precision.name_of(*storage).unwrap_or("its format");
+    let name = precision.name_of(*storage).unwrap_or("its format");
     let fate = match origin {
         _ if truth.is_nan() => "which is not a number".to_owned(),
         _ if !truth.is_finite() && truth == result => "which is infinite".to_owned(),

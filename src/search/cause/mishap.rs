@@ -52,16 +52,19 @@ impl Mishaps {
         let describe = |step: Integer, site: usize, element: usize, what: &str| {
             let instruction = &tape.instructions[site];
             let element = match instruction.shape {
-    Shape::Scalar | Shape::Vector(1) => String::new(),
-    Shape::Vector(_) => format!(" at element {element}"),
-    shape @ Shape::Matrix(..) => format!(" at element {}", shape.subscript(element)),
-};
+                Shape::Scalar | Shape::Vector(1) => String::new(),
+                Shape::Vector(_) => format!(" at element {element}"),
+                shape @ Shape::Matrix(..) => format!(" at element {}", shape.subscript(element)),
+            };
             format!("step {step}: `{}` {what} {}{element}", quote(instruction.place.text(), 40), instruction.variable)
         };
         let overflow = |(step, Overflowed { site, element })| match site {
-Some(site) => describe(step, site, element, "overflows the format of"),
-None => {
-let name = tape.runs[0].sample(element).map(|(input, element)| input.element_name(element)).unwrap_or_default();
+            Some(site) => describe(step, site, element, "overflows the format of"),
+            None => {
+                let name = tape.runs[0]
+                    .sample(element)
+                    .map(|(input, element)| input.element_name(element))
+                    .unwrap_or_default();
                 format!("step {step}: the sample {name} overflows its format")
             }
         };

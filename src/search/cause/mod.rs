@@ -38,7 +38,7 @@ impl Search {
         let departed = if compares { judge(tape, self.engine).1 } else { None };
         let watched = departed.as_ref().map(|departed| departed.register);
         let states = self.model.0.tape_of_states(&self.params, &self.precision)?;
-match self.collapse(&states, failure, watched.filter(|&register| register < states.state.len), budget) {
+        match self.collapse(&states, failure, watched.filter(|&register| register < states.state.len), budget) {
             Ok(Some(collapse)) => return Ok(Diagnosis::new(Cause::Collapse, collapse)),
             Err(_) if self.criterion == Criterion::Collapse => return Ok(Diagnosis::new(Cause::Collapse, "")),
             Err(Stop::Timeout | Stop::OutOfReach) => return Ok(Diagnosis::too_long()),

@@ -87,7 +87,7 @@ impl Comparison {
     /// Demands that every state equal the reference's.
     pub fn of_states(tape: &Tape) -> Self {
         let pairs = tape.runs[0].states.iter().zip(&tape.runs[1].states);
-Self::of(tape, pairs.filter(|pair| !pair.0.is_carried), Tolerance::none())
+        Self::of(tape, pairs.filter(|pair| !pair.0.is_carried), Tolerance::none())
     }
 
     fn of<'t>(tape: &Tape, pairs: impl Iterator<Item = (&'t Variable, &'t Variable)>, tolerance: Tolerance) -> Self {

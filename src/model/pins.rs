@@ -1,0 +1,28 @@
+//! The table `[formats]` of a model file.
+
+use crate::base::document::Field;
+use crate::base::error::Result;
+use crate::cell::Graph;
+use crate::number::{Pins, Setting};
+
+/// Each key is what would follow a `+` in a precision.
+pub fn read(table: &Field<'_>, graph: &Graph) -> Result<Pins> {
+    let mut pins = Pins::default();
+    let mut add = |key: &str, field: &Field<'_>| {
+        let setting = Setting::new(key, field.string()?)
+            .and_then(|setting| graph.admit_setting(&setting, true).map(|()| setting));
+        pins.settings.push(setting.map_err(|error| error.within("`[formats]`").at(&field.place()))?);
+        Ok(())
+    };
+    let (mut fma, mut fused) = (false, false);
+    for field in table.entries()? {
+        match (field.key, field.entries()) {
+            ("fma", _) if !field.is_string() => fma = field.flag()?,
+            ("fused", _) if !field.is_string() => fused = field.flag()?,
+            // TOML reads `store.S = "bf16"` as a table within this one.
+            (part, Ok(mut named)) => named.try_for_each(|inner| add(&format!("{part}.{}", inner.key), &inner))?,
+            (key, Err(_)) => add(key, &field)?,
+        }
+    }
+    Ok(Pins { fma, fused, ..pins })
+}
