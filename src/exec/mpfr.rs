@@ -255,3 +255,24 @@ impl Arithmetic for Mpfr {
         })
     }
 }
+
+#[test]
+fn every_operation_in_mpfr_agrees_with_the_reference() {
+    use crate::number::{reference, samples};
+    let mut rng = samples::rng(0);
+    let mut answered = 0;
+    for (base, mode) in itertools::iproduct!(["fp128", "mpfr70", "e6m60"], ["rne", "rtz", "rup", "rdn"]) {
+        let format = samples::format(&format!("{base}:{mode}"));
+        let plain = Plain::new(&format).unwrap();
+        for (_, &op) in itertools::iproduct!(0..60, Op::ALL) {
+            let operands = samples::operands(op, [(); 3].map(|()| samples::value(&mut rng, &format)));
+            let mut out = Float::new(plain.precision);
+            if plain.apply(op, operands.each_ref().map(Float::from_value).each_ref(), &mut out) {
+                let (want, flags) = reference::apply(op, operands.each_ref(), &format, 0);
+                assert!(out.to_value().identical(&want) && flags.is_empty(), "{op:?} of {operands:?} in {format:?}");
+                answered += 1;
+            }
+        }
+    }
+    assert!(answered > 10_000, "{answered}");
+}

@@ -89,3 +89,46 @@ fn can_be_odd<T: Carrier>(op: Op, a: Envelope, b: Envelope, format: &Format) -> 
         && target.bits + 2 <= carrier.bits
         && target.unit - 2 >= carrier.unit
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Isa, loops};
+    use super::*;
+    use crate::number::{Value, reference, samples};
+
+    /// Compares each operation that has a method, and tells how many have.
+    fn compare<T: Carrier>(seed: u64) -> usize {
+        let mut rng = samples::rng(seed);
+        let [source, other] = [(); 2].map(|()| samples::format(&samples::format_name(&mut rng)));
+        let formats = [source, other, source.unrounded(), samples::format("uq1.0")];
+        let (format, operands) = (formats[seed as usize % formats.len()], Envelope::of(&source));
+        if format.is_stochastic() || !operands.within(&T::ENVELOPE) {
+            return 0;
+        }
+        let grid = DoubleRounding::new(&format);
+        let [a, b] = [(); 2].map(|()| [(); 16].map(|()| T::narrow(samples::value(&mut rng, &source).approximate())));
+        let mut compared = 0;
+        for &op in Op::ALL {
+            let fits = Envelope::of_result(op, operands, operands).rounded(&format).within(&T::ENVELOPE);
+            if !fits || operands.can_be_invalid(op, &format) {
+                continue;
+            }
+            let Some(method) = Method::for_map(op, operands, operands, &grid) else { continue };
+            let mut results = a;
+            loops::map(Isa::best(), op, &method, [&a, &b], &mut results);
+            for (a, b, got) in itertools::izip!(a, b, results) {
+                let [a, b, got] = [a, b, got].map(|x| Value::Double(x.widen()));
+                let want = reference::apply(op, [&a, &b, &b], &format, 0).0;
+                assert!(got.identical(&want), "{op:?} of {a} and {b} in {format:?} is {got}, not {want}");
+            }
+            compared += 1;
+        }
+        compared
+    }
+
+    #[test]
+    fn every_method_agrees_with_the_reference() {
+        let compared: usize = (0..1000).map(|seed| compare::<f32>(seed) + compare::<f64>(seed)).sum();
+        assert!(compared > 10_000, "{compared}");
+    }
+}

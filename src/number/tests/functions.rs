@@ -133,6 +133,7 @@ fn exact_and_extreme_cases_end_with_the_right_result() {
     let (none, call) = (Flags::empty(), Op::Function);
     for (op, a, b, name, want, flags) in [
         (call(Sin), "1x65536", "0", "fp32", "nan", Flags::TOO_LARGE),
+        (call(Sin), "1x65535", "0", "int2:rtz", "0", none),
         (call(Sin), "1x-999999", "0", "mpfr2:rtz", "3x-1000001", none),
         (call(Cos), "1x-999999", "0", "bf16:rdn", "0.99609375", none),
         (call(Silu), "1x999999", "0", "mpfr2:rdn", "3x999997", none),
