@@ -31,7 +31,9 @@ pub fn precisions(lists: &[String], engine: Engine, monitor: &mut dyn Monitor) -
     }
     let precisions = parse_precisions(lists)?;
     precisions.iter().try_for_each(|precision| engine.admit(precision))?;
-    if let Some(precision) = precisions.iter().find(|precision| precision.fused && precision.sets(crate::number::Part::Accumulator)) {
+    if let Some(precision) =
+        precisions.iter().find(|precision| precision.fused && precision.sets(crate::number::Part::Accumulator))
+    {
         monitor.warning(&format!("in `{precision}`, `+fused` makes every sum exact, so `+acc` has no effect"));
     }
     Ok(precisions)

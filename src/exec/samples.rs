@@ -72,3 +72,82 @@ pub fn model(rng: &mut impl Rng, units: usize) -> String {
         row(units)
     )
 }
+
+/// A precision that may have scaled formats, and formats for single weights, states and accumulators.
+pub fn matrix_precision(rng: &mut impl Rng) -> String {
+    let scaled =
+        ["int8/row", "int4:sr/2/fp16", "e4m3fn/tensor", "mxfp8", "mxfp4:sr", "mxint8", "nvfp4", "e5m2/3/e8m0:rup"];
+    let mut text = if rng.random_bool(0.5) {
+        precision(rng)
+    } else {
+        (*["fp32", "fp16", "fp64", "q7.8"].choose(rng).unwrap()).to_owned()
+    };
+    for option in ["store.S", "store.*", "weights.U", "weights.b*", "S", "h", "acc.S"] {
+        if rng.random_bool(0.15) {
+            let is_scaled = option != "acc.S" && rng.random_bool(0.7);
+            text += &format!(
+                "+{option}={}",
+                if is_scaled { (*scaled.choose(rng).unwrap()).to_owned() } else { format_name(rng) }
+            );
+        }
+    }
+    text
+}
+
+/// An expression with `units` elements, or with `is_matrix`, as many rows and columns.
+fn shaped(rng: &mut impl Rng, is_matrix: bool, depth: u32) -> String {
+    let mut pick = |choices: &[&str]| (*choices.choose(rng).unwrap()).to_owned();
+    if depth == 0 {
+        return if is_matrix {
+            pick(&["S", "S", "S.T", "U"])
+        } else {
+            pick(&["h", "c", "b", "(W @ x)", "S[0]", "S[:, -1]"])
+        };
+    }
+    let function =
+        pick(&["sin", "cos", "silu", "rsqrt", "expm1", "log1p", "round", "trunc", "ceil", "sign", "tanh", "log"]);
+    let operator = pick(&["+", "-", "*", "+", "*", "/", "%", "<", "<=", ">", ">=", "==", "!="]);
+    let fold = format!("{}({{}}, axis={})", pick(&["sum", "sum", "min", "max"]), pick(&["0", "1"]));
+    let power = pick(&["2", "0.5", "-1", "3"]);
+    let [a, b, c] = [(); 3].map(|()| shaped(rng, is_matrix, depth - 1));
+    let [u, v] = [(); 2].map(|()| shaped(rng, false, depth - 1));
+    let matrix = shaped(rng, true, depth - 1);
+    match (rng.random_range(0..12), is_matrix) {
+        // A bounded argument keeps a wrapped result short.
+        (0, _) => format!("{function}(8 * tanh({a}))"),
+        (1..=2, _) => format!("({a} {operator} {b})"),
+        (3, _) => format!("where({a} > 0, log({b}), {c} / {a})"),
+        (4, _) => format!("fma({a}, {u}, {b})"),
+        (5, _) => format!("(tanh({a}) ** {power})"),
+        (6, _) => format!("b[floor(2 * satlin({a}))]"),
+        (7, true) => format!("outer({u}, {v})"),
+        (8, true) => format!("({a} @ {b})"),
+        (9, true) => format!("({a} {operator} {u})"),
+        (10, true) => format!("({u}[:, None] {operator} {a})"),
+        (_, true) => format!("concat({a}, {b}, axis=1)[:, 1:][:, :UNITS]"),
+        (7..=8, false) => format!("({matrix} @ {u})"),
+        (9, false) => format!("({u} @ {matrix} * ({u} @ {v}))"),
+        (10, false) => fold.replace("{}", &matrix),
+        (_, false) => format!("concat({u}, [{v}[0], 1])[2:]"),
+    }
+}
+
+/// As [`model`], with a matrix among the states, and a readout of a variable that is no state.
+pub fn matrix_model(rng: &mut impl Rng, units: usize) -> String {
+    let mut draw = |is_matrix| {
+        let depth = rng.random_range(1..=2);
+        shaped(rng, is_matrix, depth).replace("UNITS", &units.to_string())
+    };
+    let equations = format!(
+        "state h, c, S[{units}, {units}] = 0.25\ng = {} + b\nS = 0.5 * S + {} + outer(g, U @ h)\nc = {} + W @ x\nh = {}",
+        draw(false),
+        draw(true),
+        draw(false),
+        draw(false)
+    );
+    let plain = model(rng, units);
+    let weights = plain.split_once("[weights]").unwrap().1;
+    format!(
+        "alphabet = ['a', 'b']\ntask = 'anbn'\nequations = '''\n{equations}\n'''\nreadout = 'g[0] + h @ c'\n[weights]{weights}"
+    )
+}

@@ -98,8 +98,11 @@ fn assert_engines_agree(tape: &Tape, starts: &[Vec<Value>], word: &[usize], cont
 }
 
 fn random_starts(rng: &mut impl Rng, tape: &Tape, count: usize) -> Vec<Vec<Value>> {
-    let formats =
-        tape.runs[0].states.iter().flat_map(|state| std::iter::repeat_n(state.format, state.span.len)).collect_vec();
+    let formats = tape.runs[0]
+        .states
+        .iter()
+        .flat_map(|state| std::iter::repeat_n(state.format.for_constants(), state.span.len))
+        .collect_vec();
     (0..count).map(|_| formats.iter().map(|format| numbers::value(rng, format)).collect()).collect()
 }
 
@@ -113,6 +116,37 @@ fn random_cells_in_random_precisions() {
         let mut starts = random_starts(&mut rng, &tape, 3);
         starts.push(tape.registers[tape.state.range()].to_vec());
         assert_engines_agree(&tape, &starts, &[0, 0, 0, 1, 1, 0], &format!("{precision}, seed {seed}:\n{file}"));
+    });
+}
+
+#[test]
+fn random_cells_with_matrices_and_scaled_formats() {
+    (0..700u64).into_par_iter().for_each(|seed| {
+        let mut rng = numbers::rng(seed);
+        let units = *[1, 2, 3, 4, 5].choose(&mut rng).unwrap();
+        let (file, precision) = (samples::matrix_model(&mut rng, units), samples::matrix_precision(&mut rng));
+        let tape = tape(&file, &precision);
+        let mut starts = random_starts(&mut rng, &tape, 1);
+        starts.push(tape.registers[tape.state.range()].to_vec());
+        assert_engines_agree(&tape, &starts, &[0, 0, 1, 0], &format!("{precision}, seed {seed}:\n{file}"));
+    });
+}
+
+/// More rows than lanes, with and without whole tiles to transpose, and longer than one piece of a map.
+#[test]
+fn large_matrix_states() {
+    let cases =
+        iproduct!([(70, 20), (67, 19), (3, 130)], ["fp32+store=bf16", "fp64", "bf16+fma", "fp32+acc=fp64", "q7.8"]);
+    cases.collect_vec().into_par_iter().for_each(|((rows, columns), precision)| {
+        let equations = format!(
+            "state S[{rows}, {columns}], v[{rows}], k[{columns}]; S = S * k + outer(v - S @ k, k); k = v @ S; \
+             g = S[:2] @ S.T; v = sum(v[:, None] * S, axis=1)"
+        );
+        let tape = tape(&format!("alphabet = ['a']\nequations = '{equations}'"), precision);
+        let mut rng = numbers::rng(0);
+        let start =
+            (0..tape.state.len).map(|_| Value::Double(f64::from(rng.random_range(-100..100)) / 128.0)).collect();
+        assert_engines_agree(&tape, &[start], &[0, 0], &format!("{precision}: {equations}"));
     });
 }
 

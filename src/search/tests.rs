@@ -195,3 +195,47 @@ fn long_recurrences_in_the_tight_loop() {
     });
     assert!(late.count() > 150);
 }
+
+/// The sizes go past the first from which a proof is tried.
+#[test]
+fn engines_agree_on_cells_with_matrices() {
+    (0..120u64).into_par_iter().for_each(|seed| {
+        let mut rng = rng(seed);
+        let (file, precision) = (samples::matrix_model(&mut rng, 2), samples::matrix_precision(&mut rng));
+        let criterion = *[Criterion::Accept, Criterion::Drift, Criterion::Collapse].choose(&mut rng).unwrap();
+        let search = Search::new(&Model::from_text(&file).unwrap(), precision.parse().unwrap());
+        let search = search.criterion(criterion).task("a^n b").unwrap().max(20).seed(seed);
+        if search.clone().checked().is_ok() {
+            assert_engines_agree(&search, &format!("{precision}, {criterion}, seed {seed}:\n{file}"));
+        }
+    });
+}
+
+/// Counters behind the operations that a proof has no rule for, or only a new one.
+#[test]
+fn proofs_pin_what_they_have_no_rule_for() {
+    let steps = [
+        "where(c < 300, c + 1, c - 7)",
+        "where(c - 90, c + 1, c + 0.5)",
+        "c + [1, 0.5][c >= 100]",
+        "(c + 1) % 177",
+        "sum([[c, 1], [0, 0]] @ [1, 1])",
+        "fma(c, 1, 1) + (c == 200)",
+    ];
+    for (step, precision) in
+        itertools::iproduct!(steps, ["bf16", "fp16", "q7.2", "fp32+store=int8/row", "fp32+c=mxfp8"])
+    {
+        let file =
+            format!("alphabet = ['a']\ntask = 'a^n'\nequations = 'state c; c = {step}; d = 250 - c'\nreadout = 'd'");
+        let search = Search::new(&Model::from_text(&file).unwrap(), precision.parse().unwrap()).max(1500);
+        for criterion in [Criterion::Accept, Criterion::Collapse] {
+            let [proved, plain] =
+                [Engine::Auto, Engine::Exhaustive].map(|engine| run(&search.clone().criterion(criterion), engine));
+            assert_eq!(
+                (proved.outcome, proved.cause),
+                (plain.outcome, plain.cause),
+                "{step} in {precision}, {criterion}"
+            );
+        }
+    }
+}

@@ -10,6 +10,7 @@ mod explain;
 mod import;
 mod limits;
 mod machines;
+mod matrices;
 mod minimize;
 mod plots;
 mod proofs;

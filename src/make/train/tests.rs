@@ -55,12 +55,24 @@ fn check(equations: &Equations) {
 
 #[test]
 fn every_operation() {
-    let functions = Op::calls().filter(|call| call.1.entry().operands == 1);
+    let has_gradient = |op: Op| !matches!(op, Op::Round | Op::Trunc | Op::Ceil | Op::Sign);
+    let functions = Op::calls().filter(|call| call.1.entry().operands == 1 && has_gradient(call.1));
     let functions =
         functions.map(|(name, op)| format!("{name}({})", if op.entry().has_poles { "g * g + 1" } else { "g" }));
     let others = ["-g", "g - b", "g * h", "g * g", "b / (3 + g)", "min(g, b)", "max(g, b)", "U @ g", "g * fixed"];
     let scalars = ["sum(g)", "min(g)", "max(g)", "g[1]", "sum(g[1:]) * x[0]"].map(|scalar| format!("{scalar} * b"));
-    for term in functions.chain(others.map(str::to_owned)).chain(scalars) {
+    let shaped = [
+        "(g * g + 1) ** b",
+        "(g + 5) % (b + 2)",
+        "fma(g, b, h)",
+        "where(g > 0, g * b, h)",
+        "outer(g, b) @ h",
+        "sum(outer(g, h).T * b[:, None], axis=0)",
+        "max(outer(g, b), axis=1)",
+        "concat(g[1:], [b[0]])",
+        "(outer(g, b) @ outer(b, g))[:, 1]",
+    ];
+    for term in functions.chain(others.map(str::to_owned)).chain(scalars).chain(shaped.map(str::to_owned)) {
         let text = format!("state h, fixed = 2; g = W @ x + U @ h + b; h = tanh(g + {term})");
         check(&Equations { name: term, source: Place::new("cell", text) });
     }
