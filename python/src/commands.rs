@@ -1,0 +1,151 @@
+//! A function for each command.
+
+use std::ffi::OsString;
+
+use numpy::{PyArray1, PyArrayMethods, PyReadwriteArrayDyn};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tarpit::{Check, Explain, Minimize, Status, Sweep, Trace};
+
+use crate::arrays::{self, Floats};
+use crate::error::{Error, raise};
+use crate::flags::Flags;
+use crate::listener::Listener;
+use crate::model::Model;
+use crate::rows::{Table, table};
+
+/// The rows, and whether what was asked for was found to be so.
+type Answer<'py> = (Table<'py>, bool);
+
+fn answer<'py>(
+    reporter: Bound<'py, PyAny>,
+    command: impl FnOnce(&mut Listener) -> Result<Status, tarpit::Error> + Send,
+) -> PyResult<Answer<'py>> {
+    let py = reporter.py();
+    let (status, listener) = Listener::run(reporter, command)?;
+    Ok((table(py, &listener)?, status == Status::Met))
+}
+
+#[pyfunction]
+pub fn sweep<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyResult<Answer<'py>> {
+    let flags = Flags(flags);
+    let mut sweep = Sweep::default();
+    sweep.precisions = flags.list("precision")?;
+    sweep.question = flags.question("max")?;
+    sweep.each = flags.is_set("each")?;
+    sweep.require = flags.parse("require")?;
+    sweep.resume = flags.list("resume")?;
+    sweep.shard = flags.parse("shard")?;
+    sweep.outputs = flags.outputs()?;
+    flags.finish()?;
+    answer(reporter, |listener| sweep.run(listener))
+}
+
+#[pyfunction]
+pub fn minimize<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyResult<Answer<'py>> {
+    let flags = Flags(flags);
+    let mut minimize = Minimize::default();
+    minimize.family = flags.parse("family")?;
+    minimize.mixed = flags.is_set("mixed")?;
+    minimize.max_bits = flags.parse("max_bits")?.unwrap_or(minimize.max_bits);
+    minimize.question = flags.question("holds_to")?;
+    minimize.output = flags.take("output")?;
+    flags.finish()?;
+    answer(reporter, |listener| minimize.run(listener))
+}
+
+#[pyfunction]
+pub fn check<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyResult<Answer<'py>> {
+    let flags = Flags(flags);
+    let mut check = Check::default();
+    check.files = flags.list("files")?;
+    check.csv = flags.take("csv")?;
+    check.models = flags.list::<PyRef<'py, Model>>("model")?.iter().map(|model| model.0.clone()).collect();
+    check.signal = arrays::optional(flags.take("signal")?)?;
+    check.engine = flags.parse("engine")?.unwrap_or_default();
+    check.threads = flags.parse("threads")?;
+    flags.finish()?;
+    answer(reporter, |listener| check.run(listener))
+}
+
+/// Gives the rows, the text, and the plot if the run was short enough to follow.
+#[pyfunction]
+pub fn explain<'py>(
+    flags: Bound<'py, PyDict>,
+    reporter: Bound<'py, PyAny>,
+) -> PyResult<(Table<'py>, String, Option<String>)> {
+    let py = flags.py();
+    let flags = Flags(flags);
+    let mut explain = Explain::default();
+    explain.precisions = flags.list("precision")?;
+    explain.question = flags.question("max")?;
+    explain.outputs = flags.outputs()?;
+    flags.finish()?;
+    let ((text, svg), listener) = Listener::run(reporter, |listener| {
+        let explained = explain.run(listener)?;
+        Ok((explained.to_string(), explained.svg().ok()))
+    })?;
+    Ok((table(py, &listener)?, text, svg))
+}
+
+/// Gives the precision, the name and the values of each variable.
+#[pyfunction]
+pub fn trace<'py>(
+    flags: Bound<'py, PyDict>,
+    reporter: Bound<'py, PyAny>,
+) -> PyResult<Vec<(String, String, Bound<'py, PyAny>)>> {
+    let py = flags.py();
+    let flags = Flags(flags);
+    let mut models = flags.models()?;
+    if models.len() > 1 {
+        return Err(Error::new_err(format!("`trace` takes one model, not {}", models.len())));
+    }
+    let mut trace = Trace::default();
+    trace.model = models.pop();
+    trace.precisions = flags.list("precision")?;
+    trace.word = flags.take("word")?;
+    trace.signal = flags.signal()?;
+    trace.repeat = flags.is_set("repeat")?;
+    trace.columns = flags.list("columns")?;
+    trace.max = flags.parse("max")?;
+    trace.watch = flags.list("watch")?;
+    trace.set = flags.list("set")?;
+    trace.seed = flags.parse("seed")?.unwrap_or_default();
+    trace.engine = flags.parse("engine")?.unwrap_or_default();
+    trace.outputs = flags.outputs()?;
+    flags.finish()?;
+
+    let ((), listener) = Listener::run(reporter, |listener| trace.run(listener))?;
+    let mut arrays = Vec::new();
+    for series in listener.series {
+        let shape = [series.values.len() / series.width, series.width];
+        let values = PyArray1::from_vec(py, series.values).reshape(shape)?;
+        arrays.push((series.precision, series.variable, values.into_any()));
+    }
+    Ok(arrays)
+}
+
+/// Fills `rounded`, an array of the same type and size as `values`.
+#[pyfunction]
+pub fn round(values: Floats<'_>, rounded: Bound<'_, PyAny>, format: &str, seed: u64) -> PyResult<()> {
+    let py = rounded.py();
+    let done = match values {
+        Floats::Singles(values) => {
+            let mut rounded: PyReadwriteArrayDyn<'_, f32> = rounded.extract()?;
+            let (values, rounded) = (values.as_slice()?, rounded.as_slice_mut()?);
+            py.detach(|| tarpit::round_f32(values, rounded, format, seed))
+        }
+        Floats::Doubles(values) => {
+            let mut rounded: PyReadwriteArrayDyn<'_, f64> = rounded.extract()?;
+            let (values, rounded) = (values.as_slice()?, rounded.as_slice_mut()?);
+            py.detach(|| tarpit::round_f64(values, rounded, format, seed))
+        }
+    };
+    done.map_err(raise)
+}
+
+/// Runs the command line, and gives its exit status. `program` is how to start it again.
+#[pyfunction]
+pub fn command(py: Python<'_>, arguments: Vec<OsString>, program: Vec<OsString>) -> u8 {
+    py.detach(|| tarpit::cli::run(arguments, &program))
+}

@@ -1,0 +1,105 @@
+//! A function's keywords, each as the text that its flag would have.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tarpit::{ModelSource, Outputs, Question, SignalSource};
+
+use crate::arrays::Floats;
+use crate::error::Error;
+use crate::model::Model;
+
+/// Each keyword is removed as it is read, so that none can be ignored unseen.
+pub struct Flags<'py>(pub Bound<'py, PyDict>);
+
+#[derive(FromPyObject)]
+enum GivenModel<'py> {
+    Name(String),
+    Open(PyRef<'py, Model>),
+}
+
+#[derive(FromPyObject)]
+enum GivenSignal<'py> {
+    Name(String),
+    Array(Floats<'py>),
+}
+
+impl<'py> Flags<'py> {
+    pub fn take<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
+        let Some(value) = self.0.get_item(name)? else { return Ok(None) };
+        self.0.del_item(name)?;
+        value.extract().map(Some).map_err(Into::into)
+    }
+
+    pub fn parse<T: FromStr<Err: Display>>(&self, name: &str) -> PyResult<Option<T>> {
+        let Some(text) = self.take::<String>(name)? else { return Ok(None) };
+        let refuse = |cause| Error::new_err(format!("invalid value '{text}' for `{name}`: {cause}"));
+        text.parse().map(Some).map_err(refuse)
+    }
+
+    pub fn is_set(&self, name: &str) -> PyResult<bool> {
+        Ok(self.take(name)?.unwrap_or(false))
+    }
+
+    pub fn list<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Vec<T>> {
+        Ok(self.take(name)?.unwrap_or_default())
+    }
+
+    pub fn models(&self) -> PyResult<Vec<ModelSource>> {
+        let source = |given| match given {
+            GivenModel::Name(name) => ModelSource::Name(name),
+            GivenModel::Open(model) => ModelSource::Model(model.0.clone()),
+        };
+        let bare = self.take("equations")?.map(ModelSource::Equations);
+        Ok(self.list("model")?.into_iter().map(source).chain(bare).collect())
+    }
+
+    pub fn signal(&self) -> PyResult<Option<SignalSource>> {
+        Ok(match self.take("signal")? {
+            None => None,
+            Some(GivenSignal::Name(name)) => Some(SignalSource::Name(name)),
+            Some(GivenSignal::Array(floats)) => Some(floats.to_array()?.into()),
+        })
+    }
+
+    /// `max` is the keyword for the last size.
+    pub fn question(&self, max: &str) -> PyResult<Question> {
+        let mut question = Question::default();
+        question.models = self.models()?;
+        question.task = self.take("task")?;
+        question.words = self.take("words")?;
+        question.signal = self.signal()?;
+        question.repeat = self.is_set("repeat")?;
+        question.columns = self.list("columns")?;
+        question.criterion = self.parse("criterion")?;
+        question.set = self.list("set")?;
+        question.min = self.parse("min")?;
+        question.max = self.parse(max)?;
+        question.tolerance = self.parse("tolerance")?;
+        question.watch = self.list("watch")?;
+        question.reference = self.parse("reference")?;
+        question.seed = self.parse("seed")?.unwrap_or_default();
+        question.timeout = self.parse("timeout")?.unwrap_or_default();
+        question.memory = self.parse("memory")?.unwrap_or_default();
+        question.engine = self.parse("engine")?.unwrap_or_default();
+        question.threads = self.parse("threads")?;
+        Ok(question)
+    }
+
+    pub fn outputs(&self) -> PyResult<Outputs> {
+        let mut outputs = Outputs::default();
+        outputs.output = self.take("output")?;
+        outputs.plot = self.take("plot")?;
+        outputs.title = self.take("title")?;
+        Ok(outputs)
+    }
+
+    pub fn finish(self) -> PyResult<()> {
+        match self.0.keys().iter().next() {
+            Some(name) => Err(Error::new_err(format!("the keyword `{name}` was not read; this is a bug in tarpit"))),
+            None => Ok(()),
+        }
+    }
+}

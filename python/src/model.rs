@@ -1,0 +1,67 @@
+//! A model that is open.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use tarpit::ModelBuilder;
+
+use crate::arrays::Floats;
+use crate::error::raise;
+
+#[pyclass(frozen, module = "tarpit._tarpit")]
+pub struct Model(pub tarpit::Model);
+
+#[pymethods]
+impl Model {
+    #[staticmethod]
+    fn open(py: Python<'_>, name: &str) -> PyResult<Self> {
+        py.detach(|| tarpit::Model::open(name)).map(Self).map_err(raise)
+    }
+
+    #[staticmethod]
+    fn recurrence(equations: &str) -> PyResult<Self> {
+        tarpit::Model::from_equations(equations).map(Self).map_err(raise)
+    }
+
+    /// The keys of a model file come sorted by what they hold.
+    #[staticmethod]
+    fn build(
+        py: Python<'_>,
+        name: &str,
+        texts: Vec<(String, String)>,
+        lists: Vec<(String, Vec<String>)>,
+        numbers: Vec<(String, String)>,
+        params: Vec<(String, String)>,
+        weights: Vec<(String, Floats<'_>)>,
+    ) -> PyResult<Self> {
+        let mut builder = ModelBuilder::new(name);
+        for (key, text) in texts {
+            builder = builder.text(&key, &text);
+        }
+        for (key, items) in lists {
+            builder = builder.list(&key, &items);
+        }
+        for (key, number) in numbers {
+            builder = builder.number(&key, number);
+        }
+        for (name, number) in params {
+            builder = builder.param(&name, number);
+        }
+        for (name, floats) in weights {
+            builder = builder.weight(&name, floats.to_array()?);
+        }
+        py.detach(|| builder.build()).map(Self).map_err(raise)
+    }
+
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn digest(&self) -> String {
+        self.0.digest()
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.save(path)).map_err(raise)
+    }
+}

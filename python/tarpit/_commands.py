@@ -1,0 +1,260 @@
+"""A function for each command."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from . import _tarpit
+from ._arrays import Doubles, Floats, floats
+from ._keywords import Columns, Names, OneModel, Settings, Signal, Size, flags
+from ._model import Model, Path
+from ._reporter import Reporter, TarpitWarning
+from ._results import Explanation, NotMet, frame
+from ._text import several
+
+
+def sweep(
+    model: OneModel | Iterable[OneModel] | None = None,
+    precision: Names | None = None,
+    *,
+    equations: str | None = None,
+    task: str | None = None,
+    words: Path | None = None,
+    signal: Signal | None = None,
+    repeat: bool = False,
+    columns: Columns | None = None,
+    criterion: str | None = None,
+    set: Settings | None = None,
+    min: Size | None = None,
+    max: Size | None = None,
+    tolerance: float | str | None = None,
+    watch: Names | None = None,
+    reference: str | None = None,
+    seed: int | str | Iterable[int] | None = None,
+    timeout: float | None = None,
+    memory: int | str | None = None,
+    engine: str | None = None,
+    threads: int | None = None,
+    each: bool = False,
+    require: Size | None = None,
+    resume: Path | Iterable[Path] | None = None,
+    shard: str | None = None,
+    output: Path | None = None,
+    plot: Path | None = None,
+    title: str | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Finds the first size at which each model fails, at each precision.
+
+    Args:
+        model: A `Model`, a built-in name or a path, or a list of them.
+        precision: Such as `"bf16"` or `["q7.8", "fp32+store=fp16", "e5m{2..10}"]`.
+        equations: A bare recurrence, in place of a model.
+        task: A built-in task, a task file, a pattern such as `"a^n b^n"`, or `"all:MACHINE"`.
+        words: A CSV of labelled words, in place of a task.
+        signal: An array or tensor with a row for each step, a file, or `"noise:STEPS"`, in place of a task.
+        repeat: Loop the signal, up to `max`.
+        columns: The signal's columns to read: numbers from 1, or names in a file's header.
+        criterion: When a size fails, such as `"drift"` or `"collapse"`.
+        set: Values for params, such as `{"gain": [6, 7.5]}`.
+        min: The first size to search.
+        max: The last size to search.
+        tolerance: For drift: a distance such as `0.01`, or a share of the reference's peak (`"1%"` by default).
+        watch: For drift: the variables to compare.
+        reference: The precision that stands in for the true result.
+        seed: Seeds for stochastic rounding and for noise. Each has its own rows.
+        timeout: The seconds that a row may take: 60 by default, and 0 for no limit.
+        memory: The bytes that a row's tables may take (`"1G"` by default).
+        engine: How to compute. Every engine gives the same results.
+        threads: By default, one for each core.
+        each: Give the accuracy at every size, in place of thresholds.
+        require: The size to which every row must hold, which is then the default of `max`.
+        resume: CSV files whose finished rows are reused.
+        shard: `"K/N"` runs only the Kth of every N rows.
+        output: A file for the CSV.
+        plot: A file for an SVG.
+        title: The title of the plot.
+        progress: Whether long work shows a bar.
+
+    Returns:
+        The CSV's columns, and one for each param. Sizes are Python integers.
+
+    Raises:
+        Error: For bad usage or input.
+        NotMet: A row fell short of `require`.
+    """
+    given = flags(locals())
+    with Reporter(progress) as reporter:
+        table, is_met = _tarpit.sweep(given, reporter)
+    rows = frame(table, reporter.notes)
+    if not is_met:
+        shortfall = NotMet(reporter.notes[-1])
+        shortfall.rows = rows
+        raise shortfall
+    return rows
+
+
+def trace(
+    model: OneModel | None = None,
+    precision: Names | None = None,
+    *,
+    equations: str | None = None,
+    word: str | None = None,
+    signal: Signal | None = None,
+    repeat: bool = False,
+    columns: Columns | None = None,
+    max: Size | None = None,
+    watch: Names | None = None,
+    set: Settings | None = None,
+    seed: int | None = None,
+    engine: str | None = None,
+    output: Path | None = None,
+    plot: Path | None = None,
+    title: str | None = None,
+    progress: bool = True,
+) -> dict[Any, Doubles]:
+    """Gives the values after each step of one word, such as `"a^9 b^9"`, or of one signal.
+
+    `watch` names the variables, by default the states and `y`. The other keywords are those of `sweep`.
+
+    Returns:
+        For each variable, a float64 array with a row for each step and a column for each element. The start state has
+        no row. With several precisions the keys are pairs, such as `("bf16", "h")`.
+    """
+    given = flags(locals())
+    with Reporter(progress) as reporter:
+        series = _tarpit.trace(given, reporter)
+    if len({label for label, _, _ in series}) > 1:
+        return {(label, variable): values for label, variable, values in series}
+    return {variable: values for _, variable, values in series}
+
+
+def explain(
+    model: OneModel | None = None,
+    precision: str | None = None,
+    *,
+    equations: str | None = None,
+    task: str | None = None,
+    words: Path | None = None,
+    signal: Signal | None = None,
+    repeat: bool = False,
+    columns: Columns | None = None,
+    criterion: str | None = None,
+    set: Settings | None = None,
+    min: Size | None = None,
+    max: Size | None = None,
+    tolerance: float | str | None = None,
+    watch: Names | None = None,
+    reference: str | None = None,
+    seed: int | None = None,
+    timeout: float | None = None,
+    memory: int | str | None = None,
+    engine: str | None = None,
+    threads: int | None = None,
+    output: Path | None = None,
+    plot: Path | None = None,
+    title: str | None = None,
+    progress: bool = True,
+) -> Explanation:
+    """Says in plain words where and why a model fails at one precision, and what to widen.
+
+    The keywords are those of `sweep`.
+    """
+    given = flags(locals())
+    with Reporter(progress) as reporter:
+        table, text, svg = _tarpit.explain(given, reporter)
+    return Explanation(text, frame(table, reporter.notes), svg)
+
+
+def minimize(
+    model: OneModel | None = None,
+    *,
+    holds_to: Size | None = None,
+    family: str | None = None,
+    mixed: bool = False,
+    max_bits: int | None = None,
+    equations: str | None = None,
+    task: str | None = None,
+    words: Path | None = None,
+    signal: Signal | None = None,
+    repeat: bool = False,
+    columns: Columns | None = None,
+    criterion: str | None = None,
+    set: Settings | None = None,
+    min: Size | None = None,
+    tolerance: float | str | None = None,
+    watch: Names | None = None,
+    reference: str | None = None,
+    seed: int | None = None,
+    timeout: float | None = None,
+    memory: int | str | None = None,
+    engine: str | None = None,
+    threads: int | None = None,
+    output: Path | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Finds the formats of fewest bits that hold up to a size. The keywords not listed here are those of `sweep`.
+
+    Args:
+        holds_to: The size to hold up to; by default, the end of the signal or of the words.
+        family: `"float"` or `"fixed"`; by default, both.
+        mixed: Go on to narrow each variable and the weights.
+        max_bits: The widest format to try: 64 by default.
+
+    Returns:
+        Rows as from `sweep`, the cheapest first. If no format holds it warns, and gives the one that gets furthest.
+    """
+    given = flags(locals())
+    with Reporter(progress) as reporter:
+        table, is_met = _tarpit.minimize(given, reporter)
+    if not is_met:
+        warnings.warn(reporter.notes[-1], TarpitWarning, stacklevel=2)
+    return frame(table, reporter.notes)
+
+
+def check(
+    rows: pd.DataFrame | Path | Iterable[Path],
+    *,
+    model: Model | Iterable[Model] = (),
+    signal: ArrayLike | None = None,
+    engine: str | None = None,
+    threads: int | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Runs the rows of a sweep again.
+
+    Args:
+        rows: What `sweep` gave, or its CSV files.
+        model: The models that the rows name and that have no file.
+        signal: The array that the rows were run on, if they were.
+
+    Returns:
+        What each row that has moved was, and is now. So it is empty if none has.
+    """
+    source = {"csv": rows.to_csv(index=False)} if isinstance(rows, pd.DataFrame) else {"files": rows}
+    models = [each if isinstance(each, Model) else Model(each) for each in several(model)]
+    given = flags({**source, "model": models, "engine": engine, "threads": threads})
+    if signal is not None:
+        given["signal"] = floats(signal, "the signal")
+    with Reporter(progress) as reporter:
+        table, _ = _tarpit.check(given, reporter)
+    return frame(table, reporter.notes)
+
+
+def round(values: ArrayLike, format: str, *, seed: int = 0) -> Floats:
+    """Rounds each element once, to a format such as `"e4m3fn"`, `"q7.8:sat"` or `"bf16:sr"`. `seed` is for `sr`.
+
+    Returns:
+        A new array of the same shape: float32 for floats of up to 32 bits, and else float64.
+
+    Raises:
+        Error: That type cannot hold a result.
+    """
+    array = floats(values)
+    rounded = np.empty_like(array)
+    _tarpit.round(array, rounded, format, seed)
+    return rounded

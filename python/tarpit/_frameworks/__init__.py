@@ -1,0 +1,68 @@
+"""Reads the live modules of PyTorch and Keras. Each framework is imported only when it is asked for."""
+
+from collections.abc import Sequence
+
+from .._model import Model
+from .._reporter import Reporter
+from .stages import build
+
+
+def from_torch(
+    module: object,
+    example: object = None,
+    *,
+    name: str | None = None,
+    alphabet: Sequence[str] = (),
+    logits: Sequence[str] = (),
+    threshold: float | None = None,
+) -> Model:
+    """Makes a model of what a PyTorch module computes in eval mode. The module is left as it was.
+
+    The model's fp64 trace is compared with the module's own output, on `example` and on random input.
+
+    Args:
+        module: A module, or a list of modules of which each feeds the next.
+        example: An input of two steps or more, as `forward` takes it; or a tuple of all its arguments.
+        name: What rows call the model.
+        alphabet: Symbols in place of numbers: one for each input, or for each row of an embedding.
+        logits: With `alphabet`, the symbol that each output of a next-symbol predictor stands for.
+        threshold: With `logits`, the probability that each symbol of an accepted word must exceed.
+
+    Raises:
+        Error: The module does something that is not read, or the comparison fails.
+    """
+    from .torch_modules import read
+
+    stages = read(module, example)
+    return build(name or type(module).__name__, stages, alphabet, logits, threshold, reporter=Reporter(stacklevel=4))
+
+
+def from_keras(
+    model: object,
+    example: object = None,
+    *,
+    name: str | None = None,
+    alphabet: Sequence[str] = (),
+    logits: Sequence[str] = (),
+    threshold: float | None = None,
+) -> Model:
+    """Makes a model of what a Keras model computes in inference. The Keras model is left as it was.
+
+    The model's fp64 trace is compared with Keras's own output, on `example` and on random input.
+
+    Args:
+        model: A `Sequential` or functional model, a layer, or a list of layers of which each feeds the next.
+        example: An input of shape `[batch, steps, inputs]`, or without the batch.
+        name: What rows call the model.
+        alphabet: Symbols in place of numbers: one for each input, or for each row of an embedding.
+        logits: With `alphabet`, the symbol that each output of a next-symbol predictor stands for.
+        threshold: With `logits`, the probability that each symbol of an accepted word must exceed.
+
+    Raises:
+        Error: The model has a layer that is not read, or the comparison fails.
+    """
+    from .keras_layers import read
+
+    stages = read(model, example)
+    name = name or str(getattr(model, "name", "layers"))
+    return build(name, stages, alphabet, logits, threshold, reporter=Reporter(stacklevel=4))
