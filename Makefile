@@ -1,7 +1,13 @@
 TARPIT := target/release/tarpit
 VENV := target/venv
+PYTHON_VENV := target/venv-python
+FRAMEWORKS_VENV := target/venv-frameworks
 
-.PHONY: reports retrain test fuzz bench lint build setup venv
+# The extension is built for Python's stable ABI, so it needs no interpreter and links to none.
+export PYO3_NO_PYTHON := 1
+export PYO3_BUILD_EXTENSION_MODULE := 1
+
+.PHONY: reports retrain test test-python test-frameworks test-install fuzz bench lint build extension setup venv
 
 reports: build
 	$(TARPIT) reproduce -o reports
@@ -13,9 +19,26 @@ retrain: build
 	cp target/retrained/training.csv data/
 	$(MAKE) reports
 
-test: setup
+# With `--workspace` everywhere, the tests and the extension share one build of the library.
+test: test-python
 	@scripts/install parallel
-	cargo test --locked
+	cargo test --locked --workspace
+
+test-python: extension
+	@scripts/venv $(PYTHON_VENV) python/requirements.txt
+	PYTHONPATH=target/debug/python $(PYTHON_VENV)/bin/pytest python/tests --ignore python/tests/frameworks
+
+# PyTorch and Keras take some 5 GB.
+test-frameworks: extension
+	@scripts/venv $(FRAMEWORKS_VENV) python/tests/frameworks/requirements.txt
+	PYTHONPATH=target/debug/python $(FRAMEWORKS_VENV)/bin/pytest python/tests/frameworks
+
+test-install: setup
+	scripts/test-install
+
+extension: setup
+	cargo build --locked --workspace --lib --bins --tests
+	@scripts/stage-package target/debug
 
 # `make fuzz FOR=60 ONLY=onnx` runs one target for a minute.
 FOR := 600
@@ -24,13 +47,15 @@ fuzz: setup
 	fuzz/run $(FOR) $(ONLY)
 
 # `make bench ONLY=peers` runs one group.
-bench: build venv
+bench: setup venv
+	cargo build --release --locked --workspace
+	@scripts/stage-package target/release
 	@$(VENV)/bin/python -B -m benches --tarpit $(TARPIT) $(ONLY)
 
 lint: venv
-	$(VENV)/bin/ruff check --config benches/pyproject.toml .
-	$(VENV)/bin/ruff format --check --config benches/pyproject.toml .
-	$(VENV)/bin/mypy --strict --config-file benches/pyproject.toml .
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
 
 build: setup
 	cargo build --release --locked

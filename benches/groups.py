@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from . import host, model
+from . import host, model, package
 from .model import LSTM10, A, B, Lstm
 from .peers import arrays, jit, narrow, wide, yardstick
 from .peers.narrow import Narrow, Singles
@@ -169,10 +169,32 @@ def counter(bench: Bench) -> Iterator[Row]:
     yield memory(what, cost.megabytes)
 
 
+def large(bench: Bench) -> Iterator[Row]:
+    steps = 100
+    flags = f"-p fp16 --signal noise:{steps} --tolerance 10%"
+    sweep = Sweep([str(model.generate_wide(1024)), *flags.split()], {"status": "holds", "holds_to": str(steps)})
+    [cost] = bench.tarpit.race(sweep)
+    yield memory("An LSTM of 1,024 units, fp16", cost.megabytes)
+
+
+def python(bench: Bench) -> Iterator[Row]:
+    module = package.beside(bench.tarpit)
+    if module is None:
+        yield Row("Python", "skipped: needs the package that `make bench` puts beside the binary")
+        return
+    milliseconds = 1000 * package.sweep_seconds(module)
+    yield Row("`sweep` from Python, time", f"{figure(milliseconds)} ms", target=at_most(milliseconds, 5, "ms"))
+    for name in package.CASTS:
+        ours, theirs = package.round_seconds(module, name)
+        what, ratio = f"`round` of 10^7 floats to {name}, time", ours / theirs
+        yield Row(what, f"{figure(1000 * ours)} ms", f"{figure(ratio)} × ml_dtypes", at_most(ratio, 2))
+
+
 def memory(what: str, megabytes: float) -> Row:
     return Row(f"{what}, memory", f"{figure(megabytes)} MB", target=at_most(megabytes, MOST_MEGABYTES, "MB"))
 
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    group.__name__: group for group in (formats, peers, word, scalar, mpfr, threads, auto, scale, stack, counter)
+    group.__name__: group
+    for group in (formats, peers, word, scalar, mpfr, threads, auto, scale, stack, counter, large, python)
 }

@@ -5,6 +5,9 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from safetensors.numpy import save_file
+
 from .host import HERE, scratch
 
 LSTM10 = HERE / "lstm10.toml"
@@ -46,4 +49,19 @@ def generate(units: int) -> Path:
         lines.append(f"b{gate} = {vector(units, 0.5)}")
     path = scratch(f"lstm{units}.toml")
     path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def generate_wide(units: int) -> Path:
+    """Writes an LSTM with as many inputs as units, whose weights are float32 in a safetensors file."""
+    source = np.random.default_rng(0)
+    shapes = {"W": (units, units), "U": (units, units), "b": (units,)}
+    weights = {
+        kind + gate: (source.uniform(-1, 1, shape) / units**0.5).astype(np.float32)
+        for kind, shape in shapes.items()
+        for gate in GATES
+    }
+    path = scratch(f"wide{units}.toml")
+    save_file(weights, path.with_suffix(".safetensors"))
+    path.write_text(f'cell = "lstm"\ninputs = {units}\nweights = "{path.stem}.safetensors"\n')
     return path

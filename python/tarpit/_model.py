@@ -50,7 +50,9 @@ class Model:
         if equations is not None and len(given) == 1 and not (weights or params or name):
             return cls._of(_tarpit.Model.recurrence(equations))
         if not isinstance(weights, Mapping | None):
-            raise Error("`weights` maps names to arrays; `tarpit.Model(path)` opens a model whose weights are in a file")
+            raise Error(
+                "`weights` maps names to arrays; `tarpit.Model(path)` opens a model whose weights are in a file"
+            )
         strings, lists, numbers = [], [], []
         for key, value in given.items():
             if isinstance(value, str | os.PathLike):

@@ -51,7 +51,7 @@ class Call:
         try:
             torch.set_default_dtype(dtype if self.is_wide else default)
             # TorchScript would fuse operators after its first runs.
-            with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined, unused-ignore]
+            with torch.inference_mode(), torch.jit.optimized_execution(False):
                 if not record:
                     return self.driver(module, given), recorder
                 with recorder:

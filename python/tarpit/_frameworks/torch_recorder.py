@@ -48,7 +48,7 @@ Origins = frozenset[Origin]
 class Recorder(TorchDispatchMode):
     def __init__(self, given: torch.Tensor, names: Mapping[int, str]) -> None:
         """`names` has the module of each parameter, by the parameter's `id`."""
-        super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
+        super().__init__()
         self.names = names
         self.escape: str | None = None
         # By storage, which views share. The tensor is kept so that no other takes its address.

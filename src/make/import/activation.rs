@@ -17,6 +17,16 @@ impl Activation {
         Self { name: function.to_owned(), formula: format!("{function}($)") }
     }
 
+    /// Named after the function that it calls, if it is one call and no more.
+    pub fn of_formula(formula: &str) -> Self {
+        let name = match formula.strip_suffix("($)") {
+            Some(function) if is_name(function) => function,
+            _ if formula == Self::softmax(false).formula => "softmax",
+            _ => "custom",
+        };
+        Self { name: name.to_owned(), formula: formula.to_owned() }
+    }
+
     /// The activation that ONNX calls `name`. It draws an alpha or a beta only if it takes one.
     pub fn of_onnx(
         name: &str,

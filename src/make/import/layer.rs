@@ -6,33 +6,44 @@ use super::tensor::Tensor;
 use crate::base::error::Result;
 use crate::base::text::count;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// The kind of a recurrent layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Kind {
+    /// With the states `h` and `c`.
     Lstm,
+    /// With a reset gate and an update gate.
     Gru,
+    /// With no gates.
     Rnn,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Whose order of gates and of operations a layer has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Framework {
+    /// The gates are `i f g o`, or `r z n`.
     PyTorch,
+    /// The gates are `i o f g`, or `z r n`.
     Onnx,
+    /// The gates are `i f g o`, or `z r n`.
+    Keras,
 }
 
 impl Kind {
     /// The gates, in the order of their rows.
-    pub fn gates(self, framework: Framework) -> &'static [&'static str] {
+    pub(super) fn gates(self, framework: Framework) -> &'static [&'static str] {
         match (self, framework) {
-            (Self::Lstm, Framework::PyTorch) => &["i", "f", "g", "o"],
+            (Self::Lstm, Framework::PyTorch | Framework::Keras) => &["i", "f", "g", "o"],
             (Self::Lstm, Framework::Onnx) => &["i", "o", "f", "g"],
             (Self::Gru, Framework::PyTorch) => &["r", "z", "n"],
-            (Self::Gru, Framework::Onnx) => &["z", "r", "n"],
+            (Self::Gru, Framework::Onnx | Framework::Keras) => &["z", "r", "n"],
             (Self::Rnn, _) => &[""],
         }
     }
 
     /// The default for the gates, the candidate and the output, as far as it has them.
-    pub fn activations(self) -> Vec<Activation> {
+    pub(super) fn activations(self) -> Vec<Activation> {
         let names: &[&str] = match self {
             Self::Lstm => &["sigmoid", "tanh", "tanh"],
             Self::Gru => &["sigmoid", "tanh"],
@@ -121,6 +132,7 @@ impl Layer {
                 out.line(match self.framework {
                     Framework::PyTorch => format!("{h} = ({h} - {n}) * {z} + {n}"),
                     Framework::Onnx => format!("{h} = (1 - {z}) * {n} + {z} * {h}"),
+                    Framework::Keras => format!("{h} = {z} * {h} + (1 - {z}) * {n}"),
                 });
             }
             Kind::Lstm => {
@@ -185,8 +197,9 @@ impl Writer<'_> {
         let pc = term("p", layer.peepholes.as_ref(), &["i", "o", "f"], &format!(" * c{tag}"))?;
         Ok(match layer.framework {
             _ if is_reset && layer.resets_product => format!("{wx}{bx} + r{tag} * ({uh}{bh})"),
-            Framework::PyTorch if !bh.is_empty() => format!("{wx}{bx} + ({uh}{bh})"),
-            Framework::PyTorch => format!("{wx}{bx} + {uh}"),
+            Framework::Keras if layer.kind == Kind::Lstm => format!("{wx} + {uh}{bx}{bh}"),
+            Framework::PyTorch | Framework::Keras if !bh.is_empty() => format!("{wx}{bx} + ({uh}{bh})"),
+            Framework::PyTorch | Framework::Keras => format!("{wx}{bx} + {uh}"),
             Framework::Onnx => format!("{wx} + {uh}{pc}{bx}{bh}"),
         })
     }

@@ -45,6 +45,16 @@ impl Stage {
         matches!(self, Self::Activation(activation) if activation.name == "softmax")
     }
 
+    /// How many numbers it takes, if it says.
+    fn inputs(&self) -> Option<usize> {
+        match self {
+            Self::Embedding(table) => Some(table.dims[0]),
+            Self::Layer(layer) => Some(layer.inputs()),
+            Self::Linear(matrix, ..) => Some(matrix.dims[1]),
+            Self::Arithmetic(..) | Self::Activation(_) | Self::Skip(_) => None,
+        }
+    }
+
     fn describe(&self) -> String {
         match self {
             Self::Embedding(table) => format!("embedding of {} in {}", count(table.dims[0], "symbol"), table.dims[1]),
@@ -156,11 +166,12 @@ pub fn write(Chain { mut stages, mut notes }: Chain, options: &Options) -> Resul
     {
         notes.push(Note::LeftOut(format!("the softmax {}, since `logits` are what goes into one", quoted(&name))));
     }
-    let inputs = match stages.first() {
-        _ if stages.len() > MAX_STAGES => bail!("the network has more than the limit of {MAX_STAGES} stages"),
-        Some((_, Stage::Embedding(table))) => table.dims[0],
-        Some((_, Stage::Layer(layer))) => layer.inputs(),
-        _ => bail!("there is no recurrent layer to take; name one with `--layers`"),
+    if stages.len() > MAX_STAGES {
+        bail!("the network has more than the limit of {MAX_STAGES} stages");
+    }
+    let has_layer = stages.iter().any(|(_, stage)| matches!(stage, Stage::Layer(_)));
+    let Some(inputs) = stages.iter().find_map(|(_, stage)| stage.inputs()).filter(|_| has_layer) else {
+        bail!("there is no recurrent layer to take; name one with `--layers`");
     };
     let mut equations = Equations::default();
     let readout = equations.write(&stages)?;

@@ -1,0 +1,120 @@
+"""Models from arrays, and `round`."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tarpit
+
+W = np.array([[0.5, 0.25], [-0.125, 0.75]])
+
+
+def linear(matrix=W, **keys):
+    return tarpit.Model.from_equations("state h; h = W @ h + x", weights={"W": matrix}, inputs=2, **keys)
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        W,
+        W.tolist(),
+        W.T.copy().T,
+        W.astype(">f4"),
+        W.astype(np.float16),
+        W.astype(ml_dtypes.bfloat16),
+        W.repeat(2, 1)[:, ::2],
+    ],
+)
+def test_weights_of_any_type_and_layout(matrix):
+    signal = np.arange(10).reshape(5, 2)
+    h, expected = np.zeros(2), []
+    for x in signal:
+        h = W @ h + x
+        expected.append(h)
+    assert np.array_equal(tarpit.trace(linear(matrix), "fp64", signal=signal)["h"], expected)
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        W * 1j,
+        W * np.nan,
+        [[1, 2], [3]],
+        "1 - k",
+        np.full((2, 2), 2**53 + 1),
+        np.ones((2, 3)),
+        np.ma.masked_less(W, 0),
+        None,
+    ],
+)
+def test_weights_that_would_change_are_refused(matrix):
+    with pytest.raises(tarpit.Error, match="W"):
+        linear(matrix)
+
+
+@pytest.mark.parametrize(
+    "signal", [np.zeros((0, 2)), np.ones((3, 3)), np.ones((2, 3, 2)), np.float64(1), np.full((3, 2), np.nan)]
+)
+def test_a_bad_signal_is_refused(signal):
+    with pytest.raises(tarpit.Error):
+        tarpit.sweep(linear(), "bf16", signal=signal)
+
+
+def test_an_unknown_key_is_refused():
+    with pytest.raises(tarpit.Error, match="readout"):
+        linear(readuot="h")
+
+
+def test_two_models_need_two_names():
+    with pytest.raises(tarpit.Error, match="two models"):
+        tarpit.sweep([linear(), linear(W.T)], "bf16", signal="noise:5")
+    rows = tarpit.sweep([linear(name="a"), linear(W.T, name="b")], "bf16", signal="noise:5")
+    assert rows.model.tolist() == ["a", "b"]
+
+
+def test_a_saved_model_gives_the_same_rows(command):
+    model = tarpit.Model.from_equations(
+        "state c; c = c + W @ x", weights={"W": [[1, -1]]}, alphabet=["a", "b"], readout="0.5 - abs(c)", task="anbn"
+    )
+    model.save("net.toml")
+    assert tarpit.Model("net.toml").digest == model.digest
+    assert tarpit.sweep(model, "e5m2").first_failure[0] == 9
+    assert ",9," in command("sweep", "net.toml", "-p", "e5m2").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        ("bf16", ml_dtypes.bfloat16),
+        ("fp16", np.float16),
+        ("e4m3fn", ml_dtypes.float8_e4m3fn),
+        ("e5m2", ml_dtypes.float8_e5m2),
+    ],
+)
+def test_round_is_the_cast(name, dtype):
+    values = np.random.default_rng(0).integers(2**32, size=(200, 100), dtype=np.uint32).view(np.float32).T
+    with np.errstate(all="ignore"):
+        expected = values.astype(dtype).astype(np.float32)
+    rounded = tarpit.round(values, name)
+    assert rounded.dtype == np.float32
+    assert np.array_equal(rounded, expected, equal_nan=True)
+
+
+def test_a_double_is_rounded_once():
+    # By way of float32 it would become a tie, and go down.
+    assert tarpit.round(1 + 2**-8 + 2**-40, "bf16") == 1 + 2**-7
+    assert tarpit.round([], "bf16").shape == (0,)
+    assert tarpit.round(0.1, "bf16").shape == ()
+
+
+def test_stochastic_rounding_follows_its_seed():
+    values = np.full(4000, 1 + 2**-9)
+    rounded = tarpit.round(values, "bf16:sr", seed=1)
+    assert np.array_equal(rounded, tarpit.round(values, "bf16:sr", seed=1))
+    assert not np.array_equal(rounded, tarpit.round(values, "bf16:sr", seed=2))
+    assert 0.2 < (rounded > 1).mean() < 0.3
+
+
+def test_a_result_that_the_array_cannot_hold_is_refused():
+    with pytest.raises(tarpit.Error, match="32-bit"):
+        tarpit.round(np.float32([2]), "q0.31:sat")

@@ -1,0 +1,77 @@
+"""The command, the GIL, Ctrl-C and progress."""
+
+import doctest
+import signal
+from pathlib import Path
+
+import pytest
+
+import tarpit
+
+ENDLESS = 'equations="state s; s = s + 1", criterion="collapse", engine="exhaustive", timeout=0'
+
+
+def test_the_package_is_the_command(command, python):
+    for line, status in [("sweep stack -p bf16", 0), ("sweep stack -p bf16 --require 99", 1), ("swep", 2), ("-h", 0)]:
+        expected = command(*line.split(), status=status)
+        child = python("-m", "tarpit", *line.split())
+        assert child.communicate() == (expected.stdout, expected.stderr)
+        assert child.returncode == status
+
+
+def test_the_command_does_not_wait_for_numpy(python):
+    child = python("-c", "import sys, tarpit.__main__; print('numpy' in sys.modules)")
+    assert child.communicate()[0] == "False\n"
+
+
+def test_the_package_has_its_names_and_its_example_runs():
+    assert all(getattr(tarpit, name).__doc__ for name in tarpit.__all__)
+    assert doctest.testmod(tarpit) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        f'sweep(precision="fp64", {ENDLESS})',
+        f'explain(precision="fp64", max=10**15, {ENDLESS})',
+        f"minimize(holds_to=10**15, {ENDLESS})",
+        'trace("lstm-counter", "mpfr4000", word="a^10000000", watch="c")',
+    ],
+)
+def test_a_long_call_shows_progress_lets_threads_run_and_stops_on_ctrl_c(python, call):
+    # The thread can answer only if the call has released the GIL.
+    Path("long.py").write_text(f"""
+import os, signal, threading, tarpit
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGUSR1, lambda *_: None)
+reader, writer = os.pipe()
+os.set_blocking(writer, False)
+signal.set_wakeup_fd(writer)
+threading.Thread(target=lambda: os.read(reader, 1) and print("thread", flush=True), daemon=True).start()
+try:
+    tarpit.{call}
+except KeyboardInterrupt:
+    print("interrupted", tarpit.sweep("lstm-counter", "bf16").first_failure[0])
+""")
+    child = python("long.py")
+    try:
+        assert child.stderr.read(1) == "\n", "a bar starts with a carriage return"
+        child.send_signal(signal.SIGUSR1)
+        assert child.stdout.readline() == "thread\n"
+        child.send_signal(signal.SIGINT)
+        assert child.communicate(timeout=120)[0] == "interrupted 257\n"
+    finally:
+        child.kill()
+
+
+def test_progress_can_be_turned_off(capfd):
+    rows = tarpit.sweep(
+        equations="state s; s = s + 1",
+        precision="fp64",
+        criterion="collapse",
+        engine="exhaustive",
+        timeout=0.7,
+        progress=False,
+    )
+    assert rows.status.tolist() == ["stopped"]
+    assert capfd.readouterr() == ("", "")
