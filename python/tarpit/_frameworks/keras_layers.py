@@ -40,8 +40,8 @@ def read(model: Any, example: object) -> Sequence[Stage]:
             )
     layers = [layer for part in parts for layer in _chain(part)]
     stages = [stage for layer in layers for stage in _stages(layer)]
-    step = () if stages and isinstance(stages[0], Embedding) else (width(stages),)
-    width(stages)
+    size = width(stages)
+    step = () if isinstance(stages[0], Embedding) else (size,)
     batch, steps = _fixed_sizes(parts[0], layers)
     inputs = {"random input": probe(stages, (batch or 1, steps or PROBE_STEPS, *step), seed=1)}
     if example is not None:
@@ -160,6 +160,8 @@ def _stages(layer: Any) -> Iterator[Stage]:
         case "ELU":
             yield Activation(layer.name, elu(layer.alpha))
         case "Softmax":
+            if layer.axis not in (-1, [-1], (-1,)):
+                raise _refusal(layer, "has an axis other than -1")
             yield Activation(layer.name, FORMULAS["softmax"])
         case _:
             raise _refusal(layer, f"is a `{type(layer).__name__}`")
@@ -212,9 +214,9 @@ def _formula(layer: Any, function: Any) -> str:
     return ACTIVATIONS[name.replace("_", "")]
 
 
-def _kind(layer: object) -> str | None:
+def _kind(layer: object) -> str:
     """The class, if it is Keras's own. A subclass may compute anything."""
-    return type(layer).__name__ if type(layer).__module__.startswith("keras.") else None
+    return type(layer).__name__ if type(layer).__module__.startswith("keras.") else ""
 
 
 def _array(tensor: Any) -> Doubles:

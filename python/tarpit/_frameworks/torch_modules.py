@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from .._arrays import Doubles, doubles
 from .._tarpit import Error
 from .compare import PROBE_STEPS, difference, mismatch, probe
-from .stages import Embedding, Stage, width
+from .stages import Stage, width
 from .torch_recorder import Recorder
 
 # As a share of the output's peak. It leaves room for float32; a narrower module is run again in float64.
@@ -99,8 +99,6 @@ def _read_call(call: Call, *, has_example: bool) -> Sequence[Stage]:
     width(stages)
     if steps == 1:
         raise OneStep
-    if call.is_symbols and not isinstance(stages[0], Embedding):
-        call = replace(call, is_symbols=False)
     if has_example:
         _compare(stages, call, steps, "the example")
     # Other input shows up any number that `forward` took from the first, and that passed for a constant.
@@ -146,10 +144,10 @@ def _is_floats(example: object) -> bool:
 def _guesses(module: nn.Module, has_embedding: bool) -> Iterator[tuple[Doubles, bool]]:
     """Inputs that the module may take, and whether they are symbols."""
     if has_embedding:
-        for shape in ((1, PROBE_STEPS), (PROBE_STEPS, 1), (PROBE_STEPS,)):
+        for shape in ([1, PROBE_STEPS], [PROBE_STEPS, 1], [PROBE_STEPS]):
             yield np.zeros(shape), True
     for size in dict.fromkeys(weight.shape[1] for weight in module.parameters() if weight.ndim > 1):
-        for shape in ((1, PROBE_STEPS, size), (PROBE_STEPS, 1, size), (PROBE_STEPS, size), (1, size, PROBE_STEPS)):
+        for shape in ([1, PROBE_STEPS, size], [PROBE_STEPS, 1, size], [PROBE_STEPS, size], [1, size, PROBE_STEPS]):
             yield np.ones(shape), False
 
 

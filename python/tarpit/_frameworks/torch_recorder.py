@@ -128,6 +128,8 @@ class Recorder(TorchDispatchMode):
         if len(sources) > 1:
             raise Unreadable(f"`{operator}` of two values that both follow from the input")
         [source], [before] = sources, befores
+        if any(output.nbytes < output.untyped_storage().nbytes() for output in outputs):
+            raise Unreadable(f"`{operator}`, in place on a part of a tensor")
         key = self._key(before, operator, arguments, {source})
         if key not in self.known:
             self.known[key] = [torch_operators.stage(operator, arguments, source, self._name(operator, arguments))]

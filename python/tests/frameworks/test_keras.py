@@ -81,9 +81,16 @@ def test_an_embedding_reads_symbols():
     np.testing.assert_allclose(ours, model.predict(np.array([[0, 0, 1]]), verbose=0)[0], rtol=0, atol=1e-6)
 
 
-class Doubled(layers.GRU):
-    def call(self, sequences):
-        return 2 * super().call(sequences)
+class Doubled(layers.Dense):
+    def call(self, inputs):
+        return 2 * super().call(inputs)
+
+
+def patched():
+    model = sequential(layers.GRU(2), layers.Dense(2))
+    call = model.layers[1].call
+    model.layers[1].call = lambda inputs, training=None: 1.001 * call(inputs)
+    return model
 
 
 def tanh(x):
@@ -101,12 +108,13 @@ REFUSED = {
     "`LayerNormalization`": lambda: sequential(layers.GRU(2), layers.LayerNormalization()),
     "`Masking`": lambda: sequential(layers.Masking(), layers.GRU(2)),
     "not 1x1": lambda: sequential(layers.Conv1D(2, 3), layers.GRU(2)),
-    "`Doubled`": lambda: sequential(Doubled(2)),
+    "`Doubled`": lambda: sequential(layers.GRU(2), Doubled(2)),
     "activation `tanh`": lambda: sequential(layers.GRU(2, activation=tanh)),
     "several tensors": lambda: functional(lambda x: layers.Add()([x, steps(layers.GRU, 3)(x)])),
     "an operation": lambda: functional(lambda x: 2 * layers.GRU(3)(x)),
     "other than `h`": lambda: functional(lambda x: layers.LSTM(3, return_state=True)(x)[2]),
-    "differs": lambda: sequential(steps(layers.GRU), layers.Softmax(axis=1)),
+    "differs": patched,
+    "axis": lambda: sequential(steps(layers.GRU), layers.Softmax(axis=1)),
     "no weights yet": lambda: layers.GRU(2),
     "no LSTM": lambda: sequential(layers.Dense(2)),
     "load_model": lambda: "net.keras",

@@ -122,6 +122,12 @@ def keeps_state(net, x):
     return output
 
 
+def clamps_one_unit(net, x):
+    output = net.rnn(x)[0]
+    output[..., 0].clamp_(-100, 100)
+    return output
+
+
 def clamps_state(net, x):
     h = None
     for step in x.unbind(1):
@@ -139,7 +145,8 @@ REFUSED = {
     "cell state": lambda: Net(lambda net, x: net.rnn(x)[1][1], rnn=nn.LSTM(3, 4, batch_first=True)),
     "dropout": lambda: Net(lambda net, x: F.dropout(net.rnn(x)[0], 1e-9)),
     "looks at": lambda: Net(lambda net, x: net.rnn(x if x.max() < 1e9 else -x)[0]),
-    "start state": lambda: Net(lambda net, x: net.rnn(x, net.rnn(x)[1])[0]),
+    "start state": lambda: Net(lambda net, x: net.rnn(x, net.first(x)[1])[0], first=nn.GRU(3, 4, batch_first=True)),
+    "part of a tensor": lambda: Net(clamps_one_unit),
     "between steps": lambda: Net(clamps_state, cell=nn.GRUCell(3, 4)),
     "no LSTM": lambda: nn.Linear(3, 2),
     "differs": lambda: Net(lambda net, x: net.rnn(x)[0][:, 0]),

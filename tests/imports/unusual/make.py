@@ -149,6 +149,6 @@ torch.save(net.state_dict() | {"fc.lora_A": torch.ones(1, 2)}, "adapted-head.pt"
 torch.save(net.state_dict() | {"fc.bias": net.fc.bias.detach().to(torch.float8_e4m3fn)}, "float8-bias.pt")
 torch.onnx.export(Net(lambda net, h: net.fc(h[-1].half().float())), (X,), "half.onnx", dynamo=False)
 
-with open("expected.csv", "w") as file:
+with pathlib.Path("expected.csv").open("w") as file:
     rows = [(name, " ".join(f"{value:.8f}" for value in y.flatten().tolist())) for name, y in expected.items()]
     csv.writer(file, lineterminator="\n").writerows([("file", "y"), *rows])
