@@ -53,7 +53,7 @@ pub use base::array::Array;
 pub use base::error::Error;
 pub use base::text::printable;
 pub use exec::Engine;
-pub use make::import::Nonlinearity;
+pub use make::import::{Framework, LayerKind, Network, Nonlinearity, Recurrent};
 pub use model::Model;
 pub use number::Precision;
 pub use report::{Column, ColumnType, CsvWriter, Datum, Number, Row, table};

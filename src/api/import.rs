@@ -9,7 +9,7 @@ use super::monitor::Monitor;
 use super::output::ModelWithWeights;
 use crate::base::array::Array;
 use crate::base::error::{Place, Result, bail};
-use crate::make::import::{self, Imported, Nonlinearity, Note, Options};
+use crate::make::import::{self, Imported, Network, Nonlinearity, Note, Options};
 use crate::model::{Model, read_with_tensors, tensors};
 use crate::number::Value;
 
@@ -59,6 +59,11 @@ impl Import {
         let file = tensors::write(arrays.iter().map(|(name, shape, values)| (name.as_str(), &shape[..], &values[..])))?;
         drop(arrays);
         into_model(name, import::read(&file, None, &self.options(IN_MEMORY)?)?, monitor)
+    }
+
+    /// Reads a network that is given stage by stage. It has no use for `layers`, `head` or `activation`.
+    pub fn network(&self, name: &str, network: &Network, monitor: &mut dyn Monitor) -> Result<Model> {
+        into_model(name, network.write(&self.options(IN_MEMORY)?)?, monitor)
     }
 
     fn options(&self, weights_name: &str) -> Result<Options> {

@@ -5,6 +5,7 @@
 mod activation;
 mod dict;
 mod layer;
+mod live;
 mod network;
 mod onnx;
 mod sparse;
@@ -16,6 +17,8 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+pub use self::layer::{Framework, Kind as LayerKind};
+pub use self::live::{Network, Recurrent};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::shorten;
 use crate::base::text_file;
@@ -114,8 +117,8 @@ pub fn weights_path(model: &Path, source: &Path) -> PathBuf {
 /// Every refusal of a network from Keras. `sign` is how the file shows that it is one.
 fn keras_refusal(sign: &str) -> Error {
     Error::new(format!(
-        "{sign}. Networks from Keras are not read; write the cell's equations in a model file, \
-         with the arrays of `get_weights()`"
+        "{sign}. Networks from Keras are not read from files; in Python, give the loaded model to \
+         `tarpit.from_keras`, and `save` what it returns"
     ))
 }
 
