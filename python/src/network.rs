@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use tarpit::{Framework, Import, LayerKind, Recurrent};
 
 use crate::arrays::{self, Floats};
-use crate::error::{Error, raise};
+use crate::error::Error;
 use crate::listener::Listener;
 use crate::model::Model;
 

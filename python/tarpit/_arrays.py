@@ -21,7 +21,7 @@ def floats(values: object, what: str = "the array") -> Floats:
     except ValueError as cause:
         raise Error(f"{what} is not an array of numbers: {cause}") from None
     # The types of ml_dtypes, such as bfloat16, are not of NumPy's kinds.
-    is_number = array.dtype.kind in "biuf" or type(array.dtype.type()).__module__.startswith("ml_dtypes")
+    is_number = array.dtype.kind in "biuf" or array.dtype.type.__module__.startswith("ml_dtypes")
     if not is_number or "complex" in array.dtype.name:
         raise Error(f"{what} holds `{array.dtype}`, not real numbers")
     if array.dtype.itemsize <= 4 and array.dtype.kind not in "biu":
