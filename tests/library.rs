@@ -155,8 +155,8 @@ fn bad_arrays_and_flags_are_refused() -> Result<(), Error> {
     let mut sweep = sweep_of(leaky(0.5)?, "noise:5");
     sweep.question.task = Some("a^n".into());
     says(sweep.run(&mut ()).err(), "`--task` cannot be used with `--signal`");
-    says(tarpit::round_f32(&[2.0], &mut [0.0], "q0.31", 0).err(), "32-bit floats cannot hold");
-    says(tarpit::round_f32(&[2.0], &mut [0.0], "fp16+fma", 0).err(), "give a format alone");
+    says(tarpit::round_f32(&[2.0], &mut [0.0], "q0.31", 0, &mut ()).err(), "32-bit floats cannot hold");
+    says(tarpit::round_f32(&[2.0], &mut [0.0], "fp16+fma", 0, &mut ()).err(), "give a format alone");
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use pyo3::types::PyDict;
 use tarpit::{Check, Explain, Minimize, Status, Sweep, Trace};
 
 use crate::arrays::{self, Floats};
-use crate::error::{Error, raise};
+use crate::error::Error;
 use crate::flags::Flags;
 use crate::listener::Listener;
 use crate::model::Model;
@@ -127,21 +127,26 @@ pub fn trace<'py>(
 
 /// Fills `rounded`, an array of the same type and size as `values`.
 #[pyfunction]
-pub fn round(values: Floats<'_>, rounded: Bound<'_, PyAny>, format: &str, seed: u64) -> PyResult<()> {
-    let py = rounded.py();
-    let done = match values {
+pub fn round(
+    values: Floats<'_>,
+    rounded: Bound<'_, PyAny>,
+    format: &str,
+    seed: u64,
+    reporter: Bound<'_, PyAny>,
+) -> PyResult<()> {
+    match values {
         Floats::Singles(values) => {
             let mut rounded: PyReadwriteArrayDyn<'_, f32> = rounded.extract()?;
             let (values, rounded) = (values.as_slice()?, rounded.as_slice_mut()?);
-            py.detach(|| tarpit::round_f32(values, rounded, format, seed))
+            Listener::run(reporter, |listener| tarpit::round_f32(values, rounded, format, seed, listener))?;
         }
         Floats::Doubles(values) => {
             let mut rounded: PyReadwriteArrayDyn<'_, f64> = rounded.extract()?;
             let (values, rounded) = (values.as_slice()?, rounded.as_slice_mut()?);
-            py.detach(|| tarpit::round_f64(values, rounded, format, seed))
+            Listener::run(reporter, |listener| tarpit::round_f64(values, rounded, format, seed, listener))?;
         }
-    };
-    done.map_err(raise)
+    }
+    Ok(())
 }
 
 /// Runs the command line, and gives its exit status. `program` is how to start it again.

@@ -245,7 +245,7 @@ def check(
     return frame(table, reporter.notes)
 
 
-def round(values: ArrayLike, format: str, *, seed: int = 0) -> Floats:
+def round(values: ArrayLike, format: str, *, seed: int = 0, progress: bool = True) -> Floats:
     """Rounds each element once, to a format such as `"e4m3fn"`, `"q7.8:sat"` or `"bf16:sr"`. `seed` is for `sr`.
 
     Returns:
@@ -256,5 +256,6 @@ def round(values: ArrayLike, format: str, *, seed: int = 0) -> Floats:
     """
     array = floats(values)
     rounded = np.empty_like(array)
-    _tarpit.round(array, rounded, format, seed)
+    with Reporter(progress) as reporter:
+        _tarpit.round(array, rounded, format, seed, reporter)
     return rounded

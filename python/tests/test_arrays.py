@@ -108,10 +108,11 @@ def test_a_double_is_rounded_once():
 
 
 def test_stochastic_rounding_follows_its_seed():
-    values = np.full(4000, 1 + 2**-9)
+    values = np.full(2**17, 1 + 2**-9)
     rounded = tarpit.round(values, "bf16:sr", seed=1)
     assert np.array_equal(rounded, tarpit.round(values, "bf16:sr", seed=1))
     assert not np.array_equal(rounded, tarpit.round(values, "bf16:sr", seed=2))
+    assert not np.array_equal(*rounded.reshape(2, -1)), "it is rounded in pieces, which must not share their bits"
     assert 0.2 < (rounded > 1).mean() < 0.3
 
 

@@ -75,3 +75,13 @@ def test_progress_can_be_turned_off(capfd):
     )
     assert rows.status.tolist() == ["stopped"]
     assert capfd.readouterr() == ("", "")
+
+
+def test_round_stops_on_ctrl_c(monkeypatch):
+    monkeypatch.setattr("tarpit._reporter.Reporter.progress", lambda *_: signal.raise_signal(signal.SIGINT))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            tarpit.round([0.1], "bf16")
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -8,9 +8,12 @@ use crate::number::random::Stream;
 use crate::number::{Format, Value};
 
 /// Fills `rounded`, which is as long as `values`. Stops at a result that is no `T`, and gives its position and value.
+///
+/// Positions count from `first`, so that a slice may be rounded in pieces.
 pub fn round_slice<T: Carrier>(
     values: &[T],
     rounded: &mut [T],
+    first: usize,
     format: &Format,
     seed: u64,
 ) -> Result<(), (usize, Value)> {
@@ -18,7 +21,7 @@ pub fn round_slice<T: Carrier>(
     if with_kernel(Isa::best(), &grid, values, rounded).is_some() {
         return Ok(());
     }
-    for (position, (value, rounded)) in values.iter().zip(rounded).enumerate() {
+    for (position, (value, rounded)) in (first..).zip(values.iter().zip(rounded)) {
         let random = if format.is_stochastic() { random_bits(seed, position) } else { 0 };
         let result = match grid.round_exact(value.widen(), random) {
             Some((double, _)) => Value::Double(double),
@@ -106,7 +109,7 @@ mod tests {
             };
             let mut rounded = vec![T::ZERO; values.len()];
             let unheld = wanted.iter().position(|value| value.as_double().and_then(held::<T>).is_none());
-            assert_eq!(round_slice(values, &mut rounded, &format, 7).err().map(|error| error.0), unheld, "{name}");
+            assert_eq!(round_slice(values, &mut rounded, 0, &format, 7).err().map(|error| error.0), unheld, "{name}");
             check(&rounded[..unheld.unwrap_or(values.len())]);
             for isa in Isa::available() {
                 if with_kernel(isa, &DoubleRounding::new(&format), values, &mut rounded).is_some() {
