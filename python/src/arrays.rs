@@ -1,12 +1,14 @@
 //! NumPy's arrays, as the library's.
 
-use numpy::{PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use std::borrow::Cow;
+
+use numpy::{Element, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use tarpit::Array;
 
 use crate::error::raise;
 
-/// The package makes every array one of these, row by row and without gaps.
+/// The package makes every array one of these.
 #[derive(FromPyObject)]
 pub enum Floats<'py> {
     Singles(PyReadonlyArrayDyn<'py, f32>),
@@ -16,11 +18,19 @@ pub enum Floats<'py> {
 impl Floats<'_> {
     pub fn to_array(&self) -> PyResult<Array> {
         let array = match self {
-            Self::Singles(array) => Array::of_f32(array.shape(), array.as_slice()?),
-            Self::Doubles(array) => Array::of_f64(array.shape(), array.as_slice()?),
+            Self::Singles(array) => Array::of_f32(array.shape(), &row_by_row(array)?),
+            Self::Doubles(array) => Array::of_f64(array.shape(), &row_by_row(array)?),
         };
         array.map_err(raise)
     }
+}
+
+/// `as_slice` alone would give a transposed array column by column.
+pub fn row_by_row<'a, T: Element + Copy>(array: &'a PyReadonlyArrayDyn<'_, T>) -> PyResult<Cow<'a, [T]>> {
+    if array.is_c_contiguous() {
+        return Ok(array.as_slice()?.into());
+    }
+    Ok(array.as_array().iter().copied().collect())
 }
 
 pub fn optional(floats: Option<Floats<'_>>) -> PyResult<Option<Array>> {

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tarpit::{Check, Explain, Minimize, Status, Sweep, Trace};
 
-use crate::arrays::{self, Floats};
+use crate::arrays::{self, Floats, row_by_row};
 use crate::error::Error;
 use crate::flags::Flags;
 use crate::listener::Listener;
@@ -125,7 +125,7 @@ pub fn trace<'py>(
     Ok(arrays)
 }
 
-/// Fills `rounded`, an array of the same type and size as `values`.
+/// Fills `rounded`, an array in C's order of the same type and size as `values`.
 #[pyfunction]
 pub fn round(
     values: Floats<'_>,
@@ -137,12 +137,12 @@ pub fn round(
     match values {
         Floats::Singles(values) => {
             let mut rounded: PyReadwriteArrayDyn<'_, f32> = rounded.extract()?;
-            let (values, rounded) = (values.as_slice()?, rounded.as_slice_mut()?);
+            let (values, rounded) = (&row_by_row(&values)?, rounded.as_slice_mut()?);
             Listener::run(reporter, |listener| tarpit::round_f32(values, rounded, format, seed, listener))?;
         }
         Floats::Doubles(values) => {
             let mut rounded: PyReadwriteArrayDyn<'_, f64> = rounded.extract()?;
-            let (values, rounded) = (values.as_slice()?, rounded.as_slice_mut()?);
+            let (values, rounded) = (&row_by_row(&values)?, rounded.as_slice_mut()?);
             Listener::run(reporter, |listener| tarpit::round_f64(values, rounded, format, seed, listener))?;
         }
     }

@@ -255,7 +255,7 @@ def round(values: ArrayLike, format: str, *, seed: int = 0, progress: bool = Tru
         Error: That type cannot hold a result.
     """
     array = floats(values)
-    rounded = np.empty_like(array)
+    rounded = np.empty_like(array, order="C")
     with Reporter(progress) as reporter:
         _tarpit.round(array, rounded, format, seed, reporter)
     return rounded

@@ -229,4 +229,5 @@ def _copy(module: nn.Module) -> nn.Module:
     values = [value for part in module.modules() for value in vars(part).values()]
     values += [item for value in values if isinstance(value, tuple | list) for item in value]
     detached = {id(value): value.detach().clone() for value in values if isinstance(value, Tensor) and value.grad_fn}
-    return copy.deepcopy(module, detached)
+    with torch.no_grad():
+        return copy.deepcopy(module, detached)
