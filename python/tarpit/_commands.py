@@ -46,7 +46,7 @@ def sweep(
     output: Path | None = None,
     plot: Path | None = None,
     title: str | None = None,
-    progress: bool = True,
+    progress: bool | None = None,
 ) -> pd.DataFrame:
     """Finds the first size at which each model fails, at each precision.
 
@@ -78,7 +78,7 @@ def sweep(
         output: A file for the CSV.
         plot: A file for an SVG.
         title: The title of the plot.
-        progress: Whether long work shows a bar.
+        progress: Whether long work shows a bar. By default it does on a terminal and in a notebook.
 
     Returns:
         The CSV's columns, and one for each param. Sizes are Python integers.
@@ -115,7 +115,7 @@ def trace(
     output: Path | None = None,
     plot: Path | None = None,
     title: str | None = None,
-    progress: bool = True,
+    progress: bool | None = None,
 ) -> dict[Any, Doubles]:
     """Gives the values after each step of one word, such as `"a^9 b^9"`, or of one signal.
 
@@ -158,7 +158,7 @@ def explain(
     output: Path | None = None,
     plot: Path | None = None,
     title: str | None = None,
-    progress: bool = True,
+    progress: bool | None = None,
 ) -> Explanation:
     """Says in plain words where and why a model fails at one precision, and what to widen.
 
@@ -195,7 +195,7 @@ def minimize(
     engine: str | None = None,
     threads: int | None = None,
     output: Path | None = None,
-    progress: bool = True,
+    progress: bool | None = None,
 ) -> pd.DataFrame:
     """Finds the formats of fewest bits that hold up to a size. The keywords not listed here are those of `sweep`.
 
@@ -223,7 +223,7 @@ def check(
     signal: ArrayLike | None = None,
     engine: str | None = None,
     threads: int | None = None,
-    progress: bool = True,
+    progress: bool | None = None,
 ) -> pd.DataFrame:
     """Runs the rows of a sweep again.
 
@@ -245,7 +245,7 @@ def check(
     return frame(table, reporter.notes)
 
 
-def round(values: ArrayLike, format: str, *, seed: int = 0, progress: bool = True) -> Floats:
+def round(values: ArrayLike, format: str, *, seed: int = 0, progress: bool | None = None) -> Floats:
     """Rounds each element once, to a format such as `"e4m3fn"`, `"q7.8:sat"` or `"bf16:sr"`. `seed` is for `sr`.
 
     Returns:

@@ -1,5 +1,6 @@
 """Warnings and progress, while a command runs."""
 
+import sys
 import time
 import warnings
 from contextlib import ExitStack
@@ -14,11 +15,11 @@ class TarpitWarning(UserWarning):
 
 
 class Reporter:
-    def __init__(self, shows_progress: bool = False, stacklevel: int = 3) -> None:
+    def __init__(self, shows_progress: bool | None = False, stacklevel: int = 3) -> None:
         """`stacklevel` leads from `warning` to the user's own line."""
         self._stacklevel = stacklevel
         self.notes: list[str] = []
-        self._shows_progress = shows_progress
+        self._shows_progress = _is_watched() if shows_progress is None else shows_progress
         self._start = time.monotonic()
         self._bar: Any = None
         self._open = ExitStack()
@@ -42,9 +43,14 @@ class Reporter:
             self._bar = self._open.enter_context(_bar())
         self._bar.n = done
         self._bar.total = total
-        self._bar.unit = f" {unit}"
-        self._bar.bar_format = None if unit else "{elapsed}{postfix}"
-        self._bar.set_postfix_str(message)
+        self._bar.unit = unit
+        count = "{bar:20} {n}/{total} {unit}" if total else "{n} {unit}"
+        self._bar.bar_format = "{elapsed} " + (count if unit else "") + "  {desc}"
+        self._bar.set_description_str(message)
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
 def _bar() -> Any:
@@ -53,4 +59,4 @@ def _bar() -> Any:
         warnings.simplefilter("ignore")
         from tqdm.auto import tqdm
 
-    return tqdm(leave=False)
+    return tqdm(leave=False, bar_format="{elapsed}")

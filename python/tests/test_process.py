@@ -49,7 +49,7 @@ os.set_blocking(writer, False)
 signal.set_wakeup_fd(writer)
 threading.Thread(target=lambda: os.read(reader, 1) and print("thread", flush=True), daemon=True).start()
 try:
-    tarpit.{call}
+    tarpit.{call.removesuffix(")")}, progress=True)
 except KeyboardInterrupt:
     print("interrupted", tarpit.sweep("lstm-counter", "bf16").first_failure[0])
 """)
@@ -64,14 +64,13 @@ except KeyboardInterrupt:
         child.kill()
 
 
-def test_progress_can_be_turned_off(capfd):
+def test_no_bar_is_drawn_into_a_file(capfd):
     rows = tarpit.sweep(
         equations="state s; s = s + 1",
         precision="fp64",
         criterion="collapse",
         engine="exhaustive",
         timeout=0.7,
-        progress=False,
     )
     assert rows.status.tolist() == ["stopped"]
     assert capfd.readouterr() == ("", "")
