@@ -8,7 +8,7 @@ use super::{Carrier, Isa, LANES};
 use crate::base::aligned::Buffer;
 
 /// One word through a matrix of this many rows would leave most lanes idle.
-const FEW_ROWS: usize = 16;
+pub const FEW_ROWS: usize = 16;
 
 /// Right for any operands.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! The kernels of values that are matrices: broadcasting, and products in which neither side is packed weights.
 
 use super::carrier::Carrier;
-use super::dot::Dots;
+use super::dot::{Dots, FEW_ROWS};
 use super::method::Method;
 use super::simd::{Isa, LANES};
 use crate::cell::{Operand, Shape};
@@ -31,10 +31,11 @@ pub fn in_pieces<T>(
 /// `left @ right` for one word, where `right` has `terms` rows.
 pub fn product<T: Carrier>(isa: Isa, method: &Method<T>, [left, right]: [&[T]; 2], terms: usize, result: &mut [T]) {
     let columns = right.len() / terms;
-    T::with_scratch(terms * columns.max(LANES) + LANES, |scratch| {
+    T::with_scratch(terms * columns.max(FEW_ROWS) + LANES, |scratch| {
         if columns == 1 {
             // Each sum runs along a row, in order. So the rows go side by side, which takes their transpose.
-            for (rows, result) in left.chunks(LANES * terms).zip(result.chunks_mut(LANES)) {
+            // So few keep it in the nearest cache.
+            for (rows, result) in left.chunks(FEW_ROWS * terms).zip(result.chunks_mut(FEW_ROWS)) {
                 T::transpose(isa, rows, terms, scratch);
                 let dots = Dots { terms, scalars: (right, 0), vectors: (scratch, 0), stride: result.len() };
                 dots.run(isa, method, None, right, result);

@@ -31,6 +31,7 @@ pub trait Round<T: Carrier>: Copy {
 #[derive(Clone, Copy)]
 pub enum Rounder<T> {
     Keep(Keep),
+    Single(Single),
     Encoding(Encoding),
     Float(NearestFloat<T>),
     Fixed(NearestFixed<T>),
@@ -43,6 +44,7 @@ macro_rules! with_rounder {
     ($rounder:expr, $round:ident => $body:expr) => {
         match $rounder {
             Rounder::Keep($round) => $body,
+            Rounder::Single($round) => $body,
             Rounder::Encoding($round) => $body,
             Rounder::Float($round) => $body,
             Rounder::Fixed($round) => $body,
@@ -61,6 +63,17 @@ impl<T: Carrier> Round<T> for Keep {
     #[inline(always)]
     fn round(self, x: T) -> T {
         x
+    }
+}
+
+/// To fp32, by the processor's own conversion.
+#[derive(Clone, Copy)]
+pub struct Single;
+
+impl<T: Carrier> Round<T> for Single {
+    #[inline(always)]
+    fn round(self, x: T) -> T {
+        T::narrow(f64::from(x.widen() as f32))
     }
 }
 
@@ -217,6 +230,7 @@ impl<T: Carrier> Rounder<T> {
         match format.family {
             _ if !format.has_zero() => return None,
             _ if is_plain && format.family == T::FAMILY => return Some(Self::Keep(Keep)),
+            _ if *format == Format::FP32 => return Some(Self::Single(Single)),
             Family::Unrounded { minus_zero: true } => return is_plain.then_some(Self::Keep(Keep)),
             Family::Unrounded { .. } | Family::Exact => {
                 let range = [f64::NEG_INFINITY, f64::INFINITY].map(T::narrow);

@@ -156,23 +156,23 @@ mod x86 {
         }
     }
 
-    /// Transposes as many rows as make whole tiles of 4 by 4, and tells how many those are.
+    /// Transposes as many rows as make whole tiles of 8 by 2, and tells how many those are. A tile fills two cache lines.
     #[target_feature(enable = "avx2")]
     pub fn transpose(rows: &[f64], columns: usize, transposed: &mut [f64]) -> usize {
         let height = rows.len() / columns;
-        let whole = if columns.is_multiple_of(4) { height - height % 4 } else { 0 };
+        let whole = if columns.is_multiple_of(2) { height - height % 8 } else { 0 };
         assert!(transposed.len() >= height * columns);
-        for row in (0..whole).step_by(4) {
-            for column in (0..columns).step_by(4) {
-                // SAFETY: the tile lies within the `height` by `columns` numbers that both slices hold.
-                unsafe {
-                    let from = rows.as_ptr().add(row * columns + column);
-                    let to = transposed.as_mut_ptr().add(column * height + row);
-                    for half in [0, 2] {
-                        let even = _mm256_loadu2_m128d(from.add(2 * columns + half), from.add(half));
-                        let odd = _mm256_loadu2_m128d(from.add(3 * columns + half), from.add(columns + half));
-                        _mm256_storeu_pd(to.add(half * height), _mm256_unpacklo_pd(even, odd));
-                        _mm256_storeu_pd(to.add((half + 1) * height), _mm256_unpackhi_pd(even, odd));
+        for row in (0..whole).step_by(8) {
+            for column in (0..columns).step_by(2) {
+                for first in [row, row + 4] {
+                    // SAFETY: the tile lies within the `height` by `columns` numbers that both slices hold.
+                    unsafe {
+                        let from = rows.as_ptr().add(first * columns + column);
+                        let to = transposed.as_mut_ptr().add(column * height + first);
+                        let even = _mm256_loadu2_m128d(from.add(2 * columns), from);
+                        let odd = _mm256_loadu2_m128d(from.add(3 * columns), from.add(columns));
+                        _mm256_storeu_pd(to, _mm256_unpacklo_pd(even, odd));
+                        _mm256_storeu_pd(to.add(height), _mm256_unpackhi_pd(even, odd));
                     }
                 }
             }

@@ -89,7 +89,11 @@ impl DoubleRounding {
     /// Rounds any weight or sample, in doubles where it can.
     #[inline]
     pub fn round_constant(&self, value: &Value) -> (Value, Flags) {
-        match value.as_double().and_then(|double| self.round_exact(double, 0)) {
+        let round = |double| match self.round_nearest_double(double) {
+            Some(rounded) => Some((rounded, Flags::empty())),
+            None => self.round_exact(double, 0),
+        };
+        match value.as_double().and_then(round) {
             Some((rounded, flags)) => (Value::Double(rounded), flags),
             None => self.format.round(value, 0),
         }
