@@ -118,7 +118,7 @@ pub fn trace<'py>(
     let ((), listener) = Listener::run(reporter, |listener| trace.run(listener))?;
     let mut arrays = Vec::new();
     for series in listener.series {
-        let shape = [series.values.len() / series.width, series.width];
+        let shape = [vec![series.values.len() / series.width], series.shape].concat();
         let values = PyArray1::from_vec(py, series.values).reshape(shape)?;
         arrays.push((series.precision, series.variable, values.into_any()));
     }
@@ -147,6 +147,19 @@ pub fn round(
         }
     }
     Ok(())
+}
+
+/// Scales `values`, an array in C's order, in place, if `format` is a scaled one. Tells whether it is.
+#[pyfunction]
+pub fn round_scaled(
+    py: Python<'_>,
+    mut values: PyReadwriteArrayDyn<'_, f32>,
+    columns: usize,
+    format: &str,
+    seed: u64,
+) -> PyResult<bool> {
+    let values = values.as_slice_mut()?;
+    py.detach(|| tarpit::round_scaled(values, columns, format, seed)).map_err(crate::error::raise)
 }
 
 /// Runs the command line, and gives its exit status. `program` is how to start it again.

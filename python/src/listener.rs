@@ -14,6 +14,8 @@ pub struct Series {
     pub precision: String,
     pub variable: String,
     pub width: usize,
+    /// The axes of one step. A scalar has one, of length 1.
+    pub shape: Vec<usize>,
     pub values: Vec<f64>,
 }
 
@@ -67,7 +69,8 @@ impl Listener {
         let mut values = Vec::new();
         values.try_reserve_exact(len).map_err(|_| out_of_memory(snapshot))?;
         let precision = snapshot.precision.to_owned();
-        self.series.push(Series { precision, variable: snapshot.variable.to_owned(), width, values });
+        let shape = Some(snapshot.shape()).filter(|shape| !shape.is_empty()).unwrap_or(vec![1]);
+        self.series.push(Series { precision, variable: snapshot.variable.to_owned(), width, shape, values });
         Ok(())
     }
 }

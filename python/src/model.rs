@@ -8,6 +8,12 @@ use tarpit::ModelBuilder;
 use crate::arrays::Floats;
 use crate::error::raise;
 
+type Pairs<T> = Vec<(String, T)>;
+
+/// The keys of a model file, sorted by what they hold: text, a list, a number or a table.
+#[derive(FromPyObject)]
+struct Keys(Pairs<String>, Pairs<Vec<String>>, Pairs<String>, Pairs<Pairs<String>>);
+
 #[pyclass(frozen, module = "tarpit._tarpit")]
 pub struct Model(pub tarpit::Model);
 
@@ -23,18 +29,19 @@ impl Model {
         tarpit::Model::from_equations(equations).map(Self).map_err(raise)
     }
 
-    /// The keys of a model file come sorted by what they hold.
     #[staticmethod]
     fn build(
         py: Python<'_>,
         name: &str,
-        texts: Vec<(String, String)>,
-        lists: Vec<(String, Vec<String>)>,
-        numbers: Vec<(String, String)>,
+        keys: Keys,
         params: Vec<(String, String)>,
         weights: Vec<(String, Floats<'_>)>,
     ) -> PyResult<Self> {
+        let Keys(texts, lists, numbers, tables) = keys;
         let mut builder = ModelBuilder::new(name);
+        for (key, entries) in tables {
+            builder = builder.table(&key, &entries);
+        }
         for (key, text) in texts {
             builder = builder.text(&key, &text);
         }

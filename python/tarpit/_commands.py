@@ -122,8 +122,9 @@ def trace(
     `watch` names the variables, by default the states and `y`. The other keywords are those of `sweep`.
 
     Returns:
-        For each variable, a float64 array with a row for each step and a column for each element. The start state has
-        no row. With several precisions the keys are pairs, such as `("bf16", "h")`.
+        For each variable, a float64 array with a row for each step and a column for each element, or for a matrix
+        two further axes. The start state has no row.
+        With several precisions the keys are pairs, such as `("bf16", "h")`.
     """
     given = flags(locals())
     with Reporter(progress) as reporter:
@@ -248,6 +249,8 @@ def check(
 def round(values: ArrayLike, format: str, *, seed: int = 0, progress: bool | None = None) -> Floats:
     """Rounds each element once, to a format such as `"e4m3fn"`, `"q7.8:sat"` or `"bf16:sr"`. `seed` is for `sr`.
 
+    A scaled format, such as `"int8/row"` or `"mxfp8"`, takes the last axis for its rows.
+
     Returns:
         A new array of the same shape: float32 for floats of up to 32 bits, and else float64.
 
@@ -255,6 +258,13 @@ def round(values: ArrayLike, format: str, *, seed: int = 0, progress: bool | Non
         Error: That type cannot hold a result.
     """
     array = floats(values)
+    # No numbers are needed to tell whether the format is scaled.
+    if _tarpit.round_scaled(np.empty(0, np.float32), 1, format, seed):
+        with np.errstate(over="ignore"):
+            singles = np.array(array, np.float32, order="C")
+        _tarpit.round_scaled(singles, array.shape[-1] if array.ndim else 1, format, seed)
+        scaled: Floats = singles if array.dtype == np.float32 else singles.astype(np.float64)
+        return scaled
     rounded = np.empty_like(array, order="C")
     with Reporter(progress) as reporter:
         _tarpit.round(array, rounded, format, seed, reporter)

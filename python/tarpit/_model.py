@@ -12,6 +12,10 @@ from ._text import text, texts
 Path = str | os.PathLike[str]
 
 
+def _entry(value: object, key: str) -> str:
+    return str(value).lower() if isinstance(value, bool) else text(value, key)
+
+
 class Model:
     """A cell with its weights. A name or a path serves wherever one of these does."""
 
@@ -35,7 +39,7 @@ class Model:
         weights: Mapping[str, object] | None = None,
         params: Mapping[str, float | str] | None = None,
         name: str | None = None,
-        **keys: str | float | Sequence[str] | None,
+        **keys: str | float | Sequence[str] | Mapping[str, object] | None,
     ) -> Self:
         """Makes a model from the keys of a model file. Equations alone are a bare recurrence, as `-e` takes it.
 
@@ -44,7 +48,7 @@ class Model:
             weights: An array, a tensor or a number for each name. They are copied, and not rounded.
             params: Named numbers, which `set=` can vary.
             name: What rows call the model.
-            keys: Any others, such as `inputs=2`, `alphabet=["a", "b"]`, `readout="h"` or `task="anbn"`.
+            keys: Any others, such as `inputs=2`, `inputs={"q": 8}`, `alphabet=["a", "b"]` or `readout="h"`.
         """
         given = {key: value for key, value in {"equations": equations, **keys}.items() if value is not None}
         if equations is not None and len(given) == 1 and not (weights or params or name):
@@ -53,17 +57,19 @@ class Model:
             raise Error(
                 "`weights` maps names to arrays; `tarpit.Model(path)` opens a model whose weights are in a file"
             )
-        strings, lists, numbers = [], [], []
+        strings, lists, numbers, tables = [], [], [], []
         for key, value in given.items():
             if isinstance(value, str | os.PathLike):
                 strings.append((key, text(value, key)))
+            elif isinstance(value, Mapping):
+                tables.append((key, [(inner, _entry(item, key)) for inner, item in value.items()]))
             elif isinstance(value, Sequence):
                 lists.append((key, texts(value, key)))
             else:
                 numbers.append((key, text(value, key)))
         values = [(key, text(value, key)) for key, value in (params or {}).items()]
         arrays = [(key, floats(value, f"the weight `{key}`")) for key, value in (weights or {}).items()]
-        return cls._of(_tarpit.Model.build(name or "model", strings, lists, numbers, values, arrays))
+        return cls._of(_tarpit.Model.build(name or "model", (strings, lists, numbers, tables), values, arrays))
 
     @property
     def name(self) -> str:

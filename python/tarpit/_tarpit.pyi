@@ -27,9 +27,12 @@ class Model:
     @staticmethod
     def build(
         name: str,
-        texts: Sequence[tuple[str, str]],
-        lists: Sequence[tuple[str, Sequence[str]]],
-        numbers: Sequence[tuple[str, str]],
+        keys: tuple[
+            Sequence[tuple[str, str]],
+            Sequence[tuple[str, Sequence[str]]],
+            Sequence[tuple[str, str]],
+            Sequence[tuple[str, Sequence[tuple[str, str]]]],
+        ],
         params: Sequence[tuple[str, str]],
         weights: Sequence[tuple[str, Floats]],
     ) -> Model: ...
@@ -55,4 +58,5 @@ def check(flags: dict[str, object], reporter: Reporter) -> tuple[Table, bool]: .
 def explain(flags: dict[str, object], reporter: Reporter) -> tuple[Table, str, str | None]: ...
 def trace(flags: dict[str, object], reporter: Reporter) -> list[tuple[str, str, Doubles]]: ...
 def round(values: Floats, rounded: Floats, format: str, seed: int, reporter: Reporter) -> None: ...
+def round_scaled(values: Floats, columns: int, format: str, seed: int) -> bool: ...
 def command(arguments: Sequence[str], program: Sequence[str]) -> int: ...

@@ -119,3 +119,22 @@ def test_stochastic_rounding_follows_its_seed():
 def test_a_result_that_the_array_cannot_hold_is_refused():
     with pytest.raises(tarpit.Error, match="32-bit"):
         tarpit.round(np.float32([2]), "q0.31:sat")
+
+
+def test_a_scaled_format_takes_the_last_axis_for_its_rows():
+    values = np.random.default_rng(0).normal(size=(2, 3, 5)).astype(np.float32)
+    scales = np.abs(values).max(axis=-1, keepdims=True) / np.float32(127)
+    assert np.array_equal(tarpit.round(values, "int8/row"), np.round(values / scales) * scales)
+    assert tarpit.round(values.astype(np.float64), "mxfp4").dtype == np.float64
+    with pytest.raises(tarpit.Error, match="group"):
+        tarpit.round(values, "int8/0")
+
+
+def test_a_matrix_state_with_named_inputs_and_pins():
+    keys = {"inputs": {"v": 2, "k": "K"}, "sizes": {"K": 3}, "formats": {"store.S": "q7.0", "fma": True}}
+    model = tarpit.Model.from_equations("state S; S = S + outer(v, k)", **keys)
+    signal = np.array([[1, 2, 1, 0.3, -1]] * 2)
+    assert tarpit.trace(model, "fp32", signal=signal)["S"].tolist() == [
+        [[1, 0, -1], [2, 1, -2]],
+        [[2, 0, -2], [4, 2, -4]],
+    ]

@@ -49,6 +49,19 @@ impl ModelBuilder {
         self
     }
 
+    /// Sets a key whose value is a table: named `inputs`, `sizes` or `formats`. Digits stand for a number, and `true` or
+    /// `false` for itself.
+    pub fn table(mut self, key: &str, entries: &[(impl AsRef<str>, impl AsRef<str>)]) -> Self {
+        let entry = |value: &str| match (value.parse::<u64>(), value.parse::<bool>()) {
+            (Ok(number), _) => Entry::number(number),
+            (_, Ok(flag)) => Entry::Flag(flag),
+            _ => value.into(),
+        };
+        let entries = entries.iter().map(|(name, value)| (name.as_ref().to_owned(), entry(value.as_ref())));
+        self.keys.push((key.to_owned(), Entry::Table(entries.collect())));
+        self
+    }
+
     /// Adds a param. It is exactly what it is displayed as.
     pub fn param(mut self, name: &str, number: impl ToString) -> Self {
         self.params.push((name.to_owned(), Entry::number(number)));

@@ -8,7 +8,7 @@ use crate::base::builtin::{MACHINES, MODELS, TASKS};
 use crate::base::error::{Result, bail};
 use crate::base::text::suggest;
 use crate::model::Model;
-use crate::number::{Family, Format, Real, Specials, Value, parse_precisions};
+use crate::number::{Family, Format, Precision, Real, Scaled, Specials, Value, expand_lists};
 use crate::report::{Datum, Row, rows};
 use crate::task::automaton::Automaton;
 use crate::task::{Language, Pattern};
@@ -33,9 +33,11 @@ impl Listing {
     /// A row for each.
     pub fn rows(self) -> Result<Vec<Row>> {
         match self {
-            Self::Formats => {
-                Ok(Format::named().map(|(names, format)| format_row(names[0], &format, &names[1..])).collect())
-            }
+            Self::Formats => Ok(Format::named()
+                .map(|(names, format)| {
+                    format_row(names[0], &format, (names.len() > 1).then(|| format!("Also {}", names[1..].join(", "))))
+                })
+                .collect()),
             Self::Grammar => Ok(GRAMMAR.iter().map(|(name, meaning)| grammar_row(name, meaning)).collect()),
             Self::Models => MODELS.names().into_iter().map(model_row).collect(),
             Self::Tasks => TASKS.names().into_iter().map(task_row).collect(),
@@ -59,8 +61,12 @@ impl Listing {
 
     /// A row of `Formats` for each format in `lists`, which are as `-p` takes them.
     pub fn describe(lists: &[impl AsRef<str>]) -> Result<Vec<Row>> {
-        let precisions = parse_precisions(lists)?;
-        Ok(precisions.iter().map(|precision| format_row(&precision.to_string(), &precision.format, &[])).collect())
+        let row = |text: &String| match Scaled::parse(text) {
+            Ok(Some(scaled)) => Ok(scaled_row(text, &scaled)),
+            Err(error) if !text.contains('+') => Err(error),
+            _ => Ok(format_row(text, &text.parse::<Precision>()?.format, None)),
+        };
+        expand_lists(lists)?.iter().map(row).collect()
     }
 }
 
@@ -94,7 +100,15 @@ const GRAMMAR: &[(&str, &str)] = &[
     ("F+fused", "Only division, irrational functions and assignment round"),
 ];
 
-fn format_row(name: &str, format: &Format, aliases: &[&str]) -> Row {
+/// The numbers are those of its elements.
+fn scaled_row(name: &str, scaled: &Scaled) -> Row {
+    const SIDE: usize = 128;
+    let bits = scaled.bits(SIDE, SIDE) as f64 / (SIDE * SIDE) as f64;
+    let remark = format!("Scaled: {bits:.2} bits a value in a matrix of {SIDE} by {SIDE}");
+    format_row(name, &scaled.element(), Some(remark))
+}
+
+fn format_row(name: &str, format: &Format, remark: Option<String>) -> Row {
     let brief = |value: Value| {
         let text = value.to_string();
         let rounded =
@@ -116,7 +130,7 @@ fn format_row(name: &str, format: &Format, aliases: &[&str]) -> Row {
         }
         _ => ("Rationals", None),
     };
-    let description = if aliases.is_empty() { kind.to_owned() } else { format!("{kind}. Also {}", aliases.join(", ")) };
+    let description = remark.map_or(kind.to_owned(), |remark| format!("{kind}. {remark}"));
     let data = vec![
         Datum::text(name),
         format.width().map(Datum::integer).into(),

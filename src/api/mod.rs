@@ -39,7 +39,7 @@ pub use monitor::{Monitor, Progress, Snapshot, Status};
 pub use output::Outputs;
 pub use question::Question;
 pub use reproduce::Reproduce;
-pub use round::{round_f32, round_f64};
+pub use round::{round_f32, round_f64, round_scaled};
 pub use sources::{ModelSource, SignalSource};
 pub use sweep::Sweep;
 pub use trace::Trace;

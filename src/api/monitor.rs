@@ -115,7 +115,12 @@ pub struct Snapshot<'a> {
 }
 
 impl Snapshot<'_> {
-    /// The `f64` nearest each element.
+    /// The length of each axis: none for a scalar, and two for a matrix.
+    pub fn shape(&self) -> Vec<usize> {
+        self.sample.variable.shape.dims()
+    }
+
+    /// The `f64` nearest each element, row by row.
     pub fn values(&self) -> impl ExactSizeIterator<Item = f64> {
         self.sample.values.iter().map(Value::approximate)
     }

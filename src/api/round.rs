@@ -6,7 +6,8 @@ use std::time::Instant;
 use super::monitor::{Monitor, Progress, REFRESH};
 use crate::base::error::{Error, Result, bail};
 use crate::exec::{Carrier, round_slice};
-use crate::number::Precision;
+use crate::number::random::Stream;
+use crate::number::{Precision, Quantizer, Scaled};
 
 /// So many numbers are rounded between two looks at the monitor.
 const PIECE: usize = 1 << 16;
@@ -33,6 +34,21 @@ pub fn round_f64(
     monitor: &mut dyn Monitor,
 ) -> Result<()> {
     round(values, rounded, format, seed, monitor, "which 64-bit floats cannot hold; `calc` gives every digit")
+}
+
+/// Brings `values`, which are rows of `columns` numbers, into a scaled format such as `int8/row` or `mxfp8`.
+///
+/// Gives `false`, and changes nothing, if `format` is not written as a scaled one.
+pub fn round_scaled(values: &mut [f32], columns: usize, format: &str, seed: u64) -> Result<bool> {
+    let Some(scaled) = Scaled::parse(format.trim())? else { return Ok(false) };
+    if !values.len().is_multiple_of(columns) {
+        bail!("{} numbers do not make rows of {columns}", values.len());
+    }
+    if !values.is_empty() {
+        let stream = scaled.is_stochastic().then(|| Stream::new(seed, 0, 0));
+        Quantizer::new(&scaled).apply(values, columns, stream);
+    }
+    Ok(true)
 }
 
 fn round<T: Carrier>(

@@ -33,13 +33,22 @@ impl Scope<'_> {
     }
 }
 
+/// What is taken into account, each only once those before it tell no more. So a mismatch blames the one odd matrix.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Clue {
+    /// What is assigned to a state.
+    Assignments,
+    /// The columns of a matrix of weights that multiplies it.
+    Columns,
+    /// What is assigned to it if the other unknown states are scalars, as in `v = [s, t]`.
+    RestAreScalars,
+}
+
 /// The shape of each state. One that nothing constrains is a scalar.
 pub fn state_shapes<'a>(cell: &'a Cell, readout: Option<&'a Equation>, scope: &Scope<'_>) -> FxHashMap<&'a str, Shape> {
     let mut states = cell.states.iter().map(|state| (state.name.text(), scope.declared(state))).collect();
-    // What is assigned to a state outranks the columns of a matrix that multiplies it, so that a
-    // mismatch blames the one odd matrix.
-    for trust_columns in [false, true] {
-        while learn(cell, readout, scope, &mut states, trust_columns) {}
+    for clue in [Clue::Assignments, Clue::Columns, Clue::RestAreScalars] {
+        while learn(cell, readout, scope, &mut states, clue) {}
     }
     states.into_iter().map(|(name, shape)| (name, shape.unwrap_or(Shape::Scalar))).collect()
 }
@@ -50,11 +59,13 @@ fn learn<'a>(
     readout: Option<&'a Equation>,
     scope: &Scope<'_>,
     states: &mut FxHashMap<&'a str, Option<Shape>>,
-    trust_columns: bool,
+    clue: Clue,
 ) -> bool {
     let mut learnt = false;
     let mut constrain = |states: &mut FxHashMap<&str, Option<Shape>>, name: &str, shape: Shape| {
-        if let Some(unknown @ None) = states.get_mut(name).filter(|_| shape != Shape::Scalar) {
+        if let Some(unknown @ None) =
+            states.get_mut(name).filter(|_| shape != Shape::Scalar && (shape.len() > 1 || clue != Clue::RestAreScalars))
+        {
             *unknown = Some(shape);
             learnt = true;
         }
@@ -63,7 +74,7 @@ fn learn<'a>(
         scope.inputs.iter().map(|input| (&*input.name, Some(input.shape))).collect();
     for (index, equation) in cell.equations.iter().chain(readout).enumerate() {
         let terms = &equation.value.0;
-        for (term, _) in terms.iter().filter(|_| trust_columns) {
+        for (term, _) in terms.iter().filter(|_| clue != Clue::Assignments) {
             if let Term::Product(matrix, vector) = term
                 && let (Term::Name(matrix), Term::Name(vector)) = (&terms[*matrix].0, &terms[*vector].0)
                 && let Some(Shape::Matrix(_, columns)) = scope.constant(matrix)
@@ -73,7 +84,8 @@ fn learn<'a>(
         }
         let of_name =
             |name: &str| states.get(name).or(variables.get(name)).copied().unwrap_or_else(|| scope.constant(name));
-        let shape = presumed_shape(terms, of_name);
+        let otherwise = (clue == Clue::RestAreScalars).then_some(Shape::Scalar);
+        let shape = presumed_shape(terms, |name| of_name(name).or(otherwise));
         variables.insert(&equation.variable, shape);
         if let Some(shape) = shape.filter(|_| index < cell.equations.len()) {
             constrain(states, &equation.variable, shape);

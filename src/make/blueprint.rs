@@ -14,6 +14,9 @@ pub enum Entry {
     Number(String),
     Text(String),
     List(Vec<Entry>),
+    Flag(bool),
+    /// On one line, in this order.
+    Table(Vec<(String, Entry)>),
 }
 
 impl Entry {
@@ -52,6 +55,18 @@ impl WriteTomlValue for Entry {
                 writer.close_array()
             }
             Self::List(items) => writer.value(items.as_slice()),
+            Self::Flag(flag) => writer.value(flag),
+            Self::Table(entries) => {
+                writer.open_inline_table()?;
+                for (position, (key, entry)) in entries.iter().enumerate() {
+                    writer.write_str(if position == 0 { " " } else { ", " })?;
+                    writer.key(key.as_str())?;
+                    writer.write_str(" = ")?;
+                    writer.value(entry)?;
+                }
+                writer.space()?;
+                writer.close_inline_table()
+            }
         }
     }
 }

@@ -41,7 +41,7 @@ pub use functions::MAX_ANGLE_BINADE;
 pub use matrix::{BLOCK, Entries, Matrix};
 pub use op::{Flags, Function, Notation, Op};
 pub use precision::{Pins, Precision, Role};
-pub use precision_list::{MAX_ROWS, expand_braces, parse_precisions};
+pub use precision_list::{MAX_ROWS, expand_braces, expand_lists, parse_precisions};
 pub use quantizer::Quantizer;
 pub use real::{MAX_EXACT_BITS, Real};
 pub use scaled::Scaled;

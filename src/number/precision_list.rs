@@ -16,12 +16,17 @@ const MAX_BYTES: usize = 16 << 20;
 
 /// Reads each list in turn, expands its braces as a shell does, and drops repeats.
 pub fn parse_precisions(lists: &[impl AsRef<str>]) -> Result<Vec<Precision>> {
+    expand_lists(lists)?.iter().map(|text| text.parse()).collect()
+}
+
+/// The text of each item of the lists.
+pub fn expand_lists(lists: &[impl AsRef<str>]) -> Result<Vec<String>> {
     let (mut texts, mut room) = (Vec::new(), MAX_BYTES);
     for list in lists.iter().map(AsRef::as_ref) {
         let context = format!("precisions `{}`", shorten(list, 60));
         expand_list(list, &mut texts, &mut room).map_err(|error| error.within(context))?;
     }
-    texts.iter().map(|text| text.trim()).unique().map(str::parse).collect()
+    Ok(texts.iter().map(|text| text.trim()).unique().map(str::to_owned).collect())
 }
 
 fn expand_list(list: &str, texts: &mut Vec<String>, room: &mut usize) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Scaled formats, which store a group of values as elements times one scale, and their definition.
 
-use super::format_name::{SCALED, named_scaled};
+use super::format_name::named_scaled;
 use super::random::Stream;
 use super::{Family, Float, Format, Op, Overflow, Real, Rounding, Value, reference};
 use crate::base::error::{Result, bail};
@@ -38,7 +38,8 @@ pub(super) enum Rule {
 
 impl Scaled {
     /// The scaled formats that have names, each with the format of its elements.
-    pub const NAMES: [(&str, &str); 7] = SCALED;
+    #[cfg(test)]
+    pub const NAMES: [(&str, &str); 7] = super::format_name::SCALED;
 
     /// Reads `ELEMENT/GROUP[/SCALE]` or a name. Gives `None` if `text` is not written as a scaled format.
     pub fn parse(text: &str) -> Result<Option<Self>> {
