@@ -183,3 +183,22 @@ fn cancelling_ends_work_that_has_no_end() -> Result<(), Error> {
 
     Ok(())
 }
+
+#[test]
+fn arrays_in_memory_give_inputs_by_name() -> Result<(), Error> {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("named.toml");
+    let text = "inputs = { k = 'K', g = 1 }\nsizes = { K = 8 }\nequations = 'state s; s = g * s + sum(k)'";
+    std::fs::write(&path, text).unwrap();
+    let gate = ("g".to_owned(), Array::of_f32(&[2], &[9.0, 0.5])?);
+    let keys = ("k".to_owned(), Array::of_f64(&[2, 2], &[1.0, 3.0, 2.0, 3.0])?);
+
+    let mut trace = Trace::default();
+    trace.model = Some(path.to_str().unwrap().into());
+    trace.precisions = vec!["fp64".into()];
+    trace.signal = Some(vec![gate, keys].into());
+    let mut rows = Vec::new();
+    trace.run(&mut rows)?;
+    assert_eq!(rows.last().unwrap().get("value").unwrap().to_string(), "7");
+    Ok(())
+}

@@ -28,6 +28,8 @@ pub struct Check {
     pub models: Vec<Model>,
     /// The signal of the rows whose task is `signal:<array>`.
     pub signal: Option<Array>,
+    /// In its place, an array for each named input.
+    pub arrays: Vec<(String, Array)>,
     /// How to compute.
     pub engine: Engine,
     /// From 1 to 1024. By default there is one for each core.
@@ -65,7 +67,7 @@ impl Check {
     }
 
     fn read(&self) -> Result<Vec<Recorded>> {
-        let in_memory = InMemory { models: &self.models, signal: self.signal.as_ref() };
+        let in_memory = InMemory { models: &self.models, signal: self.signal.as_ref(), arrays: &self.arrays };
         let files = self.files.iter().map(|file| read_results(file, in_memory));
         let texts = self.csv.iter().map(|csv| parse_results(Path::new("rows"), csv, in_memory));
         let mut recorded = Vec::new();

@@ -1,7 +1,6 @@
 //! The flags that define a row, all but its precision: those of `sweep`, `explain` and `minimize`.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -73,9 +72,9 @@ impl Question {
         let task = self.task.clone().or(self.words.as_ref().map(|file| format!("{WORDS}{file}")));
         // A signal is opened once for all models, since it may be a pipe.
         let signal = self.signal.clone().or(task.as_deref().and_then(SignalSource::of_task));
-        let signal = signal.map(|signal| signal.open(&options.columns, monitor)).transpose()?.map(Arc::new);
-        let models: Vec<Model> =
-            self.models.iter().map(|model| model.open(signal.as_deref(), monitor)).try_collect()?;
+        let signal = signal.map(|signal| signal.open(&options.columns, monitor)).transpose()?;
+        let opened: Vec<_> = self.models.iter().map(|model| model.open(signal.as_ref(), monitor)).try_collect()?;
+        let (models, signals): (Vec<Model>, Vec<_>) = opened.into_iter().unzip();
 
         let settings = parse_settings(&self.set, &models)?;
         let rows_per_setting = precisions.len() * self.seed.0.len();
@@ -83,15 +82,15 @@ impl Question {
         limit_rows(models.iter().map(rows_of).fold(0, usize::saturating_add))?;
 
         let mut searches = Vec::new();
-        for model in &models {
+        for (model, signal) in models.iter().zip(signals) {
             let mut base = Search::new(model, precisions[0].clone());
             base.options = options.clone();
             base.engine = self.engine;
             if let Some(criterion) = self.criterion {
                 base = base.criterion(criterion);
             }
-            let base = match (&signal, &task) {
-                (Some(signal), _) => base.with_task(signal.clone())?,
+            let base = match (signal, &task) {
+                (Some(signal), _) => base.with_task(signal)?,
                 (None, Some(task)) => base.task(task)?,
                 (None, None) => base,
             };

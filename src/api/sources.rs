@@ -1,12 +1,13 @@
 //! The models and the signal that a command is given.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::monitor::Monitor;
 use crate::base::array::Array;
 use crate::base::error::Result;
 use crate::model::Model;
-use crate::task::{SIGNAL, Task};
+use crate::task::{OpenSignal, Request, SIGNAL, Task};
 
 /// A model, or how to get it.
 #[derive(Clone, Debug)]
@@ -33,12 +34,18 @@ impl From<Model> for ModelSource {
 }
 
 impl ModelSource {
-    pub(super) fn open(&self, signal: Option<&Task>, monitor: &mut dyn Monitor) -> Result<Model> {
+    /// With a signal, the model is fitted to it, and comes with the task of reading it.
+    pub(super) fn open(
+        &self,
+        signal: Option<&OpenSignal>,
+        monitor: &mut dyn Monitor,
+    ) -> Result<(Model, Option<Arc<Task>>)> {
         let bare = |equations: &str| {
-            if let Some(signal) = signal.and_then(Task::signal) {
+            let task = signal.map(|signal| signal.task(&Request::Plain)).transpose()?;
+            if let Some(signal) = task.as_deref().and_then(Task::signal) {
                 signal.admit_equations()?;
             }
-            Model::recurrence(equations, Task::width(signal))
+            Model::recurrence(equations, Task::width(task.as_deref()))
         };
         let model = match self {
             Self::Name(name) => Model::open(name)?,
@@ -47,7 +54,11 @@ impl ModelSource {
             Self::Model(model) => model.clone(),
         };
         model.0.warnings.iter().for_each(|warning| monitor.warning(warning));
-        Ok(model)
+        let task = signal.map(|signal| model.task_on(signal)).transpose()?;
+        match task.as_deref().and_then(Task::signal) {
+            Some(signal) => Ok((model.fitted(signal)?, task)),
+            None => Ok((model, None)),
+        }
     }
 }
 
@@ -55,10 +66,18 @@ impl ModelSource {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum SignalSource {
-    /// A CSV, npy, WAV or FLAC file, `-` for stdin, or `noise:STEPS`.
+    /// A CSV, npy, npz, safetensors, WAV or FLAC file, `-` for stdin, `noise:STEPS` or `noise:STEPS:SEED`.
     Name(String),
     /// Of the shape `[steps]` or `[steps, inputs]`. Rows call its task `signal:<array>`.
     Array(Array),
+    /// An array for each named input, as in an npz file. Rows call its task `signal:<array>` too.
+    Arrays(Vec<(String, Array)>),
+}
+
+impl From<Vec<(String, Array)>> for SignalSource {
+    fn from(arrays: Vec<(String, Array)>) -> Self {
+        Self::Arrays(arrays)
+    }
 }
 
 impl From<&str> for SignalSource {
@@ -80,15 +99,14 @@ impl SignalSource {
     }
 
     /// Warns of what may have been misread.
-    pub(super) fn open(&self, columns: &[String], monitor: &mut dyn Monitor) -> Result<Task> {
-        let task = match self {
-            Self::Name(name) => Task::of_signal(&format!("{SIGNAL}{name}"), Path::new(""), columns)?
+    pub(super) fn open(&self, columns: &[String], monitor: &mut dyn Monitor) -> Result<OpenSignal> {
+        let signal = match self {
+            Self::Name(name) => OpenSignal::of_task(&format!("{SIGNAL}{name}"), Path::new(""), columns)?
                 .expect("the name is that of a signal"),
-            Self::Array(array) => Task::of_array(array, columns)?,
+            Self::Array(array) => OpenSignal::of_array(array, columns)?,
+            Self::Arrays(arrays) => OpenSignal::of_arrays(arrays, columns)?,
         };
-        for warning in task.signal().iter().flat_map(|signal| &signal.warnings) {
-            monitor.warning(warning);
-        }
-        Ok(task)
+        signal.warnings().iter().for_each(|warning| monitor.warning(warning));
+        Ok(signal)
     }
 }

@@ -56,9 +56,10 @@ impl Trace {
     /// The monitor gets a [`Snapshot`] of each variable after each step. It all runs on the caller's thread.
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<()> {
         let source = self.checked_model()?;
-        let task = self.signal.as_ref().map(|signal| signal.open(&names(&self.columns), monitor)).transpose()?;
-        let signal = task.as_ref().and_then(Task::signal);
-        let model = source.open(task.as_ref(), monitor)?.reading(signal.is_some())?;
+        let opened = self.signal.as_ref().map(|signal| signal.open(&names(&self.columns), monitor)).transpose()?;
+        let (model, task) = source.open(opened.as_ref(), monitor)?;
+        let signal = task.as_deref().and_then(Task::signal);
+        let model = model.reading(signal.is_some())?;
         let (graph, alphabet) = (&model.0.graph, &model.0.alphabet);
         let (word, steps) = self.input(&model, signal)?;
         let precisions = precisions(&self.precisions, self.engine, monitor)?;
@@ -114,7 +115,7 @@ impl Trace {
 
         let Some((svg, curves)) = svg.zip(curves) else { return Ok(()) };
         let params = if params.is_empty() { String::new() } else { format!(" ({params})") };
-        let input = task.map_or_else(|| word.spell(alphabet), |task| task.name);
+        let input = task.map_or_else(|| word.spell(alphabet), |task| task.name.clone());
         let subtitle = format!("{}{params} on {input}", shorten(&model.0.name, 50));
         svg.write(self.outputs.titled(curves.figure(subtitle)))
     }
@@ -143,7 +144,6 @@ impl Trace {
     /// The word, which is empty if there is a signal, and how many steps either has.
     fn input(&self, model: &Model, signal: Option<&Signal>) -> Result<(Word, u64)> {
         if let Some(signal) = signal {
-            signal.admit(model.0.graph.inputs)?;
             let end = if self.repeat { u64::MAX } else { signal.steps };
             return Ok((Word(Vec::new()), self.max.as_ref().map_or(end, |max| max.saturated().min(end))));
         }

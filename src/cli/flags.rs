@@ -31,7 +31,8 @@ pub struct ThreadFlags {
 
 #[derive(Args)]
 pub struct SignalFlags {
-    /// A row of numbers for each step: a CSV, npy, WAV or FLAC file, `-` for stdin, or noise:STEPS
+    /// A row of numbers for each step: a CSV, npy, WAV or FLAC file, an npz or safetensors file with an array for each
+    /// named input, `-` for stdin, or noise:STEPS[:SEED]
     #[arg(long, value_name = "FILE", group = "input")]
     pub signal: Option<String>,
 

@@ -46,7 +46,8 @@ pub struct QuestionFlags {
     #[arg(long, value_name = "N")]
     max: Option<Size>,
 
-    /// For drift: a distance such as 0.01, or a share of the reference's peak [default: 1%]
+    /// For drift: a distance (0.01), a share of the reference's peak so far (1%), their sum (1%+0.001), a share of its
+    /// peak over the whole run (1%peak), or a signal-to-noise ratio (40dB) [default: 1%]
     #[arg(long, allow_hyphen_values = true)]
     tolerance: Option<Tolerance>,
 

@@ -4,6 +4,7 @@ mod definition;
 mod digest;
 mod equations;
 mod file;
+mod fit;
 mod inputs;
 mod open;
 mod params;

@@ -60,7 +60,7 @@ pub fn unpack(bytes: &[u8]) -> Result<Vec<Tensor>> {
     let file =
         SafeTensors::deserialize(bytes).map_err(|cause| Error::new(format!("cannot decode the weights: {cause}")))?;
     let tensor = |(name, view): (&str, TensorView<'_>)| {
-        let array = Array::new(view.shape(), element(view.dtype())?, view.data().into())?;
+        let array = Array::new(view.shape(), Element::of_dtype(view.dtype())?, view.data().into())?;
         Ok(Tensor::of_array(name, &array))
     };
     file.iter().map(tensor).collect()
@@ -100,7 +100,7 @@ pub fn read(path: &Path) -> Result<Vec<Tensor>> {
         memory::require(size, || format!("weight `{name}` in `{}`", path.display()))?;
         bytes = vec![0; size];
         file.read_exact(&mut bytes).map_err(unreadable)?;
-        let values = element(info.dtype)
+        let values = Element::of_dtype(info.dtype)
             .and_then(|element| {
                 pack(&info.shape, |at| Value::from(element.read(&bytes[at * element.bytes()..], false)))
             })
@@ -109,18 +109,6 @@ pub fn read(path: &Path) -> Result<Vec<Tensor>> {
     }
     tensors.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(tensors)
-}
-
-pub fn element(dtype: Dtype) -> Result<Element> {
-    Ok(match dtype {
-        Dtype::F64 => Element::F64,
-        Dtype::F32 => Element::F32,
-        Dtype::F16 => Element::F16,
-        Dtype::BF16 => Element::Bf16,
-        Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Element::Signed(dtype.bitsize() / 8),
-        Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => Element::Unsigned(dtype.bitsize() / 8),
-        other => bail!("type {other} is not read; save it as F16, BF16, F32 or F64"),
-    })
 }
 
 /// The key and value in the header of every file that `write` makes.

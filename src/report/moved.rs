@@ -28,10 +28,8 @@ pub fn moved(
     if status == "stopped" && bound.as_ref().is_none_or(|bound| bound.saturated() < search.first_size()) {
         return Ok(None);
     }
-    let mut bounded = search.clone();
-    bounded.options.max =
-        bound.into_iter().chain(search.options.max.clone()).min().map(|max| max.max(search.first_size().into()));
-    let mut finding = bounded.outcome(&tape, &budget())?;
+    let max = bound.into_iter().chain(search.options.max.clone()).min().map(|max| max.max(search.first_size().into()));
+    let mut finding = search.bounded(max).outcome(&tape, &budget())?;
     match (status.as_str(), &finding.outcome) {
         ("stopped", Outcome::Holds(_)) => return Ok(None),
         ("fails", Outcome::Holds(_)) => {

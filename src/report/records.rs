@@ -37,6 +37,8 @@ pub struct Record<const N: usize> {
     pub cells: [String; N],
     /// Empty if the file has no such column.
     pub digest: String,
+    /// Likewise.
+    pub snr_db: String,
 }
 
 /// Each row of the file at `path`, with its cells in `columns`.
@@ -66,7 +68,7 @@ pub fn records<const N: usize>(path: &Path, content: &str, columns: [&str; N]) -
             let named = header.iter().zip(&cells).find(|(name, _)| *name == column);
             named.map(|(_, cell)| unescape(cell)).unwrap_or_default()
         };
-        records.push(Record { origin, cells: columns.map(cell), digest: cell("digest") });
+        records.push(Record { origin, cells: columns.map(cell), digest: cell("digest"), snr_db: cell("snr_db") });
     }
     Ok(records)
 }

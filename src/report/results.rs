@@ -14,7 +14,7 @@ use crate::base::text::shorten;
 use crate::base::text_file;
 use crate::model::{Model, Param};
 use crate::search::{Options, Search};
-use crate::task::{ARRAY, SIGNAL, Task};
+use crate::task::{ARRAY, OpenSignal, Request, SIGNAL, Task};
 
 /// Which row it is, and its verdict. A pinned file may have lost the other columns.
 const NEEDED: [&str; 11] = *COLUMNS.first_chunk().expect("there are more than 11");
@@ -37,6 +37,7 @@ pub struct Recorded {
 pub struct InMemory<'a> {
     pub models: &'a [Model],
     pub signal: Option<&'a Array>,
+    pub arrays: &'a [(String, Array)],
 }
 
 pub fn read_results(path: &Path, in_memory: InMemory<'_>) -> Result<Vec<Recorded>> {
@@ -52,6 +53,7 @@ pub fn parse_results(path: &Path, csv: &str, in_memory: InMemory<'_>) -> Result<
         in_memory,
         models: FxHashMap::default(),
         tasks: FxHashMap::default(),
+        signals: FxHashMap::default(),
     };
     let mut rows = Vec::new();
     for record in records {
@@ -70,8 +72,10 @@ struct Sources<'a> {
     in_memory: InMemory<'a>,
     /// By name and the width of bare equations.
     models: FxHashMap<(String, usize), Model>,
-    /// By name, and the model that reads its words or the columns of its signal.
+    /// By name, and the model that reads its words.
     tasks: FxHashMap<(String, String), Arc<Task>>,
+    /// By name and columns.
+    signals: FxHashMap<(String, String), Arc<OpenSignal>>,
 }
 
 impl Sources<'_> {
@@ -80,37 +84,54 @@ impl Sources<'_> {
         if !Path::new(name).exists() && self.folder.join(name).exists() { self.folder } else { Path::new("") }
     }
 
-    fn open(&mut self, name: String, task: String, columns: &[String]) -> Result<(Model, Arc<Task>)> {
-        let (kind, path) = Task::split(&task);
-        let folder = self.base(path).to_owned();
-        let key = (task.clone(), if kind == SIGNAL { columns.join(",") } else { name.clone() });
-        let opened = match self.tasks.get(&key) {
-            Some(opened) => Some(opened.clone()),
-            None if kind == SIGNAL && path == ARRAY => match self.in_memory.signal {
-                Some(array) => Some(Arc::new(Task::of_array(array, columns)?)),
-                None => {
-                    bail!("the signal of this row was an array in memory; check it from the library, with that array")
-                }
-            },
-            None => Task::of_signal(&task, &folder, columns)?.map(Arc::new),
+    /// The signal of `task`, if it has one.
+    fn signal(&mut self, task: &str, columns: &[String]) -> Result<Option<Arc<OpenSignal>>> {
+        let (kind, path) = Task::split(task);
+        let key = (task.to_owned(), columns.join(","));
+        if let Some(known) = self.signals.get(&key) {
+            return Ok(Some(known.clone()));
+        }
+        let InMemory { signal: array, arrays, .. } = self.in_memory;
+        let signal = match array {
+            _ if kind != SIGNAL || path != ARRAY => OpenSignal::of_task(task, self.base(path), columns)?,
+            Some(array) => Some(OpenSignal::of_array(array, columns)?),
+            None if !arrays.is_empty() => Some(OpenSignal::of_arrays(arrays, columns)?),
+            None => bail!("the signal of this row was an array in memory; check it from the library, with that array"),
         };
-        let (base, width) = (self.base(&name).to_owned(), Task::width(opened.as_deref()));
-        let is_equations = name.contains("state") && name.contains(char::is_whitespace) && !name.ends_with(".toml");
-        let given = self.in_memory.models.iter().find(|model| model.0.name.trim() == name);
-        let model = match self.models.entry((name.clone(), width)) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) if let Some(given) = given => new.insert(given.with_inputs(width)?),
-            Entry::Vacant(new) if is_equations && !base.join(&name).exists() => {
-                new.insert(Model::recurrence(&name, width)?)
-            }
-            Entry::Vacant(new) => new.insert(Model::open_in(&name, &base)?),
-        };
-        let opened = opened.map_or_else(|| Task::open(&task, model.0.symbols()?, &folder).map(Arc::new), Ok)?;
-        self.tasks.insert(key, opened.clone());
-        Ok((model.clone(), opened))
+        Ok(signal.map(|signal| self.signals.entry(key).or_insert(Arc::new(signal)).clone()))
     }
 
-    fn row(&mut self, Record { origin, cells, digest }: Record<11>) -> Result<Recorded> {
+    fn model(&mut self, name: &str, signal: Option<&OpenSignal>) -> Result<Model> {
+        let base = self.base(name).to_owned();
+        let is_equations = name.contains("state") && name.contains(char::is_whitespace) && !name.ends_with(".toml");
+        let given = self.in_memory.models.iter().find(|model| model.0.name.trim() == name);
+        let is_bare = given.map_or(is_equations && !base.join(name).exists(), |given| given.0.source.is_none());
+        let task = signal.filter(|_| is_bare).map(|signal| signal.task(&Request::Plain)).transpose()?;
+        let width = Task::width(task.as_deref());
+        let model = match self.models.entry((name.to_owned(), width)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) if let Some(given) = given => new.insert(given.with_inputs(width)?),
+            Entry::Vacant(new) if is_bare => new.insert(Model::recurrence(name, width)?),
+            Entry::Vacant(new) => new.insert(Model::open_in(name, &base)?),
+        };
+        Ok(model.clone())
+    }
+
+    fn open(&mut self, name: String, task: String, columns: &[String]) -> Result<(Model, Arc<Task>)> {
+        let signal = self.signal(&task, columns)?;
+        let model = self.model(&name, signal.as_deref())?;
+        if let Some(signal) = signal {
+            return model.task_on(&signal).map(|task| (model, task));
+        }
+        let folder = self.base(Task::split(&task).1).to_owned();
+        let opened = match self.tasks.entry((task.clone(), name)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Arc::new(Task::open(&task, model.0.symbols()?, &folder)?)),
+        };
+        Ok((model, opened.clone()))
+    }
+
+    fn row(&mut self, Record { origin, cells, digest, .. }: Record<11>) -> Result<Recorded> {
         let [name, params, task, criterion, options, precision, seed, verdict @ ..] = cells;
         let options: Options = options.parse()?;
         let (model, task) = self.open(name, task, &options.columns)?;
@@ -132,7 +153,7 @@ impl Sources<'_> {
             search.params.set(Param::new(name, value)?).map_err(blame)?;
             named_params.push(name.to_owned());
         }
-        model.0.constants(&search.params).map_err(blame)?;
+        search.model.0.constants(&search.params).map_err(blame)?;
         let verdict = checked_verdict(verdict, search.options.max.as_ref())?;
         let search = search.checked().map_err(blame)?;
         Ok(Recorded { origin, search, verdict, change, named_params })

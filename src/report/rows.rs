@@ -45,6 +45,7 @@ pub const SWEEP: &[Column] = &[
     number("rms_error"),
     text("detail"),
     text("digest").hidden(),
+    number("snr_db"),
 ];
 
 pub const EACH: &[Column] = &[
@@ -169,6 +170,7 @@ pub fn sweep_with_digest(search: &Search, finding: &Finding, digest: Datum) -> R
         error(1),
         Datum::text(&finding.detail),
         digest,
+        finding.snr_db.map(Datum::double).into(),
     ];
     Row::new(SWEEP, data).with_params(&search.params).with_finding(finding)
 }

@@ -73,7 +73,7 @@ fn whole_rows(content: &str) -> &str {
     &content[..ends.fold(0, |_, (at, _)| at + 1)]
 }
 
-fn finding(cells: [String; 9]) -> Result<Finding> {
+fn finding(cells: [String; 9], snr_db: &str) -> Result<Finding> {
     let [status, first_failure, holds_to, witness, method, cause, max_error, rms_error, detail] = cells;
     let [status, first_failure, holds_to, witness] = checked_verdict([status, first_failure, holds_to, witness], None)?;
     let size = |cell: &str| cell.parse().ok().map(Size);
@@ -87,12 +87,13 @@ fn finding(cells: [String; 9]) -> Result<Finding> {
     if status == "fails" && known.is_none() {
         bail!("unknown cause `{}`; restore it, or remove the row", shorten(&cause, 40));
     }
-    let [largest, rms] = [max_error, rms_error].map(|error| error.replace(',', ".").parse().ok());
+    let [largest, rms, snr_db] = [&max_error, &rms_error, snr_db].map(|cell| cell.replace(',', ".").parse().ok());
     Ok(Finding {
         outcome,
         proved: method == "proved",
         cause: known,
         errors: largest.zip(rms).map(Into::into),
+        snr_db,
         detail,
         zero_reference: None,
     })
@@ -106,10 +107,10 @@ impl Saved {
         if header(rows::SWEEP).starts_with(content.trim_end_matches('\0').as_bytes()) {
             return Ok(identities);
         }
-        for Record { origin, cells, digest } in records(path, whole_rows(&content), COLUMNS)? {
+        for Record { origin, cells, digest, snr_db } in records(path, whole_rows(&content), COLUMNS)? {
             let [model, params, task, criterion, options, precision, seed, found @ ..] = cells;
             let identity = key([model, params, task, criterion, options, precision, seed]);
-            let finding = finding(found).map_err(|error| error.within(&origin))?;
+            let finding = finding(found, &snr_db).map_err(|error| error.within(&origin))?;
             self.insert(identity.clone(), SavedRow { origin, finding, digest })?;
             identities.push(identity);
         }

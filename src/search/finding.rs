@@ -4,7 +4,7 @@ use std::fmt;
 
 use rug::Integer;
 
-use super::walk::worse;
+use super::walk::{Errors, worse};
 use super::{Size, Stop};
 use crate::task::Word;
 
@@ -137,6 +137,8 @@ pub struct Finding {
     pub(crate) cause: Option<Cause>,
     /// The largest and the root-mean-square distance from the reference.
     pub(crate) errors: Option<[f64; 2]>,
+    /// The signal-to-noise ratio of the same run. A row from an older file has errors without it.
+    pub(crate) snr_db: Option<f64>,
     pub(crate) detail: String,
     /// Under `drift`, the watched variable that failed for having a reference of 0.
     pub(crate) zero_reference: Option<String>,
@@ -148,8 +150,9 @@ impl Finding {
     }
 
     /// Notes the errors of the whole run, or that it could not be made.
-    pub(super) fn measure(&mut self, errors: Option<[f64; 2]>) {
-        self.errors = errors;
+    pub(super) fn measure(&mut self, errors: Option<Errors>) {
+        self.errors = errors.as_ref().map(|errors| errors.spread.summary());
+        self.snr_db = errors.as_ref().map(Errors::snr_db);
         if errors.is_none() {
             self.detail += if self.detail.is_empty() { "" } else { "; " };
             self.detail += "the whole run was too long to measure its errors";

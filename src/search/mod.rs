@@ -2,7 +2,7 @@
 //!
 //! `query` is the question and `finding` the answer. `threshold` picks the way for the task: `patterns`, `closure`
 //! (every word), `listed` or `signal`. All of them move words with `walk`. `proof` covers sizes that are too many to
-//! run. `cause` runs a witness again.
+//! run. `cause` runs a witness again. `whole_run` comes first, if the `tolerance` is a share of the reference's `totals`.
 
 mod budget;
 mod cause;
@@ -21,17 +21,22 @@ mod query;
 mod resume;
 mod signal;
 mod size;
+mod squares;
 mod threshold;
+mod tolerance;
+mod totals;
 pub mod walk;
+mod whole_run;
 
 #[cfg(test)]
 mod tests;
 
 pub use budget::{Budget, Limits, Stop};
-pub use criterion::{Criterion, Tolerance};
+pub use criterion::Criterion;
 pub use finding::{Cause, Finding, Outcome, Tally};
 pub use grid::{Grid, Searches, Shard};
 pub use options::Options;
 pub use proof::Landmark;
 pub use query::Search;
 pub use size::Size;
+pub use tolerance::Tolerance;

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::{Budget, Criterion, Finding, Limits, Options, Size};
+use super::totals::{KnownTotals, Totals};
+use super::{Budget, Criterion, Finding, Limits, Options, Size, Tolerance};
 use crate::base::error::{Result, bail};
 use crate::cell::{READOUT, Tape};
 use crate::exec::{Engine, Settings};
 use crate::model::{Model, Param, Params};
 use crate::number::{Precision, Role};
-use crate::task::{MAX_COUNT, Task};
+use crate::task::{MAX_COUNT, OpenSignal, Task};
 
 /// The largest size at which a search can start.
 pub(super) const MAX_START: u64 = MAX_COUNT;
@@ -42,6 +43,11 @@ pub struct Search {
     timeout: Option<Duration>,
     /// A size up to which an earlier run has cleared this search.
     pub(super) cleared: u64,
+    /// The end of the row's own run, in a search that is [bounded](Self::bounded) by another size.
+    own_end: Option<Size>,
+    /// Those of the reference, once [`Self::with_totals`] has found that the tolerance needs them.
+    pub(super) totals: Option<Arc<Totals>>,
+    pub(super) known_totals: KnownTotals,
 }
 
 fn default_criterion(model: &Model) -> Criterion {
@@ -70,22 +76,25 @@ impl Search {
             engine: Engine::Auto,
             timeout: None,
             cleared: 0,
+            own_end: None,
+            totals: None,
+            known_totals: KnownTotals::default(),
         }
     }
 
     /// Sets the task: a built-in name, the path of a task file, a pattern, `all:MACHINE`, `words:FILE` or `signal:FILE`.
     pub fn task(self, task: &str) -> Result<Self> {
-        let task = match Task::of_signal(task, Path::new(""), &self.options.columns)? {
-            Some(signal) => signal,
-            None => Task::open(task, self.model.0.symbols()?, Path::new(""))?,
+        let task = match OpenSignal::of_task(task, Path::new(""), &self.options.columns)? {
+            Some(signal) => self.model.task_on(&signal)?,
+            None => Arc::new(Task::open(task, self.model.0.symbols()?, Path::new(""))?),
         };
-        self.with_task(Arc::new(task))
+        self.with_task(task)
     }
 
     pub(crate) fn with_task(mut self, task: Arc<Task>) -> Result<Self> {
         self.model = self.model.reading(task.signal().is_some())?;
         if let Some(signal) = task.signal() {
-            signal.admit(self.model.0.graph.inputs)?;
+            self.model = self.model.fitted(signal)?;
             if !self.options.columns.is_empty() {
                 self.options.columns = signal.columns.iter().map(|column| (column + 1).to_string()).collect();
             }
@@ -93,7 +102,7 @@ impl Search {
         if !self.is_criterion_set {
             self.criterion = default_criterion(&self.model);
         }
-        Ok(Self { task: Some(task), ..self })
+        Ok(Self { task: Some(task), totals: None, known_totals: KnownTotals::default(), ..self })
     }
 
     /// Sets the criterion.
@@ -107,7 +116,8 @@ impl Search {
         Ok(self)
     }
 
-    /// Sets the tolerance of `drift`: a distance such as `"0.01"`, or a share such as `"1%"`.
+    /// Sets the tolerance of `drift`: a distance such as `"0.01"`, a share such as `"1%"`, `"1%+0.001"` or `"1%peak"`,
+    /// or a signal-to-noise ratio such as `"40dB"`.
     pub fn tolerance(mut self, tolerance: &str) -> Result<Self> {
         self.options.tolerance = Some(tolerance.parse()?);
         Ok(self)
@@ -151,6 +161,7 @@ impl Search {
         let model = self.model.0.clone();
         self.engine.admit(&self.precision)?;
         self.check_options()?;
+        self.check_whole_run()?;
         let fit = self
             .check_criterion()
             .and_then(|()| self.precisions().iter().try_for_each(|precision| model.graph.admit(precision)));
@@ -182,6 +193,20 @@ impl Search {
             graph.admit_compared(self.watched().into_iter())?;
         }
         reference.iter().try_for_each(|reference| graph.admit(&reference.clone().in_role(Role::Reference)))
+    }
+
+    fn check_whole_run(&self) -> Result<()> {
+        let Some(tolerance) = self.tolerance_in_use().filter(|tolerance| tolerance.needs_whole_run()) else {
+            return Ok(());
+        };
+        let (task, need) = (self.the_task(), format!("`--tolerance {tolerance}` is a share of the whole run"));
+        if task.signal().is_none() && task.language().is_none() {
+            bail!("{need}, which only a signal or a task of patterns has; for `{}`, use one such as `1%`", task.name);
+        }
+        if self.end().is_none() {
+            bail!("{need}, and this one has no end; give it one with `--max`, or in `minimize` with `--holds-to`");
+        }
+        Ok(())
     }
 
     fn check_criterion(&self) -> Result<()> {
@@ -227,6 +252,28 @@ impl Search {
     pub(crate) fn end(&self) -> Option<Size> {
         let largest = self.the_task().largest_size().filter(|_| !self.options.repeat);
         self.options.max.iter().cloned().chain(largest.map(Size::from)).min()
+    }
+
+    /// The same row, searched up to another size. Its whole run stays what it was.
+    pub(crate) fn bounded(&self, max: Option<Size>) -> Self {
+        let mut search = Self { own_end: self.whole_end(), ..self.clone() };
+        search.options.max = max;
+        search
+    }
+
+    /// The last size of the row's whole run.
+    pub(super) fn whole_end(&self) -> Option<Size> {
+        self.own_end.clone().or_else(|| self.end())
+    }
+
+    /// The tolerance, if the criterion has a use for one.
+    pub(super) fn tolerance_in_use(&self) -> Option<&Tolerance> {
+        self.options.tolerance.as_ref().filter(|_| self.criterion == Criterion::Drift)
+    }
+
+    /// Whether a verdict rests on the errors of every step, so that none may be merged, proved or leapt over.
+    pub(crate) fn sums_errors(&self) -> bool {
+        self.tolerance_in_use().is_some_and(Tolerance::is_decibels)
     }
 
     pub(crate) fn last_size(&self) -> u64 {

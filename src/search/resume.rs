@@ -45,7 +45,7 @@ impl Search {
 impl Finding {
     /// Orders the findings of one search by how much they know.
     pub(crate) fn progress(&self) -> impl Ord + use<> {
-        (!self.is_stopped(), self.holds_to(), self.knows_cause(), self.errors.is_some())
+        (!self.is_stopped(), self.holds_to(), self.knows_cause(), self.errors.is_some(), self.snr_db.is_some())
     }
 
     /// Whether a failure, if there is one, has its cause and the line that describes it.
@@ -58,6 +58,6 @@ impl Finding {
         let Some(holds_to) = self.holds_to() else { return self };
         let (outcome, detail) =
             (Outcome::Stopped { holds_to, reason: Stop::Timeout }, "interrupted; `--resume` carries on".to_owned());
-        Self { outcome, detail, cause: None, errors: None, ..self }
+        Self { outcome, detail, cause: None, errors: None, snr_db: None, ..self }
     }
 }

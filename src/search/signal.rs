@@ -9,11 +9,11 @@ use super::criterion::Criterion;
 use super::effort::{ALONE, step_work};
 use super::finding::{Diagnosis, Failure, Finding, Reach, Tally};
 use super::query::Search;
-use super::walk::{Comparison, Departed, Rule, Spread, Status, TooLarge, worse};
+use super::walk::{Comparison, Departed, Errors, History, Rule, Status, TooLarge, worse};
 use crate::base::error::Result;
 use crate::cell::Tape;
 use crate::exec::{self, Abort, Arithmetic, Driver, Flow, Input, Job, Machine, Number, Observer, Program, Reading};
-use crate::number::Value;
+
 use crate::task::{Samples, Signal, Word};
 
 /// How much is wanted of a run.
@@ -52,7 +52,7 @@ struct Pass<'a, 't> {
 struct Judge<'a, 't, N> {
     pass: Pass<'a, 't>,
     comparison: &'a Comparison,
-    peaks: Vec<N>,
+    history: History<N>,
     step_work: u64,
     first: u64,
     /// Once a step has failed, so has every later one.
@@ -64,7 +64,7 @@ struct Judge<'a, 't, N> {
     failure: Option<Failure>,
     diagnosis: Option<Diagnosis>,
     /// The errors, if they are wanted.
-    spread: Option<Spread>,
+    errors: Option<Errors>,
 }
 
 impl<N: Number> Judge<'_, '_, N> {
@@ -74,10 +74,10 @@ impl<N: Number> Judge<'_, '_, N> {
         }
         if self.status == Status::Open
             && let Some(excess) =
-                self.comparison.judge(machine, 0, &mut self.peaks).map_err(|TooLarge| Abort::TooLarge)?
+                self.comparison.follow(machine, &mut self.history).map_err(|TooLarge| Abort::TooLarge)?
         {
             self.status = Status::Wrong;
-            self.departed = Some(excess.departed(machine, 0, &self.peaks));
+            self.departed = Some(excess.departed(machine, 0, &self.history.peaks));
         }
         Ok(())
     }
@@ -105,8 +105,8 @@ impl<N: Number> Judge<'_, '_, N> {
         if let Some(diagnosis) = self.diagnosis {
             finding = finding.diagnosed(diagnosis);
         }
-        if let Some(spread) = self.spread.filter(|_| !finding.is_stopped()) {
-            finding.measure(self.stop.is_none().then(|| spread.summary()));
+        if let Some(errors) = self.errors.filter(|_| !finding.is_stopped()) {
+            finding.measure(self.stop.is_none().then_some(errors));
         }
         finding
     }
@@ -120,8 +120,8 @@ impl<A: Arithmetic> Observer<A> for Judge<'_, '_, A::Number> {
         }
         self.step += 1;
         self.pass.budget.report(self.step);
-        if let Some(spread) = &mut self.spread {
-            self.comparison.errors(machine, 0).for_each(|error| spread.add(error));
+        if let Some(errors) = &mut self.errors {
+            self.comparison.measure(machine, errors);
         }
         let passes = self.status == Status::Open;
         if self.step >= self.first {
@@ -134,7 +134,7 @@ impl<A: Arithmetic> Observer<A> for Judge<'_, '_, A::Number> {
             }
         }
         self.stop = self.pass.budget.spend(self.step_work).err();
-        let has_answer = self.failure.is_some() && self.spread.is_none();
+        let has_answer = self.failure.is_some() && self.errors.is_none();
         Ok(if has_answer || self.stop.is_some() { Break(()) } else { Continue(()) })
     }
 }
@@ -152,7 +152,7 @@ impl Job for Pass<'_, '_> {
         let mut judge = Judge {
             pass: self,
             comparison,
-            peaks: vec![A::Number::from_value(&Value::ZERO); comparison.peaks()],
+            history: comparison.history(),
             step_work: step_work(program.tape).saturating_mul(ALONE),
             first: search.first_size(),
             status: Status::Open,
@@ -161,7 +161,7 @@ impl Job for Pass<'_, '_> {
             stop: None,
             failure: None,
             diagnosis: None,
-            spread: measures.then(Spread::default),
+            errors: measures.then(Errors::default),
         };
         let mut driver = Driver::new(program).reading_out(comparison.needs_readout);
         if let Err(abort) = driver.read(Input::Signal(samples), &mut judge) {

@@ -14,17 +14,34 @@ use crate::task::Kind;
 impl Search {
     /// The threshold and its witness alone.
     pub(crate) fn outcome(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
-        match self.the_task().signal() {
-            Some(signal) => self.on_signal(signal, tape, budget, Wanted::Threshold),
-            None => Ok(self.finding(&self.reach(tape, budget)?)),
+        self.after_whole_run(budget, |search| match search.the_task().signal() {
+            Some(signal) => search.on_signal(signal, tape, budget, Wanted::Threshold),
+            None => Ok(search.finding(&search.reach(tape, budget)?)),
+        })
+    }
+
+    /// Hands `find` the search with the totals that its tolerance needs, unless their run stops short.
+    fn after_whole_run(&self, budget: &Budget<'_>, find: impl FnOnce(&Self) -> Result<Finding>) -> Result<Finding> {
+        match self.with_totals(budget) {
+            Ok(search) => find(&search),
+            Err(abort) => Ok(self.unstarted(Stop::of(abort)?)),
         }
+    }
+
+    /// The finding of a search that stopped before its first size.
+    pub(crate) fn unstarted(&self, stop: Stop) -> Finding {
+        self.finding(&Reach { failure: Err(stop), ..Reach::before(self.first_size()) })
     }
 
     /// The threshold, its witness and its cause.
     pub(crate) fn diagnosed(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
-        if let Some(signal) = self.the_task().signal() {
-            return self.on_signal(signal, tape, budget, Wanted::Cause);
-        }
+        self.after_whole_run(budget, |search| match search.the_task().signal() {
+            Some(signal) => search.on_signal(signal, tape, budget, Wanted::Cause),
+            None => search.diagnosed_on_words(tape, budget),
+        })
+    }
+
+    fn diagnosed_on_words(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
         let reach = self.reach(tape, budget)?;
         let finding = self.finding(&reach);
         match &reach.failure {
@@ -35,10 +52,14 @@ impl Search {
 
     /// The threshold with all that is known about it.
     pub(crate) fn find(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
-        if let Some(signal) = self.the_task().signal() {
-            return self.on_signal(signal, tape, budget, Wanted::Errors);
-        }
-        let mut finding = self.diagnosed(tape, budget)?;
+        self.after_whole_run(budget, |search| match search.the_task().signal() {
+            Some(signal) => search.on_signal(signal, tape, budget, Wanted::Errors),
+            None => search.find_on_words(tape, budget),
+        })
+    }
+
+    fn find_on_words(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
+        let mut finding = self.diagnosed_on_words(tape, budget)?;
         if let Some(words) = self.words().filter(|_| self.criterion == Criterion::Drift && self.options.max.is_some())
             && !finding.is_stopped()
         {
@@ -49,11 +70,15 @@ impl Search {
 
     /// Hands over the tally of every size. Gives the reason if it stopped short.
     pub(crate) fn each(&self, tape: &Tape, budget: &Budget<'_>, take: &mut dyn FnMut(Tally)) -> Result<Option<Stop>> {
+        let search = match self.with_totals(budget) {
+            Ok(search) => search,
+            Err(abort) => return Stop::of(abort).map(Some),
+        };
         if let Some(signal) = self.the_task().signal() {
-            let outcome = self.on_signal(signal, tape, budget, Wanted::Each(take))?.outcome;
+            let outcome = search.on_signal(signal, tape, budget, Wanted::Each(take))?.outcome;
             return Ok(if let Outcome::Stopped { reason, .. } = outcome { Some(reason) } else { None });
         }
-        let reach = exec::run(tape, self.settings(budget), Run { search: self, budget, take: Some(take) })?;
+        let reach = exec::run(tape, self.settings(budget), Run { search: &search, budget, take: Some(take) })?;
         Ok(reach.failure.err())
     }
 
@@ -82,6 +107,7 @@ impl Search {
             proved: reach.proof.is_some(),
             cause: None,
             errors: None,
+            snr_db: None,
             detail: detail.to_owned(),
             zero_reference: None,
         }
@@ -104,6 +130,9 @@ impl Job for Run<'_, '_> {
         let context = WalkContext { program, rule: &rule, budget, measures: take.is_some() };
         let tallied = |end: std::result::Result<(), Stop>| Reach { failure: end.map(|()| None), ..Reach::before(0) };
         Ok(match (&search.the_task().kind, take) {
+            (Kind::Patterns(language), take) if search.sums_errors() => {
+                search.sum_errors(&context, Words::new(language, search.criterion), take).0
+            }
             (Kind::Patterns(language), None) => search.first_failure(&context, Words::new(language, search.criterion)),
             (Kind::Patterns(language), Some(take)) => {
                 tallied(search.tally(&context, Words::new(language, search.criterion), take))

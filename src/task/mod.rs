@@ -4,6 +4,7 @@ pub mod automaton;
 mod digest;
 mod language;
 mod list;
+mod open_signal;
 mod pattern;
 mod prefix;
 mod signal;
@@ -14,13 +15,14 @@ use std::path::{Path, PathBuf};
 use automaton::Automaton;
 pub use language::Language;
 pub use list::{Listed, WordList};
+pub use open_signal::OpenSignal;
 pub use pattern::{Block, MAX_COUNT, Pattern};
 pub use prefix::{ALL, SIGNAL, WORDS};
-pub use signal::{Samples, Signal};
+pub use signal::{Request, Requested, Samples, Signal};
 pub use word::Word;
 
 use crate::base::alphabet::Alphabet;
-use crate::base::array::Array;
+
 use crate::base::digest::Digest;
 use crate::base::error::{Result, bail};
 use crate::base::text::suggest;
@@ -71,19 +73,6 @@ impl Task {
         };
         let symbols = automaton.alphabet.0.iter().map(number).collect::<Result<_>>()?;
         Ok(Self::new(name, automaton.file.clone(), Kind::All(automaton, symbols)))
-    }
-
-    /// The task of a signal, if `name` is that of one. It suits any model of its width.
-    pub fn of_signal(name: &str, folder: &Path, columns: &[String]) -> Result<Option<Self>> {
-        let Some(source) = name.strip_prefix(SIGNAL) else { return Ok(None) };
-        let kind = Kind::Signal(Signal::open(source, folder, columns)?);
-        Ok(Some(Self::new(name, Some(folder.join(source)), kind)))
-    }
-
-    /// The task of a signal in memory.
-    pub fn of_array(array: &Array, columns: &[String]) -> Result<Self> {
-        let kind = Kind::Signal(Signal::of_array(ARRAY, array, columns)?);
-        Ok(Self::new(&format!("{SIGNAL}{ARRAY}"), None, kind))
     }
 
     /// A task's name as its kind, and the rest, which may be a path.

@@ -34,6 +34,25 @@ fn proofs() {
 }
 
 #[test]
+fn modern() {
+    let shell = Shell::new();
+    for case in parse_csv(&source("tests/cases/modern/cases.csv")) {
+        let stem = format!("\"$ROOT\"/tests/cases/modern/{}", case["model"]);
+        let flags = format!("{stem}.toml --signal {stem}.npy -p {}", quote(&case["precision"]));
+        let number = |text: &str| text.parse::<f64>().unwrap();
+
+        let row = shell.rows(&format!("tarpit sweep {flags} --tolerance {} --timeout 0", case["tolerance"])).remove(0);
+        assert_eq!(row["first_failure"], case["first_failure"], "{case:?}");
+        assert!((number(&row["snr_db"]) - number(&case["snr_db"])).abs() < 0.06, "{case:?}: {row:?}");
+
+        let values = shell.rows(&format!("tarpit trace {flags} --watch y"));
+        let last = values.iter().filter(|row| row["step"] == values[values.len() - 1]["step"]);
+        let got = last.take(4).map(|row| number(&row["value"])).collect_vec();
+        assert_eq!(got, case["last_y"].split(' ').map(number).collect_vec(), "{case:?}");
+    }
+}
+
+#[test]
 fn operations() {
     // The cases do not record the sign of a zero.
     let unsigned = |exact: &str| exact.replace("-0x0p+0", "0x0p+0");

@@ -1,5 +1,6 @@
 //! The `tarpit` command, run as a user would run it.
 
+mod archives;
 mod audio;
 mod cases;
 mod causes;
@@ -21,3 +22,4 @@ mod stale;
 mod sweep;
 mod terminal;
 mod text;
+mod tolerances;

@@ -29,7 +29,7 @@ fn digest(shell: &Shell, flags: &str) -> String {
 
 /// A file as it was written before rows had a digest.
 fn without_digests(csv: &str) -> String {
-    csv.lines().map(|line| format!("{}\n", line.rsplit_once(',').unwrap().0)).collect()
+    csv.lines().map(|line| format!("{}\n", line.rsplitn(3, ',').last().unwrap())).collect()
 }
 
 /// The standard error of a command that must end with `status`.
@@ -66,12 +66,12 @@ fn digests_are_frozen() {
 }
 
 #[test]
-fn the_digest_is_the_last_column_of_sweep_and_minimize() {
+fn the_digest_follows_the_detail_in_sweep_and_minimize() {
     let shell = Shell::new();
-    let ending = format!(",{}\n", digest(&shell, "lstm-counter"));
+    let ending = format!(",{},\n", digest(&shell, "lstm-counter"));
     for command in ["sweep lstm-counter -p fp16 --set gain=9", "minimize lstm-counter --holds-to 3 --family float"] {
         let csv = shell.ok(&format!("tarpit {command}"));
-        assert!(csv.contains(",detail,digest\n") && csv.ends_with(&ending), "{csv}");
+        assert!(csv.contains(",detail,digest,snr_db\n") && csv.ends_with(&ending), "{csv}");
     }
 }
 

@@ -10,7 +10,7 @@ use super::replay::{Element, Replay, Step, elements_of};
 use super::stride::Strides;
 use crate::exec::{Abort, Arithmetic, Driver, Interrupted, Job, Machine, Number, Program};
 use crate::number::{Format, Value};
-use crate::search::walk::{Comparison, Rule, difference};
+use crate::search::walk::{Comparison, History, Rule, difference};
 use crate::search::{Cause, Criterion};
 
 /// The most steps that are kept to be blamed, and the most operations in them.
@@ -45,6 +45,8 @@ pub struct Departure {
 /// The departure, and the steps that lead up to it.
 pub fn find(replay: &Replay, strides: &Strides, cause: Cause) -> Result<Option<(Departure, Vec<Step>)>, Abort> {
     let signs: &[Sign] = match (replay.search.criterion, cause) {
+        // The errors of a size's other members may have helped this word to fail.
+        _ if replay.search.sums_errors() && replay.input.word().is_some() => &[Sign::Fails, Sign::Ends],
         (Criterion::Drift | Criterion::Exact, _) => &[Sign::Fails],
         // A counter may have strayed long before, and harmlessly, if it strays back on its way down.
         (_, Cause::Collapse) => &[Sign::Stalls, Sign::Strays, Sign::Ends],
@@ -84,7 +86,12 @@ impl Watch<'_> {
     }
 
     /// The element that shows the sign, now that `machine` has taken `step`.
-    fn shows<A: Arithmetic>(&self, step: &Step, machine: &Machine<'_, A>, peaks: &mut [A::Number]) -> Option<Element> {
+    fn shows<A: Arithmetic>(
+        &self,
+        step: &Step,
+        machine: &Machine<'_, A>,
+        history: Option<&mut History<A::Number>>,
+    ) -> Option<Element> {
         let (width, after) = (self.replay.width(), |register| machine.get(register, 0).to_value());
         let index = match self.sign {
             Sign::Stalls if (0..width).all(|index| after(index) == step.before[index]) => {
@@ -95,7 +102,7 @@ impl Watch<'_> {
                 largest((0..width).map(|index| error(index) / self.strides.scales[index].max(f64::MIN_POSITIVE)), 0.5)
             }
             Sign::Fails => {
-                let excess = self.comparison?.judge(machine, 0, peaks).ok()??;
+                let excess = self.comparison?.follow(machine, history?).ok()??;
                 return Some(Element { variable: excess.pair.variable.clone(), index: excess.element });
             }
             Sign::Stalls | Sign::Ends => None,
@@ -118,20 +125,20 @@ impl Watch<'_> {
     fn bisect<A: Arithmetic>(
         &self,
         machine: &mut Machine<'_, A>,
-        peaks: &[A::Number],
+        history: Option<&History<A::Number>>,
         mut good: Integer,
         mut bad: (Step, Element),
     ) -> Result<(Step, Element), Interrupted> {
         loop {
             let steps = self.replay.reading(&((good.clone() + &bad.0.number) / 2), machine)?;
             let between = steps.into_iter().filter(|step| good < step.number && step.number < bad.0.number);
-            let (between, mut peaks) = (between.collect_vec(), peaks.to_vec());
+            let (between, mut history) = (between.collect_vec(), history.cloned());
             if between.is_empty() {
                 return Ok(bad);
             }
             for step in between {
                 step.take(machine)?;
-                if let Some(element) = self.shows(&step, machine, &mut peaks) {
+                if let Some(element) = self.shows(&step, machine, history.as_mut()) {
                     bad = (step, element);
                     break;
                 }
@@ -147,11 +154,10 @@ impl Job for Watch<'_> {
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let replay = self.replay;
         let mut driver = Driver::new(program).reading_out(true);
-        let mut peaks = vec![A::Number::from_value(&Value::ZERO); self.comparison.map_or(0, Comparison::peaks)];
+        let mut history = self.comparison.map(Comparison::history);
         driver.machine.readout()?;
-        if self
-            .comparison
-            .is_some_and(|comparison| !matches!(comparison.judge(&driver.machine, 0, &mut peaks), Ok(None)))
+        if let Some((comparison, history)) = self.comparison.zip(history.as_mut())
+            && !matches!(comparison.follow(&driver.machine, history), Ok(None))
         {
             return Ok(None);
         }
@@ -159,10 +165,10 @@ impl Job for Watch<'_> {
         let window = self.window();
         let mut steps = VecDeque::new();
         let mut found = None;
-        let mut earlier_peaks = peaks.clone();
+        let mut earlier = history.clone();
         _ = replay.visit(&mut driver, |step, _, machine| {
-            earlier_peaks.clone_from(&peaks);
-            found = self.shows(step, machine, &mut peaks);
+            earlier.clone_from(&history);
+            found = self.shows(step, machine, history.as_mut());
             if steps.len() > window {
                 steps.pop_front();
             }
@@ -174,7 +180,7 @@ impl Job for Watch<'_> {
         let Some(mut last) = steps.pop_back() else { return Ok(None) };
         if let Some(element) = found {
             let good = steps.back().map_or(Integer::ZERO, |step| step.number.clone());
-            let (step, element) = self.bisect(machine, &earlier_peaks, good, (last, element))?;
+            let (step, element) = self.bisect(machine, earlier.as_ref(), good, (last, element))?;
             last = step;
             found = Some(element);
         } else if self.sign == Sign::Ends {
@@ -184,7 +190,7 @@ impl Job for Watch<'_> {
             // A stall is the work of one step, whatever came before.
             last = replay.rejoined(last);
             last.take(machine)?;
-            found = self.shows(&last, machine, &mut []);
+            found = self.shows(&last, machine, None);
         }
         let Some(element) = found else { return Ok(None) };
         last.take(machine)?;

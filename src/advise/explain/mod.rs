@@ -57,8 +57,20 @@ pub struct Story {
 
 impl Search {
     pub(crate) fn explain(&self, limits: &Limits, reached: &AtomicU64) -> Result<Explanation> {
-        let tape = self.tape()?;
-        let finding = self.diagnosed(&tape, &limits.start(reached))?;
+        let (tape, budget) = (self.tape()?, limits.start(reached));
+        match self.with_totals(&budget) {
+            Ok(search) => search.explain_finding(search.diagnosed(&tape, &budget)?, tape, limits, reached),
+            Err(abort) => self.explain_finding(self.unstarted(Stop::of(abort)?), tape, limits, reached),
+        }
+    }
+
+    fn explain_finding(
+        &self,
+        finding: Finding,
+        tape: Tape,
+        limits: &Limits,
+        reached: &AtomicU64,
+    ) -> Result<Explanation> {
         let (story, census) = match self.the_task().signal() {
             Some(signal) => self.follow_signal(signal, tape, &finding, limits, reached)?,
             None => (self.follow_word(&finding, limits)?, None),

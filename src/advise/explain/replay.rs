@@ -103,7 +103,9 @@ impl Replay {
         let prove = |tape: &Tape| search.landmarks(tape, &word, &budget());
         // For a proof that there is a way to do without.
         let try_to_prove = |tape: &Tape| search.landmarks(tape, &word, &budget().with_work(GLANCE));
-        let landmarks = if is_affordable {
+        let landmarks = if search.sums_errors() {
+            None
+        } else if is_affordable {
             if word.len() > SHORT { try_to_prove(&tape) } else { None }
         } else if matches!(search.criterion, Criterion::Drift | Criterion::Exact) {
             prove(&tape)

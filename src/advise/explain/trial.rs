@@ -70,16 +70,16 @@ impl<'a> Trials<'a> {
         Ok(finding)
     }
 
-    pub fn run(&self, mut search: Search, extent: Extent) -> Result<Finding> {
+    pub fn run(&self, search: Search, extent: Extent) -> Result<Finding> {
         let mut budget = self.limits.start(self.reached);
-        search.options.max = match extent {
+        let max = match extent {
             Extent::To(size) => Some(size),
             Extent::Glance(size) => {
                 budget = budget.with_work(GLANCE);
                 size
             }
         };
-        search.outcome(&search.tape()?, &budget)
+        search.bounded(max).outcome(&search.tape()?, &budget)
     }
 
     /// The trial with all that a search past the size it holds to adds: to the row's end, or else a short one.

@@ -20,7 +20,7 @@ use super::workers::{Workers, label};
 use crate::base::error::{Result, bail};
 use crate::base::text::count;
 use crate::report::{Destination, Journal, Lock, SavedRow, plot, rows};
-use crate::search::{Grid, Searches, Shard, Size};
+use crate::search::{Grid, Searches, Shard, Size, Tolerance};
 
 /// Finds the first size at which each model fails, at each precision.
 #[derive(Clone, Debug, Default)]
@@ -32,7 +32,8 @@ pub struct Sweep {
     pub question: Question,
     /// Whether to give the accuracy at every size, in place of thresholds.
     pub each: bool,
-    /// The size to which every row must hold, which is then the default of `max`.
+    /// The size to which every row must hold, which is then the default of `max`, unless the tolerance is a share of
+    /// the whole run.
     pub require: Option<Size>,
     /// Files whose finished rows are reused.
     pub resume: Vec<PathBuf>,
@@ -71,8 +72,11 @@ impl Sweep {
         }
         let mut question = self.question.clone();
         if let Some(required) = &self.require {
-            let max = question.max.get_or_insert_with(|| required.clone());
-            if *max < *required {
+            // A tolerance that is a share of the whole run would change with its length.
+            if !question.tolerance.as_ref().is_some_and(Tolerance::needs_whole_run) {
+                question.max.get_or_insert_with(|| required.clone());
+            }
+            if let Some(max) = question.max.as_ref().filter(|max| *max < required) {
                 bail!("`--max {max}` ends before `--require {required}`; raise it, or leave it out");
             }
         }

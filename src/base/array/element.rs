@@ -1,6 +1,9 @@
 //! The types of the elements of an array.
 
 use half::{bf16, f16};
+use safetensors::Dtype;
+
+use crate::base::error::{Result, bail};
 
 /// The exact value of an element.
 #[derive(Clone, Copy)]
@@ -21,6 +24,19 @@ pub enum Element {
 }
 
 impl Element {
+    /// That of a tensor in a safetensors file.
+    pub fn of_dtype(dtype: Dtype) -> Result<Self> {
+        Ok(match dtype {
+            Dtype::F64 => Self::F64,
+            Dtype::F32 => Self::F32,
+            Dtype::F16 => Self::F16,
+            Dtype::BF16 => Self::Bf16,
+            Dtype::I8 | Dtype::I16 | Dtype::I32 | Dtype::I64 => Self::Signed(dtype.bitsize() / 8),
+            Dtype::U8 | Dtype::U16 | Dtype::U32 | Dtype::U64 => Self::Unsigned(dtype.bitsize() / 8),
+            other => bail!("type {other} is not read; save it as F16, BF16, F32 or F64"),
+        })
+    }
+
     pub fn bytes(self) -> usize {
         match self {
             Self::F16 | Self::Bf16 => 2,

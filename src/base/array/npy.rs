@@ -4,6 +4,7 @@ use std::io::Read;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
+use super::dense::Array;
 use super::element::Element;
 use crate::base::error::{Error, Result, bail};
 
@@ -12,7 +13,7 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.
 const MAX_HEADER: u64 = 10_000;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Header {
     pub shape: Vec<u64>,
     /// Whether the first index varies fastest.
@@ -24,6 +25,17 @@ pub struct Header {
 }
 
 impl Header {
+    /// Of little-endian elements that lie row by row, from the byte `start` on.
+    pub fn plain(shape: &[usize], element: Element, start: u64) -> Self {
+        let shape = shape.iter().map(|&len| len as u64).collect();
+        Self { shape, is_fortran: false, element, is_big_endian: false, len: start }
+    }
+
+    /// An array in memory is laid out as a file whose header takes no room.
+    pub fn of_array(array: &Array) -> Self {
+        Self::plain(&array.shape, array.element, 0)
+    }
+
     /// Reads up to the data, of a file that has `size` bytes in all, and checks that the data is whole.
     pub fn read(mut file: impl Read, size: u64) -> Result<Self> {
         let damaged = || Error::new("the npy header is damaged; save the array again");

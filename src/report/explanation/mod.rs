@@ -31,7 +31,8 @@ pub fn text(explanation: &Explanation, width: usize) -> String {
 
 fn verdict(Explanation { search, finding, story, advice, .. }: &Explanation) -> Vec<String> {
     let (subject, detail) = (subject(search), &finding.detail);
-    let tolerance = search.options.tolerance.as_ref().map(|tolerance| format!(" by more than {tolerance}"));
+    let relation = if search.sums_errors() { "to a signal-to-noise ratio below" } else { "by more than" };
+    let tolerance = search.options.tolerance.as_ref().map(|tolerance| format!(" {relation} {tolerance}"));
     let mut lines = vec![
         match &finding.outcome {
             Outcome::Fails { size, .. } => format!("{subject} fails at n = {size}."),

@@ -35,7 +35,13 @@ impl Search {
         };
         let compares = matches!(self.criterion, Criterion::Drift | Criterion::Exact);
         let judge = |tape, engine| self.judge(tape, engine, &failure.word, failure.is_member, budget);
-        let departed = if compares { judge(tape, self.engine).1 } else { None };
+        let departed = if self.sums_errors() {
+            self.summed_departure(tape, failure, budget)
+        } else if compares {
+            judge(tape, self.engine).1
+        } else {
+            None
+        };
         let watched = departed.as_ref().map(|departed| departed.register);
         let states = self.model.0.tape_of_states(&self.params, &self.precision)?;
         match self.collapse(&states, failure, watched.filter(|&register| register < states.state.len), budget) {
@@ -110,14 +116,13 @@ impl Search {
 
     /// Whether the witness passes once ranges are unbounded. `None` if it is too long to tell.
     fn passes_without_overflow(&self, failure: &Failure, budget: &Budget<'_>) -> Result<Option<bool>> {
-        let mut search = self.at(self.pinned().without_overflow());
+        let mut search = self.at(self.pinned().without_overflow()).bounded(Some(Size(failure.size.clone())));
         search.options.reference = Some(self.reference());
         let tape = search.tape()?;
-        if self.the_task().signal().is_none() && self.criterion != Criterion::Collapse {
+        if self.the_task().signal().is_none() && self.criterion != Criterion::Collapse && !self.sums_errors() {
             return Ok(search.judge(&tape, Engine::Auto, &failure.word, failure.is_member, budget).0);
         }
-        // A step of a signal, or a collapse, is judged along with all the sizes before it.
-        search.options.max = Some(Size(failure.size.clone()));
+        // A step of a signal, a collapse or a sum of errors is judged along with all the sizes before it.
         search.engine = Engine::Auto;
         search.cleared = 0;
         Ok(match search.outcome(&tape, &budget.fork().with_work(20 * MOST_OPERATIONS))?.outcome {

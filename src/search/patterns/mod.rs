@@ -7,6 +7,7 @@ mod merge;
 mod plain;
 mod plan;
 mod scan;
+mod summed;
 
 use std::ops::ControlFlow;
 

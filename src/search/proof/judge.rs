@@ -3,7 +3,7 @@
 use crate::exec::{Form, Guards, Line, Number, fraction};
 use crate::number::Value;
 use crate::number::softmax::Softmax;
-use crate::search::walk::Comparison;
+use crate::search::walk::Pair;
 
 pub fn are_positive(guards: &Guards, readout: &[Form]) -> bool {
     // One element that stays at or below 0 is enough to reject.
@@ -55,21 +55,24 @@ pub fn is_likely(guards: &Guards, softmax: &Softmax, logits: &[Form], chosen: us
 }
 
 /// `peak` is the largest magnitude that the reference has had, if the tolerance is a share of that.
-pub fn is_close(guards: &Guards, comparison: &Comparison, pair: [&Form; 2], peak: Option<&Form>) -> Option<bool> {
-    let [value, reference] = pair;
+pub fn is_close(guards: &Guards, pair: &Pair, forms: [&Form; 2], peak: Option<&Form>) -> Option<bool> {
+    let [value, reference] = forms;
     let as_lines = || {
-        let amount = fraction(&comparison.tolerance.amount)?;
-        let limit = peak.map_or(Some(Line::flat(amount.clone())), |peak| Some(peak.line()?.times(&amount)))?;
+        let (share, distance) = (fraction(&pair.limit.share)?, fraction(&pair.limit.distance)?);
+        let limit = match peak {
+            Some(peak) => peak.line()?.times(&share).minus(&Line::flat(distance).neg()),
+            None => Line::flat(distance),
+        };
         Some((value.line()?.minus(reference.line()?.as_ref()), limit))
     };
-    let moves = pair.into_iter().chain(peak).any(|form| form.as_constant().is_none());
+    let moves = forms.into_iter().chain(peak).any(|form| form.as_constant().is_none());
     match moves.then(as_lines).flatten() {
         Some((error, limit)) => {
             Some([error.neg(), error].iter().all(|error| !guards.is_positive(&error.minus(&limit))))
         }
         None => {
             let peak = peak.map(|peak| guards.pin(peak));
-            comparison.is_close(&guards.pin(value), &guards.pin(reference), peak.as_ref())
+            pair.limit.admits(&guards.pin(value), &guards.pin(reference), peak.as_ref())
         }
     }
 }

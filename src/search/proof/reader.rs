@@ -167,7 +167,7 @@ impl<'a> Reader<'a> {
                 finite.for_each(|reference| *peak = guards.max(peak, &guards.abs(reference)));
             }
             for (element, (value, reference)) in self.forms(pair.variable.span).iter().zip(&references).enumerate() {
-                if !judge::is_close(guards, comparison, [value, reference], peaks.get(index)).ok_or(GaveUp::Stuck)? {
+                if !judge::is_close(guards, pair, [value, reference], peaks.get(index)).ok_or(GaveUp::Stuck)? {
                     let departed = || pair.departed(element, &point.steps, [value, reference], peaks.get(index));
                     self.log.departure.get_or_insert_with(departed);
                     point.status = Status::Wrong;

@@ -1,6 +1,7 @@
-//! Distances from the reference, in doubles. They are reported, and never decide a verdict.
+//! Distances from the reference, in doubles. They decide a verdict only under a tolerance in decibels.
 
 use crate::number::{Format, Op, Value, reference};
+use crate::search::squares::Squares;
 
 /// `a - b`, rounded only once it is known.
 #[inline]
@@ -42,5 +43,34 @@ impl Spread {
     pub fn summary(&self) -> [f64; 2] {
         let share = if self.largest.is_finite() { (self.squares / self.count.max(1) as f64).sqrt() } else { 1.0 };
         [self.largest, self.largest * share]
+    }
+}
+
+/// The errors of a whole run, over all that is watched.
+#[derive(Default)]
+pub struct Errors {
+    pub spread: Spread,
+    noise: Squares,
+    signal: Squares,
+}
+
+impl Errors {
+    #[inline]
+    pub fn add(&mut self, error: f64, reference: f64) {
+        self.spread.add(error);
+        self.noise.add(error);
+        if reference.is_finite() {
+            self.signal.add(reference);
+        }
+    }
+
+    /// The signal-to-noise ratio, to four decimals. With no error it is infinite.
+    pub fn snr_db(&self) -> f64 {
+        if self.noise.is_zero() {
+            return f64::INFINITY;
+        }
+        let decibels = self.signal.decibels() - self.noise.decibels();
+        // Adding 0 drops the sign of a zero.
+        (decibels * 1e4).round() / 1e4 + 0.0
     }
 }

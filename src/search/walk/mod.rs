@@ -2,13 +2,14 @@
 
 mod comparison;
 mod distance;
+mod limit;
 mod pool;
 mod rule;
 mod track;
 mod walker;
 
-pub use comparison::{Comparison, Departed, TooLarge};
-pub use distance::{Spread, difference, worse};
+pub use comparison::{Comparison, Departed, History, Pair, TooLarge, raise};
+pub use distance::{Errors, Spread, difference, worse};
 pub use pool::WalkerPool;
 pub use rule::{Logits, Rule};
 pub use track::{Status, Track, Unit, Verdict};

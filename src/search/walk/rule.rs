@@ -44,7 +44,8 @@ impl Rule {
             Criterion::Exact => Self::Close(Comparison::of_states(tape)),
             Criterion::Drift => {
                 let tolerance = search.options.tolerance.clone().unwrap_or_default();
-                Self::Close(Comparison::new(tape, &search.watched(), tolerance))
+                let totals = search.totals.as_ref().map_or(&[][..], |totals| &totals.variables);
+                Self::Close(Comparison::new(tape, &search.watched(), &tolerance, totals))
             }
         })
     }

@@ -5,7 +5,7 @@ use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten, suggest};
 
 /// The most columns that a signal may have.
-const MAX_WIDTH: usize = 1 << 20;
+pub const MAX_WIDTH: usize = 1 << 20;
 
 /// Each of `chosen` is a name in the header, a number from 1, or a range such as `2..5`. With none, all are chosen.
 pub fn choose(chosen: &[String], layout: &dyn Layout) -> Result<Vec<usize>> {

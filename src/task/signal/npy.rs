@@ -14,7 +14,7 @@ const BLOCK: usize = 1 << 16;
 
 pub struct Npy {
     header: Header,
-    steps: u64,
+    pub steps: u64,
     width: usize,
 }
 
@@ -25,14 +25,11 @@ impl Npy {
         Self::with_header(&name, header)
     }
 
-    /// An array in memory is laid out as a file whose header takes no room.
     pub fn of_array(source: &Source, array: &Array) -> Result<Self> {
-        let shape = array.shape.iter().map(|&len| len as u64).collect();
-        let header = Header { element: array.element, is_big_endian: false, is_fortran: false, shape, len: 0 };
-        Self::with_header(&format!("`{}`", source.name), header)
+        Self::with_header(&format!("`{}`", source.name), Header::of_array(array))
     }
 
-    fn with_header(name: &str, header: Header) -> Result<Self> {
+    pub fn with_header(name: &str, header: Header) -> Result<Self> {
         // Beyond two, an axis of length 1 is a batch of one.
         let mut shape = header.shape.clone();
         while let Some(axis) = shape.iter().position(|len| *len == 1).filter(|_| shape.len() > 2) {

@@ -79,7 +79,7 @@ impl Table {
             .flat_map(|row| &row.cells)
             .any(|cell| cell.contains(|c: char| is_control(c) && !c.is_whitespace()))
         {
-            bail!("`{name}` is not CSV, npy, WAV or FLAC; convert it to one of those");
+            bail!("`{name}` is not CSV, npy, WAV or FLAC, nor npz or safetensors; convert it to one of those");
         }
         let numeric = rows.iter().filter(|row| has_number(row)).collect_vec();
         let like = |len: &usize| numeric.iter().filter(|row| row.cells.len() == *len).count();

@@ -6,12 +6,12 @@ use itertools::Itertools;
 use safetensors::SafeTensors;
 
 use super::{Archive, Lazy, MAX_TENSORS, StateDict, is_parameter};
+use crate::base::array::Element;
 use crate::base::array::npy::Header;
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::shorten;
 use crate::make::import::tensor::Stored;
 use crate::make::import::{keras_refusal, quoted};
-use crate::model::tensors;
 
 /// The file starts with the size of a JSON header, which is below 2^32, in eight bytes.
 pub fn is_safetensors(bytes: &[u8]) -> bool {
@@ -28,7 +28,7 @@ pub fn safetensors(bytes: &[u8]) -> Result<StateDict<'_>> {
     for (name, view) in file.iter().sorted_by_key(|tensor| tensor.0) {
         let dims = view.shape().to_vec();
         let load = move || {
-            Stored { bytes: view.data(), element: tensors::element(view.dtype())?, is_big_endian: false }
+            Stored { bytes: view.data(), element: Element::of_dtype(view.dtype())?, is_big_endian: false }
                 .dense(view.shape())
         };
         dict.insert(name, Lazy::new(dims, load))?;
