@@ -33,7 +33,8 @@ pub struct SweepFlags {
     #[arg(long, conflicts_with_all = ["require", "resume", "shard"])]
     each: bool,
 
-    /// Exit with 1 unless every row holds up to this size, which is then the default of `--max`
+    /// Exit with 1 unless every row holds up to this size, which is then the default of `--max`, but not under a
+    /// tolerance such as 1%peak or 40dB
     #[arg(long, value_name = "N")]
     require: Option<Size>,
 
