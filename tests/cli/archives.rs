@@ -82,7 +82,7 @@ fn arrays_that_do_not_fit_are_refused() {
 fn noise_with_its_own_seed_ignores_that_of_the_run() {
     let shell = Shell::new();
     let trace = |precision: &str, flags: &str| {
-        shell.ok(&format!("tarpit trace -e 'state s; s = x' -p {precision} --signal {flags}"))
+        shell.ok(&format!("tarpit trace -e 'state s; s = s + x' -p {precision} --signal {flags}"))
     };
     assert_eq!(trace("fp64", "noise:20:7 --seed 1"), trace("fp64", "noise:20 --seed 7"));
     assert_ne!(trace("fp64", "noise:20:7"), trace("fp64", "noise:20:8"));
