@@ -1,7 +1,7 @@
 //! A recurrent layer, and its equations in the order of operations of the framework that made it.
 
 use super::activation::Activation;
-use super::network::Equations;
+use super::equations::Equations;
 use super::tensor::Tensor;
 use crate::base::error::Result;
 use crate::base::text::count;

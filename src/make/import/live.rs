@@ -4,9 +4,10 @@ use itertools::Itertools;
 
 use super::activation::Activation;
 use super::layer::{Framework, Kind, Layer};
-use super::network::{self, Chain, Stage};
+use super::message::quoted;
+use super::network::{self, Chain, Imported, Stage};
+use super::options::Options;
 use super::tensor::{self, Tensor};
-use super::{Imported, Options, quoted};
 use crate::base::array::Array;
 use crate::base::error::{Result, bail};
 use crate::number::Value;

@@ -4,10 +4,13 @@
 
 mod activation;
 mod dict;
+mod equations;
 mod layer;
 mod live;
+mod message;
 mod network;
 mod onnx;
+mod options;
 mod sparse;
 mod symbols;
 mod tensor;
@@ -15,58 +18,16 @@ mod tensor;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
-
 pub use self::layer::{Framework, Kind as LayerKind};
 pub use self::live::{Network, Recurrent};
+pub use self::message::Note;
+pub use self::network::Imported;
+pub use self::options::{Nonlinearity, Options};
 use crate::base::error::{Error, Result, bail};
-use crate::base::text::shorten;
 use crate::base::text_file;
 use crate::model::tensors;
-
-/// The largest file that is read, which is also the most that Protocol Buffers allow.
-const MAX_FILE_BYTES: u64 = 2 << 30;
-
-/// What `--head` takes to mean the last layer's own output.
-const NO_HEAD: &str = "none";
-
-/// The activation of an `nn.RNN`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "a line for each would go into `--help`")]
-pub enum Nonlinearity {
-    Tanh,
-    Relu,
-}
-
-/// The answers to what a file leaves open.
-#[derive(Default)]
-pub struct Options {
-    pub layers: Vec<String>,
-    pub head: Option<String>,
-    pub activation: Option<Nonlinearity>,
-    pub alphabet: Vec<String>,
-    /// The symbol that each output stands for, in a model that predicts the next one.
-    pub logits: Vec<String>,
-    pub threshold: Option<f64>,
-    /// The path by which the model file reaches its weights.
-    pub weights_name: String,
-}
-
-pub enum Note {
-    Took(String),
-    LeftOut(String),
-    Remark(String),
-    Warning(String),
-}
-
-pub struct Imported {
-    /// The model file.
-    pub text: String,
-    /// The safetensors file.
-    pub weights: Vec<u8>,
-    pub notes: Vec<Note>,
-}
+use message::keras_refusal;
+use tensor::MAX_FILE_BYTES;
 
 /// Imports the file at `path`, and tells which other files hold its data.
 pub fn open(path: &Path, options: &Options) -> Result<(Imported, Vec<PathBuf>)> {
@@ -112,24 +73,4 @@ pub fn weights_path(model: &Path, source: &Path) -> PathBuf {
     let is_source = path.canonicalize().ok() == source.canonicalize().ok();
     let is_taken = path.exists() && (is_source || !tensors::is_own(&path));
     if is_taken || path == model { model.with_extension("weights.safetensors") } else { path }
-}
-
-/// Every refusal of a network from Keras. `sign` is how the file shows that it is one.
-fn keras_refusal(sign: &str) -> Error {
-    Error::new(format!(
-        "{sign}. Networks from Keras are not read from files; in Python, give the loaded model to \
-         `tarpit.from_keras`, and `save` what it returns"
-    ))
-}
-
-/// A name from the file, for a message.
-fn quoted(name: &str) -> String {
-    format!("`{}`", shorten(name, 100))
-}
-
-/// The first names of many, for a message.
-fn listed<'a>(names: impl IntoIterator<Item = &'a str>, most: usize) -> String {
-    let names = names.into_iter().unique().collect_vec();
-    let more = if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() };
-    names.into_iter().take(most).map(quoted).join(", ") + &more
 }

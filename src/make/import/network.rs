@@ -3,12 +3,14 @@
 use itertools::Itertools;
 
 use super::activation::Activation;
+use super::equations::Equations;
 use super::layer::Layer;
+use super::message::{Note, quoted};
+use super::options::Options;
+use super::symbols;
 use super::tensor::Tensor;
-use super::{Imported, Note, Options, quoted, symbols};
 use crate::base::error::{Place, Result, bail};
 use crate::base::text::{count, shorten};
-use crate::cell::MAX_WEIGHTS;
 use crate::cell::{self, INPUT, READOUT, Scope, is_name};
 use crate::make::blueprint::Blueprint;
 use crate::model::parse_equations;
@@ -40,6 +42,14 @@ pub struct Chain {
     pub notes: Vec<Note>,
 }
 
+pub struct Imported {
+    /// The model file.
+    pub text: String,
+    /// The safetensors file.
+    pub weights: Vec<u8>,
+    pub notes: Vec<Note>,
+}
+
 impl Stage {
     fn is_softmax(&self) -> bool {
         matches!(self, Self::Activation(activation) if activation.name == "softmax")
@@ -68,36 +78,7 @@ impl Stage {
     }
 }
 
-#[derive(Default)]
-pub struct Equations {
-    text: String,
-    weights: Vec<(String, Tensor)>,
-    size: usize,
-}
-
 impl Equations {
-    pub fn line(&mut self, line: String) {
-        self.text += &line;
-        self.text.push('\n');
-    }
-
-    /// Keeps a weight, and tells its name: `name`, with a number if that is taken.
-    pub fn weight(&mut self, name: String, tensor: Tensor) -> Result<String> {
-        self.size += tensor.values.len();
-        if self.size > MAX_WEIGHTS {
-            bail!("the network has more than the limit of 10^8 weights; take fewer layers with `--layers`");
-        }
-        let mut free = name.clone();
-        for number in 2.. {
-            if self.weights.iter().all(|weight| weight.0 != free) {
-                break;
-            }
-            free = format!("{name}_{number}");
-        }
-        self.weights.push((free.clone(), tensor));
-        Ok(free)
-    }
-
     /// Writes the stages, and tells the expression that the last one gives.
     fn write(&mut self, stages: &[(String, Stage)]) -> Result<String> {
         let layers = stages.iter().filter(|stage| matches!(stage.1, Stage::Layer(_))).count();

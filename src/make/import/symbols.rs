@@ -1,6 +1,7 @@
 //! The symbols that a network reads and predicts, which no file records: `--alphabet`, `--logits` and `--threshold`.
 
-use super::{Note, Options};
+use super::message::Note;
+use super::options::Options;
 use crate::base::alphabet::{Alphabet, END};
 use crate::base::document::Document;
 use crate::base::error::{Place, Result, bail};

@@ -7,6 +7,9 @@ use crate::base::error::{Result, bail};
 use crate::cell::MAX_WEIGHTS;
 use crate::number::Value;
 
+/// The largest file that is read, which is also the most that Protocol Buffers allow.
+pub const MAX_FILE_BYTES: u64 = 2 << 30;
+
 pub const MAX_RANK: usize = 8;
 
 /// A small file may stand for this many elements for each one that it holds, plus the allowance.

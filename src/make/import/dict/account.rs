@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
-use super::{StateDict, join};
+use super::names::join;
+use super::state::StateDict;
 use crate::base::error::{Result, bail};
-use crate::make::import::{Note, listed, quoted};
+use crate::make::import::message::{Note, listed, quoted};
 
 /// Refuses a module with a parameter that is kept in parts, since without it the module would be another.
 pub fn require_plain(dict: &StateDict<'_>, module: &str, parameters: &[impl AsRef<str>]) -> Result<()> {

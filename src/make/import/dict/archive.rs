@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use zip::ZipArchive;
 
 use crate::base::error::{Error, Result, bail};
-use crate::make::import::{MAX_FILE_BYTES, quoted};
+use crate::make::import::message::quoted;
+use crate::make::import::tensor::MAX_FILE_BYTES;
 
 /// Weights hardly compress. A file may unpack to this many times its size, plus the allowance.
 const MAX_RATIO: u64 = 100;

@@ -5,12 +5,14 @@ use std::rc::Rc;
 use itertools::Itertools;
 use safetensors::SafeTensors;
 
-use super::{Archive, Lazy, MAX_TENSORS, StateDict, is_parameter};
+use super::archive::Archive;
+use super::names::is_parameter;
+use super::state::{Lazy, MAX_TENSORS, StateDict};
 use crate::base::array::npy::Header;
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::shorten;
+use crate::make::import::message::{keras_refusal, quoted};
 use crate::make::import::tensor::Stored;
-use crate::make::import::{keras_refusal, quoted};
 use crate::model::tensors;
 
 /// The file starts with the size of a JSON header, which is below 2^32, in eight bytes.

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{Lazy, StateDict, is_parameter, join};
+use super::names::{is_parameter, join};
+use super::state::{Lazy, StateDict};
 use crate::base::error::Result;
 use crate::make::import::tensor::{Tensor, positions, strides};
 

@@ -6,7 +6,8 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::{Lazy, MAX_DEPTH, MAX_NAME_BYTES, StateDict, is_parameter, join};
+use super::names::{is_parameter, join};
+use super::state::{Lazy, MAX_DEPTH, MAX_NAME_BYTES, StateDict};
 use crate::base::error::{Error, Result, bail};
 use crate::cell::MAX_WEIGHTS;
 use crate::make::import::tensor::Tensor;

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{StateDict, account, join, recurrent};
+use super::names::{is_recurrent_parameter, join};
+use super::state::StateDict;
+use super::{account, recurrent};
 use crate::base::error::{Result, bail};
 use crate::base::text::{count, nearest};
 use crate::make::import::layer::Kind;
+use crate::make::import::message::{Note, keras_refusal, listed, quoted};
 use crate::make::import::network::{Chain, Stage};
-use crate::make::import::{NO_HEAD, Note, Options, keras_refusal, listed, quoted};
+use crate::make::import::options::{NO_HEAD, Options};
 
 /// How many candidates a message lists.
 const SHOWN: usize = 40;
@@ -32,7 +35,7 @@ impl<'a> Module<'a> {
     }
 
     fn is_recurrent(&self) -> bool {
-        self.keys.iter().any(|key| key.starts_with("weight_ih") || recurrent::is_parameter(key))
+        self.keys.iter().any(|key| key.starts_with("weight_ih") || is_recurrent_parameter(key))
     }
 
     fn is_table(&self) -> bool {

@@ -6,11 +6,12 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::pickle::{Id, Object, Pickle};
-use super::{Lazy, MAX_DEPTH, MAX_NAME_BYTES};
+use super::state::{Lazy, MAX_DEPTH, MAX_NAME_BYTES};
 use crate::base::array::Element;
 use crate::base::error::{Result, bail};
+use crate::make::import::message::quoted;
+use crate::make::import::sparse;
 use crate::make::import::tensor::{Stored, Tensor, strides};
-use crate::make::import::{quoted, sparse};
 
 /// More than PyTorch itself allows.
 const MAX_DIMS: usize = 64;

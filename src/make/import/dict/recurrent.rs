@@ -1,20 +1,14 @@
 //! The layers of an `nn.LSTM`, `nn.GRU` or `nn.RNN`, or of one of their Cell forms.
 
-use super::{StateDict, account, join};
+use super::account;
+use super::names::{RECURRENT_PARAMETERS, is_recurrent_parameter, join};
+use super::state::StateDict;
 use crate::base::error::{Result, bail};
 use crate::make::import::activation::Activation;
 use crate::make::import::layer::{Framework, Kind, Layer};
+use crate::make::import::message::quoted;
 use crate::make::import::network::MAX_STAGES;
-use crate::make::import::{Nonlinearity, quoted};
-
-const PARAMETERS: [&str; 5] = ["weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr"];
-
-/// Whether `key` names a parameter of a recurrent module.
-pub fn is_parameter(key: &str) -> bool {
-    let is_layer = |number: &str| number.trim_end_matches("_reverse").parse::<usize>().is_ok();
-    let mut suffixes = PARAMETERS.iter().filter_map(|parameter| key.strip_prefix(parameter));
-    suffixes.any(|suffix| suffix.is_empty() || suffix.strip_prefix("_l").is_some_and(is_layer))
-}
+use crate::make::import::options::Nonlinearity;
 
 /// The layers of `module`, whose tensors are called `keys`.
 pub fn layers(
@@ -27,8 +21,9 @@ pub fn layers(
         bail!("it is bidirectional, so it has no state to follow through time; only forward layers can be imported");
     }
     // Spectral norm and its like keep a parameter under a longer name, and a layer without it would be another layer.
-    if let Some(key) =
-        keys.iter().find(|key| !is_parameter(key) && PARAMETERS.iter().any(|known| key.starts_with(known)))
+    if let Some(key) = keys
+        .iter()
+        .find(|key| !is_recurrent_parameter(key) && RECURRENT_PARAMETERS.iter().any(|known| key.starts_with(known)))
     {
         bail!("{} is not a plain parameter; remove any pruning, norm or weight dropout before saving", quoted(key));
     }
@@ -37,8 +32,11 @@ pub fn layers(
         bail!("the file records another activation than `--activation` gives; leave the flag out");
     }
     let activation = recorded.or(activation);
-    let last =
-        keys.iter().filter(|key| is_parameter(key)).filter_map(|key| key.rsplit_once("_l")?.1.parse().ok()).max();
+    let last = keys
+        .iter()
+        .filter(|key| is_recurrent_parameter(key))
+        .filter_map(|key| key.rsplit_once("_l")?.1.parse().ok())
+        .max();
     match last {
         None => Ok(vec![layer(dict, module, "", activation)?]),
         Some(MAX_STAGES..) => bail!("it has more than the limit of {MAX_STAGES} layers"),
@@ -47,14 +45,15 @@ pub fn layers(
 }
 
 fn layer(dict: &StateDict<'_>, module: &str, suffix: &str, activation: Option<Nonlinearity>) -> Result<Layer> {
-    let [ih, hh, bias_ih, bias_hh, hr] = PARAMETERS.map(|parameter| join(module, &format!("{parameter}{suffix}")));
+    let [ih, hh, bias_ih, bias_hh, hr] =
+        RECURRENT_PARAMETERS.map(|parameter| join(module, &format!("{parameter}{suffix}")));
     let matrix = |name: &str| match dict.dims(name) {
         Some(&[rows @ 1..=usize::MAX, columns @ 1..=usize::MAX]) => Ok([rows, columns]),
         Some(_) => bail!("tensor {} is not a matrix", quoted(name)),
         // Loading tells whether it is missing or cannot be read.
         None => dict.required(name, &[]).map(|_| [1, 1]),
     };
-    account::require_plain(dict, module, &PARAMETERS.map(|parameter| format!("{parameter}{suffix}")))?;
+    account::require_plain(dict, module, &RECURRENT_PARAMETERS.map(|parameter| format!("{parameter}{suffix}")))?;
     let ([rows, outputs], [_, inputs]) = (matrix(&hh)?, matrix(&ih)?);
     let is_projected = dict.entries.contains_key(&hr);
     let units = if is_projected { matrix(&hr)?[1] } else { outputs };

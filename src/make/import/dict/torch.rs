@@ -4,9 +4,11 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::archive::Archive;
 use super::pickle::Pickle;
 use super::rebuild::{View, element, storage};
-use super::{Archive, StateDict, walk};
+use super::state::StateDict;
+use super::walk;
 use crate::base::array::Element;
 use crate::base::error::{Error, Result, bail};
 

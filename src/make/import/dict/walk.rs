@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::names::{is_parameter, join};
 use super::pickle::{Id, Object, Pickle};
 use super::rebuild::{Rebuilder, Storages};
-use super::{Lazy, MAX_DEPTH, MAX_NAME_BYTES, StateDict, is_parameter, join, limit_entries};
+use super::state::{Lazy, MAX_DEPTH, MAX_NAME_BYTES, StateDict, limit_entries};
 use crate::base::error::Result;
 use crate::base::text::shorten;
-use crate::make::import::Nonlinearity;
+use crate::make::import::options::Nonlinearity;
 
 pub fn entries<'a>(pickle: &Pickle<'_>, storages: Storages<'a>) -> Result<StateDict<'a>> {
     let rebuilder = Rebuilder::new(pickle, storages);

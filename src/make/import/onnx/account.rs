@@ -4,11 +4,13 @@
 
 use itertools::Itertools;
 
+use super::data;
 use super::follow::Tree;
+use super::halt::describe;
 use super::proto::{self, Node};
-use super::{data, describe};
+use crate::make::import::message::{Note, listed, quoted};
 use crate::make::import::network::Stage;
-use crate::make::import::{Note, Options, listed, quoted};
+use crate::make::import::options::Options;
 
 /// How many places are shown at which the graph could not be followed.
 const STOPS_SHOWN: usize = 5;

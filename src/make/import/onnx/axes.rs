@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-use super::Outcome;
 use super::graph::Graph;
+use super::halt::{Outcome, describe};
 use super::proto::Node;
 use crate::base::error::{Error, Result, bail};
 use crate::make::import::tensor::MAX_RANK;
 
 pub fn misfit(node: &Node) -> Error {
-    Error::new(format!("the operands of {} do not fit it; the graph is damaged", super::describe(node)))
+    Error::new(format!("the operands of {} do not fit it; the graph is damaged", describe(node)))
 }
 
 /// A position among `len`, which counts from the end if it is negative.

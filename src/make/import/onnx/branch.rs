@@ -2,10 +2,11 @@
 
 use prost::Message;
 
+use super::axes;
 use super::flow::Flow;
 use super::graph::Graph;
+use super::halt::{Outcome, stop};
 use super::proto::{self, Node};
-use super::{Outcome, axes, stop};
 
 /// Such a branch is small, and a larger one is not decoded.
 const MAX_BRANCH_BYTES: usize = 1 << 16;

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use super::proto;
 use crate::base::array::Element;
 use crate::base::error::{Error, Result, bail};
-use crate::make::import::quoted;
+use crate::make::import::message::quoted;
 use crate::make::import::tensor::{Stored, Tensor, size};
 
 /// The folder of a model. No file outside it is opened, or a model could copy any file into its weights.

@@ -1,12 +1,12 @@
 //! What comes before the first recurrent node: an embedding, and the size of the input.
 
-use super::flow::ANY_STEPS;
-use super::graph::{Graph, MAX_DEPTH, Source};
+use super::graph::{ANY_STEPS, Graph, MAX_DEPTH, Source};
+use super::halt::{Halt, describe};
 use super::proto::Node;
-use super::{Halt, axes, data, describe};
+use super::{axes, data};
 use crate::base::error::{Result, bail};
+use crate::make::import::message::{Note, quoted};
 use crate::make::import::network::{Chain, Stage};
-use crate::make::import::{Note, quoted};
 
 /// Adds what feeds `first` to `chain`. Tells the number of steps and the size of the batch.
 pub fn trace<'a>(graph: &mut Graph<'a>, first: &'a Node, inputs: usize, chain: &mut Chain) -> Result<[usize; 2]> {

@@ -1,13 +1,10 @@
 //! Where the steps and the elements of a vector lie in a value, as operators move them about.
 
 use super::axes::{self, Range, misfit, product};
-use super::graph::Graph;
+use super::graph::{ANY_STEPS, Graph};
+use super::halt::{Outcome, stop};
 use super::proto::Node;
-use super::{Outcome, stop};
 use crate::make::import::tensor::strides;
-
-/// Stands for a number of steps that the file leaves open. It is prime, so no other size can be taken for it.
-pub const ANY_STEPS: usize = 999_983;
 
 /// The output of a stage, for every step or for the last.
 #[derive(Clone)]

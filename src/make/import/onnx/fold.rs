@@ -6,9 +6,10 @@ use half::{bf16, f16};
 use itertools::Itertools;
 
 use super::axes::{self, Range, misfit};
+use super::data;
 use super::graph::{Graph, Source};
+use super::halt::{Outcome, describe, stop};
 use super::proto::Node;
-use super::{Outcome, data, describe, stop};
 use crate::base::array::Element;
 use crate::base::error::Result;
 use crate::make::import::tensor::{Tensor, size, strides};

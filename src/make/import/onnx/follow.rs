@@ -2,10 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::flow::{ANY_STEPS, Flow, single_index};
-use super::graph::{Graph, Source};
+use super::flow::{Flow, single_index};
+use super::graph::{ANY_STEPS, Graph, Source};
+use super::halt::{Halt, Outcome, describe, stop};
 use super::proto::Node;
-use super::{Halt, Outcome, axes, branch, data, describe, entry, head, recurrent, stop, subgraph};
+use super::{axes, branch, data, entry, head, recurrent, subgraph};
 use crate::base::error::{Result, bail};
 use crate::make::import::layer::Layer;
 use crate::make::import::network::{Chain, MAX_STAGES, Stage};

@@ -3,18 +3,24 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::data::{self, Folder};
-use super::flow::ANY_STEPS;
+use super::halt::{Halt, Outcome, describe, stop};
 use super::proto::{self, Node};
-use super::{Halt, Outcome, describe, fold, stop};
 use crate::base::error::{Error, Result, bail};
 use crate::cell::MAX_WEIGHTS;
+use crate::make::import::message::quoted;
+use crate::make::import::sparse;
 use crate::make::import::tensor::{ALLOWANCE, MAX_GROWTH, MAX_RANK, Tensor, size};
-use crate::make::import::{quoted, sparse};
 
 const MAX_ATTRIBUTES: usize = 100;
 
 /// How many operators a constant may be from the tensors that it is made of.
 pub const MAX_DEPTH: usize = 64;
+
+/// Stands for a number of steps that the file leaves open. It is prime, so no other size can be taken for it.
+pub const ANY_STEPS: usize = 999_983;
+
+/// Works out one output of a node whose inputs are constant, for which it asks the graph in turn.
+type Fold<'a> = fn(&mut Graph<'a>, &'a Node, usize) -> Outcome<Tensor>;
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
@@ -43,6 +49,7 @@ pub struct Graph<'a> {
     pub shapes: FxHashMap<&'a str, Vec<usize>>,
     sources: FxHashMap<&'a str, Source<'a>>,
     folder: Option<&'a Folder>,
+    fold: Fold<'a>,
     /// Failures too, so that nothing is worked out twice.
     constants: FxHashMap<(&'a str, OpenSizes), Outcome<Tensor>>,
     /// The values that are worked out from a shape.
@@ -54,7 +61,7 @@ pub struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(graph: &'a proto::Graph, opset: i64, folder: Option<&'a Folder>) -> Result<Self> {
+    pub fn new(graph: &'a proto::Graph, opset: i64, folder: Option<&'a Folder>, fold: Fold<'a>) -> Result<Self> {
         let mut sources: FxHashMap<_, _> = graph.inputs.iter().map(|input| (&*input.name, Source::Input)).collect();
         sources.extend(graph.initializers.iter().map(|tensor| (&*tensor.name, Source::Initializer(tensor))));
         for tensor in &graph.sparse_initializers {
@@ -96,6 +103,7 @@ impl<'a> Graph<'a> {
             shapes,
             sources,
             folder,
+            fold,
             constants,
             measured,
             open_sizes: OpenSizes::Guessed,
@@ -167,7 +175,7 @@ impl<'a> Graph<'a> {
             Some(Source::Sparse(tensor)) => {
                 self.load_sparse(tensor).map_err(|error| error.within(format!("tensor {}", quoted(name))).into())
             }
-            Some(Source::Node(node, output)) => fold::output(self, node, output),
+            Some(Source::Node(node, output)) => (self.fold)(self, node, output),
         };
         self.depth -= 1;
         self.constants.insert(key, outcome.clone());

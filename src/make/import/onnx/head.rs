@@ -1,9 +1,10 @@
 //! The operators that work on the vector of each step by itself, after a layer or between two.
 
+use super::axes;
 use super::flow::Flow;
 use super::graph::Graph;
+use super::halt::{Outcome, stop};
 use super::proto::Node;
-use super::{Outcome, axes, stop};
 use crate::make::import::activation::{Activation, literal};
 use crate::make::import::network::Stage;
 use crate::make::import::tensor::Tensor;

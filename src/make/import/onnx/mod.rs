@@ -10,6 +10,7 @@ mod flow;
 mod fold;
 mod follow;
 mod graph;
+mod halt;
 mod head;
 mod proto;
 mod recurrent;
@@ -20,13 +21,14 @@ use prost::Message;
 
 pub use data::Folder;
 
+use super::message::{Note, keras_refusal, listed, quoted};
 use super::network::{Chain, Stage};
-use super::{NO_HEAD, Note, Options, keras_refusal, listed, quoted};
+use super::options::{NO_HEAD, Options};
 use crate::base::error::{Error, Result, bail};
-use crate::base::text::shorten;
 use census::Census;
 use follow::Tree;
 use graph::Graph;
+use halt::describe;
 use proto::Node;
 
 const MAX_NODES: usize = 100_000;
@@ -35,42 +37,6 @@ const MAX_PARTS: usize = 2_000_000;
 
 /// How many candidates a message lists.
 const SHOWN: usize = 40;
-
-/// Why a node cannot be followed.
-#[derive(Clone)]
-enum Halt {
-    /// It is sound, but beyond a model file. What came before it still stands.
-    Stop(String),
-    Fail(Error),
-}
-
-type Outcome<T> = Result<T, Halt>;
-
-impl From<Error> for Halt {
-    fn from(error: Error) -> Self {
-        Self::Fail(error)
-    }
-}
-
-impl Halt {
-    fn into_error(self) -> Error {
-        match self {
-            Self::Stop(reason) => Error::new(reason),
-            Self::Fail(error) => error,
-        }
-    }
-}
-
-macro_rules! stop {
-    ($($reason:tt)+) => {
-        return Err($crate::make::import::onnx::Halt::Stop(format!($($reason)+)))
-    };
-}
-use stop;
-
-fn describe(node: &Node) -> String {
-    format!("{} node {}", shorten(&node.operator, 40), quoted(node.label()))
-}
 
 /// The format has no signature, but every writer starts with the first field, the version of the format.
 pub fn is_likely(bytes: &[u8]) -> bool {
@@ -99,7 +65,7 @@ pub fn chain(bytes: &[u8], mut folder: Option<&mut Folder>, options: &Options) -
         let places = tensors.filter_map(|tensor| tensor.external("location"));
         places.unique().try_for_each(|location| folder.admit(location))?;
     }
-    let graph = Graph::new(file, opset, folder.as_deref())?;
+    let graph = Graph::new(file, opset, folder.as_deref(), fold::output)?;
 
     let mut chain = Chain::default();
     let all = graph.nodes.iter().filter(|node| recurrent::kind(node).is_some()).collect_vec();

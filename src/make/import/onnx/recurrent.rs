@@ -2,13 +2,14 @@
 
 use itertools::Itertools;
 
+use super::fold;
 use super::graph::{Graph, MAX_DEPTH, Source};
+use super::halt::{Halt, Outcome, describe, stop};
 use super::proto::Node;
-use super::{Halt, Outcome, describe, fold, stop};
 use crate::base::error::{Result, bail};
 use crate::make::import::activation::Activation;
 use crate::make::import::layer::{Framework, Kind, Layer};
-use crate::make::import::quoted;
+use crate::make::import::message::quoted;
 use crate::make::import::tensor::Tensor;
 
 /// The operators whose output holds only elements of their first input.
