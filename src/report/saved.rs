@@ -13,7 +13,7 @@ use super::rows;
 use crate::base::error::{Result, bail};
 use crate::base::text::shorten;
 use crate::base::text_file;
-use crate::search::{Cause, Finding, Outcome, Search, Searches, Size, Stop};
+use crate::search::{Cause, Finding, Outcome, Searches, Size, Stop};
 
 /// The cells that say which row it is, as [`rows::identity`] gives them.
 type Identity = [String; 7];
@@ -61,6 +61,13 @@ fn key(identity: Identity) -> Identity {
 fn without_params(identity: &Identity) -> Identity {
     let [model, _, task, criterion, options, precision, seed] = identity.clone();
     [model, String::new(), task, criterion, options, precision, seed]
+}
+
+/// `--require` sets `max`, so a command that adds it asks the same of a model, to another size.
+fn without_params_or_max(identity: &Identity) -> Identity {
+    let [model, params, task, criterion, options, precision, seed] = without_params(identity);
+    let options = options.split(' ').filter(|option| !option.starts_with("max=") && *option != "none").join(" ");
+    [model, params, task, criterion, options, precision, seed]
 }
 
 /// `content` up to the end of its last whole row. A quoted cell may have line ends of its own.
@@ -154,32 +161,40 @@ impl Saved {
                 None => _ = matched.rows.insert(index, best),
             }
         }
-        matched.changed.extend(self.take_replaced(unsaved.into_iter().map(|index| searches.get(index))));
+        for likeness in [without_params, without_params_or_max] {
+            matched.changed.extend(self.take_replaced(&mut unsaved, searches, likeness));
+        }
         matched.strays = self.0.into_iter().map(|(identity, mut rows)| (identity, rows.remove(0).origin)).collect();
         matched
     }
 
     /// An edit of a param in the model file changes the `params` of its rows too. So each of the `unsaved` searches
-    /// replaces one changed row that differs from it in nothing else.
-    fn take_replaced(&mut self, unsaved: impl Iterator<Item = Search>) -> Vec<Changed> {
+    /// replaces one changed row of the same `likeness`. Those that replace none are left.
+    fn take_replaced(
+        &mut self,
+        unsaved: &mut Vec<usize>,
+        searches: &impl Searches,
+        likeness: fn(&Identity) -> Identity,
+    ) -> Vec<Changed> {
         if self.0.is_empty() {
             return Vec::new();
         }
         let mut candidates: FxHashMap<Identity, Vec<Identity>> = FxHashMap::default();
         for identity in self.0.keys().sorted() {
-            candidates.entry(without_params(identity)).or_default().push(identity.clone());
+            candidates.entry(likeness(identity)).or_default().push(identity.clone());
         }
         let mut replaced = Vec::new();
-        for search in unsaved {
-            let alike = candidates.get_mut(&without_params(&key(rows::identity(&search))));
-            let Some(identity) = alike.and_then(Vec::pop) else { continue };
+        unsaved.retain(|&index| {
+            let search = searches.get(index);
+            let alike = candidates.get_mut(&likeness(&key(rows::identity(&search))));
+            let Some(identity) = alike.and_then(Vec::pop) else { return true };
             let versions = &self.0[&identity];
             let changes: Option<Vec<String>> = versions.iter().map(|row| changed(&row.digest, &search)).collect();
-            if let Some(mut changes) = changes {
-                replaced.push(Changed { origin: versions[0].origin.clone(), change: changes.remove(0) });
-                self.0.remove(&identity);
-            }
-        }
+            let Some(mut changes) = changes else { return true };
+            replaced.push(Changed { origin: versions[0].origin.clone(), change: changes.remove(0) });
+            self.0.remove(&identity);
+            false
+        });
         replaced
     }
 }

@@ -239,3 +239,20 @@ fn a_row_without_a_digest_is_reused_but_is_given_none_and_meets_no_requirement()
     assert!(said(&shell, &format!("{resume} --require 40"), 1).contains("running 1 row again for `--require`"));
     assert_eq!(shell.read("g.csv"), shell.ok(sweep));
 }
+
+#[test]
+fn a_changed_row_runs_again_under_a_new_requirement() {
+    let model = "inputs = 1\nequations = \"state s; s = gain * s + x\"\n[params]\ngain = 0.5\nspare = 1\n";
+    let sweep = "tarpit sweep g.toml -p bf16 --signal sig.csv -o g.csv";
+    let resume = format!("{sweep} --resume g.csv --require 3");
+    for (from, to) in [("0.5", "0.25"), ("spare = 1", "spare = 1\nnew = 2"), ("spare = 1", ""), ("gain", "decay")] {
+        let shell = Shell::new();
+        shell.write("g.toml", model).write("sig.csv", "0.5\n0.25\n1\n2\n").ok(sweep);
+        // While the row stands, it is not given up for one that ends sooner.
+        shell.refused(&resume, &["no such row"]);
+        shell.write("g.toml", model.replace(from, to));
+        shell.refused(&format!("{resume} --tolerance 5%"), &["no such row"]);
+        assert!(said(&shell, &resume, 0).contains("`g.toml` has changed; running 1 row again"));
+        assert_eq!(shell.read("g.csv"), shell.ok("tarpit sweep g.toml -p bf16 --signal sig.csv --max 3"));
+    }
+}
