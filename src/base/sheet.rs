@@ -16,6 +16,8 @@ pub struct Row {
     pub line: u64,
     /// Trimmed, and without the empty ones at the end. There is at least one.
     pub cells: Vec<String>,
+    /// How many there are with the empty ones at the end.
+    pub written: usize,
 }
 
 /// A row of empty cells, such as `,,` or `""`. So a spreadsheet writes a blank row, and pandas a row of NaN.
@@ -109,9 +111,10 @@ impl<R: Read> Sheet<R> {
             }
             let cells = self.record.iter().map(str::trim).filter(|cell| self.delimiter != b' ' || !cell.is_empty());
             let mut cells = cells.map(str::to_owned).collect_vec();
+            let written = cells.len();
             cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
             if !found || !cells.is_empty() {
-                return Ok(found.then_some(Row { line, cells }));
+                return Ok(found.then_some(Row { line, cells, written }));
             }
             // The reader itself skips a line with nothing on it, so a lone empty cell was quoted.
             let is_quoted = self.record.len() == 1 && self.record[0].is_empty();

@@ -44,7 +44,7 @@ pub fn records<const N: usize>(path: &Path, content: &str, columns: [&str; N]) -
     let (name, mut records) = (path.display().to_string(), Vec::new());
     let (sheet, mut header) = below_header(&name, content, &columns)?;
     for row in sheet {
-        let Row { line, cells } = row?;
+        let Row { line, cells, .. } = row?;
         // Files that were joined end to end repeat the header, and an older one has fewer columns.
         if columns.iter().all(|column| cells.iter().any(|cell| cell.eq_ignore_ascii_case(column))) {
             header = cells.iter().map(|cell| cell.to_lowercase()).collect();

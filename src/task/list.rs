@@ -63,7 +63,7 @@ impl WordList {
         let delimiter = sheet::delimiter(content.as_bytes()).map_err(|cause| Error::io("read", path, &cause))?;
         let (mut words, mut columns) = (Vec::new(), None);
         for row in Sheet::new(&name, content.as_bytes(), delimiter) {
-            let Row { line, cells } = row?;
+            let Row { line, cells, .. } = row?;
             let named = |names: &[&str]| cells.iter().position(|cell| names.contains(&cell.to_lowercase().as_str()));
             if let (Some(at), true) = (named(&LABEL_NAMES), words.is_empty()) {
                 columns = named(&WORD_NAMES).map(|word| [word, at]).filter(|_| delimiter != b' ');

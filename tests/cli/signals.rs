@@ -276,3 +276,23 @@ fn results_survive_a_spreadsheet_unless_it_rounds_a_size() {
         shell.refused("tarpit check a.csv", &["a.csv:3", "spreadsheet"]);
     }
 }
+
+#[test]
+fn an_empty_first_or_last_column_is_not_lost_in_silence() {
+    let shell = Shell::new();
+    for (text, place) in
+        [("a,b,c\n,0.5,1.5\n,2.5,3.5\n", "s:2, column 1"), ("b,c,d\n0.5,1.5,\n2.5,3.5,\n", "s:2, column 3")]
+    {
+        shell.write("s", text).refused(&format!("{ECHO} s"), &[place, "empty", "--columns"]);
+        assert_eq!(samples(&shell, "s --columns b,c"), ["0.5", "1.5", "2.5", "3.5"]);
+    }
+    for (text, warning) in [
+        (",0.5,1.5\n,2.5,3.5\n", "the first column is empty"),
+        ("0.5,1.5,\n2.5,3.5,\n", "the last column is empty"),
+        (",b,c,\n,0.5,1.5,\n,2.5,3.5,\n", ""),
+    ] {
+        let said = shell.write("s", text).run(&format!("{ECHO} s")).stderr;
+        assert!(said.contains(warning) && said.is_empty() == warning.is_empty(), "{text}{said}");
+        assert_eq!(samples(&shell, "s"), ["0.5", "1.5", "2.5", "3.5"]);
+    }
+}

@@ -28,6 +28,8 @@ pub struct Table {
     numbering: Option<u64>,
     /// Whether the first column has no name and numbers the rows.
     has_index: bool,
+    /// `first` or `last`, if that column is empty and no header tells whether it is a margin.
+    empty_column: Option<&'static str>,
 }
 
 fn is_missing(cell: &str) -> bool {
@@ -110,6 +112,17 @@ impl Table {
         let data = rows[above..].iter().collect_vec();
         let left = data.iter().filter_map(|row| row.cells.iter().position(|cell| !cell.is_empty())).min().unwrap_or(0);
         let left = left.min(cells - 1);
+        // A column with a name is one of the signal's, though its cells be empty.
+        let written = data.iter().map(|row| row.written).min().unwrap_or(0);
+        let header = rows[..above].last().filter(|row| (cells..=written).contains(&row.cells.len()));
+        let first_named = header.and_then(|row| row.cells.iter().position(|cell| !cell.is_empty() && cell != "#"));
+        let left = left.min(first_named.unwrap_or(left));
+        let cells = header.map_or(cells, |row| row.cells.len());
+        let empty_column = match header {
+            None if left > 0 => Some("first"),
+            None if written > cells => Some("last"),
+            _ => None,
+        };
 
         let names = |row: &Row| {
             let cells = row.cells.iter().skip(left).filter(|cell| *cell != "#");
@@ -130,7 +143,7 @@ impl Table {
         let numbering =
             numbering.or(data.first().map(|first| first.line).filter(|_| above == 0 && is_selection(&rows)));
         let (width, may_be_decimal) = (cells - left, decimals.flatten().is_some());
-        Ok(Self { delimiter, above, left, width, headers, may_be_decimal, numbering, has_index })
+        Ok(Self { delimiter, above, left, width, headers, may_be_decimal, numbering, has_index, empty_column })
     }
 }
 
@@ -224,7 +237,7 @@ impl Layout for Table {
 impl TableRows<'_> {
     fn sample(&mut self, line: u64, cell: &str) -> Result<Value> {
         match cell {
-            "" => bail!("the cell is empty; fill it, or remove the row"),
+            "" => bail!("the cell is empty; fill it, remove the row, or leave its column out with `--columns`"),
             _ if is_missing(cell) => bail!("the sample is `{cell}`; samples must be finite"),
             _ => {}
         }
@@ -270,7 +283,7 @@ impl Rows for TableRows<'_> {
                 self.gap.get_or_insert(line);
             }
         }
-        let Some(Row { line, cells }) = row else {
+        let Some(Row { line, cells, written }) = row else {
             return match &self.doubt {
                 Some((line, cell)) => {
                     bail!("{name}:{line}: the comma of `{cell}` may be decimal or mark thousands; use a point, or none")
@@ -279,14 +292,14 @@ impl Rows for TableRows<'_> {
             };
         };
         // Cells that are not read may be missing from the end.
-        let is_short = self.columns.iter().any(|column| left + column >= cells.len());
+        let is_short = self.columns.iter().any(|column| left + column >= written);
         let is_long = cells.len() > left + width || cells.iter().take(*left).any(|cell| !cell.is_empty());
         if is_short || is_long {
             let found = count(cells.iter().skip_while(|cell| cell.is_empty()).count(), "cell");
             bail!("{name}:{line}: this row has {found}, but the others have {width}; mend it{}", self.table.hint());
         }
         for column in self.columns {
-            let sample = self.sample(line, &cells[left + column]);
+            let sample = self.sample(line, cells.get(left + column).map_or("", String::as_str));
             samples.push(sample.map_err(|error| error.within(format!("{name}:{line}, column {}", column + 1)))?);
         }
         Ok(true)
@@ -305,6 +318,12 @@ impl Rows for TableRows<'_> {
                 "`{name}`: column 1 is read as an input, but could be the index that pandas writes; \
                  leave it out with `--columns 2..{}`",
                 self.table.width
+            ));
+        }
+        if let Some(which) = self.table.empty_column {
+            warnings.push(format!(
+                "`{name}`: the {which} column is empty and is skipped, but could be NaN as pandas writes it; \
+                 fill it, remove it, or name the others in a header"
             ));
         }
         if let Some(line) = self.gap {
