@@ -52,7 +52,11 @@ impl Calc {
         let mut results = Vec::new();
         for ((source, expression), precision) in iproduct!(sources.iter().zip(&expressions), &precisions) {
             settings.deadline.check().map_err(|_| Error::interrupted())?;
-            let (value, invalid) = calculate(expression, precision, settings.clone())?;
+            let (value, invalid, tape) = calculate(expression, precision, settings.clone())?;
+            if let Some(literals) = tape.runs[0].overflowed_literal_names() {
+                monitor
+                    .warning(&format!("literals overflow `{precision}` ({literals}); choose a format of more range"));
+            }
             if let Some(invalid) = invalid {
                 monitor.warning(&format!(
                     "`{}` has no value in `{precision}`; nan stands in for it",

@@ -77,7 +77,12 @@ impl<F: FnMut(Sample<'_>) -> Result<()>> Job for Trace<'_, F> {
 }
 
 /// The value of an expression with no names in it, as the one equation of a model's first step.
-pub fn calculate(expression: &Expr, precision: &Precision, settings: Settings) -> Result<(Value, Option<Invalid>)> {
+/// The tape tells which of its literals overflowed.
+pub fn calculate(
+    expression: &Expr,
+    precision: &Precision,
+    settings: Settings,
+) -> Result<(Value, Option<Invalid>, Tape)> {
     let equations = vec![expression.clone().assigned_to(READOUT)];
     let mut graph = cell::check(&cell::Cell { equations, ..Default::default() }, None, &Scope::default())?;
     // A step reads a symbol, though this one cannot refer to it.
@@ -93,5 +98,5 @@ pub fn calculate(expression: &Expr, precision: &Precision, settings: Settings) -
         result = sample.values[0].clone();
         Ok(())
     });
-    Ok((result, invalid.map_err(|error| error.at(expression.place()))?))
+    Ok((result, invalid.map_err(|error| error.at(expression.place()))?, tape))
 }

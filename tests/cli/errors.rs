@@ -61,3 +61,10 @@ fn an_output_cannot_replace_an_input() {
     shell.ok("tarpit models stack > mine.toml");
     shell.refused("tarpit sweep mine.toml -p fp16 -o ./mine.toml", &["also reads"]);
 }
+
+#[test]
+fn calc_warns_of_a_literal_that_overflows() {
+    let done = Shell::new().run("tarpit calc '1.935*0.5' '0.935*0.5' -p q15,fp16");
+    assert_eq!(done.status, Some(0));
+    assert_eq!(done.stderr, "warning: literals overflow `q15` (`1.935`); choose a format of more range\n");
+}
