@@ -13,6 +13,8 @@ use crate::task::{Kind, Word};
 /// How many short words are tried, to see whether a model rejects any.
 const SHORT_WORDS: usize = 200;
 
+const FP32_FRACTION: u32 = 23;
+
 impl Search {
     /// Reasons to distrust a row that holds to its end, each of which follows its precision in a sentence.
     pub(crate) fn caveats(&self, budget: &Budget<'_>) -> Result<Vec<String>> {
@@ -21,6 +23,17 @@ impl Search {
             .overflow_on_data(&own, budget)?
             .map(|overflow| format!("holds, but overflows on this input ({overflow}), so it may fail on another"));
         Ok(self.accepts_too_much(&own, budget).into_iter().chain(overflow).collect())
+    }
+
+    /// Why floats cannot hold, if one that is finer than this row's format fails on a reference of 0.
+    pub(crate) fn bar_to_floats(&self, budget: &Budget<'_>) -> Result<Option<String>> {
+        if self.criterion != Criterion::Drift {
+            return Ok(None);
+        }
+        let fraction = self.precision.format.width().unwrap_or(0).max(FP32_FRACTION);
+        let finer = self.at(format!("e11m{fraction}").parse()?).checked()?;
+        let finding = finer.diagnosed(&finer.tape()?, budget)?;
+        Ok(finding.zero_reference.map(|_| format!("even `{}` fails: {}", finer.precision, finding.detail)))
     }
 
     fn overflow_on_data(&self, own: &Tape, budget: &Budget<'_>) -> Result<Option<String>> {

@@ -77,7 +77,11 @@ impl Minimize {
             }
             Minimum::Holds(uniform) => (uniform, Status::Met, None),
         };
+        let bar = if families.contains(&Family::Float) { bar_to_floats(&found, &mut workers, monitor)? } else { None };
         give_rows(&found, csv, workers, monitor)?;
+        if let Some(bar) = bar {
+            monitor.warning(&format!("floats may be ruled out for no good reason, since {bar}"));
+        }
         if let Some(note) = note {
             monitor.note(&note);
         }
@@ -114,6 +118,17 @@ fn try_candidates(candidates: &[Search], workers: &mut Workers, monitor: &mut dy
         monitor.warning(&format!("the result may not be minimal: {formats} got no verdict ({names}): {reason}"));
     }
     Ok(findings)
+}
+
+/// Asks it of the last row, which has one format throughout.
+fn bar_to_floats(found: &[Search], workers: &mut Workers, monitor: &mut dyn Monitor) -> Result<Option<String>> {
+    let mut bar = None;
+    let work = |row: Assignment<'_, Option<String>>| row.search.bar_to_floats(&row.budget()).map(row.send);
+    workers.run(&found[found.len() - 1..], monitor, work, |_, reason, _| {
+        bar = reason;
+        Ok(())
+    })?;
+    Ok(bar)
 }
 
 /// Searches the chosen rows in full, and warns of any reason to distrust them.

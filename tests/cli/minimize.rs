@@ -97,3 +97,13 @@ fn a_signal_or_a_list_must_hold_to_its_end() {
     assert_eq!(parse_csv(&shell.read("least.csv"))[0]["holds_to"], "40");
     shell.refused(&format!("{list} --holds-to 41"), &["past the end", "40"]);
 }
+
+#[test]
+fn floats_that_fail_on_a_reference_of_zero_get_a_warning() {
+    let shell = Shell::new();
+    let kahan = "tarpit minimize -e 'state s, c; v = x - c; t = s + v; c = (t - s) - v; s = t' --signal noise:100";
+    let said = shell.run(kahan).stderr;
+    assert!(said.contains("the reference of c is 0") && said.contains("`--watch s`"), "{said}");
+    let watched = shell.run(&format!("{kahan} --watch s"));
+    assert!(watched.status == Some(0) && !watched.stderr.contains("reference"), "{watched:?}");
+}
