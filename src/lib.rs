@@ -56,5 +56,5 @@ pub use exec::Engine;
 pub use make::import::{Framework, LayerKind, Network, Nonlinearity, Recurrent};
 pub use model::Model;
 pub use number::Precision;
-pub use report::{Column, ColumnType, CsvWriter, Datum, Number, Row, table};
+pub use report::{Column, ColumnType, CsvWriter, Datum, Number, Row, fill, table};
 pub use search::{Cause, Criterion, Finding, Search, Shard, Size, Tolerance};

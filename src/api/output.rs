@@ -42,9 +42,9 @@ pub fn claim_as<'a>(format: &str, path: &Path, in_use: impl IntoIterator<Item = 
     Ok(destination)
 }
 
-/// Claims a file for CSV. It may not be among those `in_use`.
+/// Claims a file for CSV, and locks it, since a sweep may be adding rows to it. It may not be among those `in_use`.
 pub fn claim_csv<'a>(path: &Path, in_use: impl IntoIterator<Item = &'a Path>) -> Result<Destination> {
-    claim_as("csv", path, in_use)
+    claim_as("csv", path, in_use)?.locked()
 }
 
 /// The files that a command writes. Each is checked before the work starts, and replaced only once it is whole.

@@ -86,7 +86,7 @@ impl Console {
 
     /// A line on stderr. If that is closed there is nobody to tell.
     fn say(&self, line: &str) {
-        past(self.bar.as_ref(), || _ = writeln!(std::io::stderr(), "{}", printable(line)));
+        past(self.bar.as_ref(), || _ = writeln!(std::io::stderr(), "{}", terminal::wrap_message(&printable(line))));
     }
 
     fn open_csv(&mut self) -> Result<(), Error> {
@@ -118,10 +118,17 @@ impl Monitor for Console {
 
     fn row(&mut self, row: Row) -> Result<(), Error> {
         self.open_csv()?;
+        // The seeds of one line are never split between pages.
+        if let View::Table(page) = &self.view
+            && page.len() >= PAGE
+            && page.last().is_some_and(|last| !row.is_another_seed_of(last))
+        {
+            self.flush()?;
+        }
         let is_due = match &mut self.view {
             View::Table(page) => {
                 page.push(row);
-                page.len() == PAGE
+                false
             }
             View::Csv(Some(csv)) => {
                 csv.write(&row).map_err(unwritable)?;

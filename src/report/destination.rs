@@ -3,16 +3,19 @@
 use std::fs::{File, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
+use super::lock::Lock;
 use crate::base::error::{Error, Result, bail};
 
 #[derive(Clone)]
 pub struct Destination {
     /// As typed, and with links followed.
-    pub(super) path: PathBuf,
-    pub(super) resolved: PathBuf,
+    path: PathBuf,
+    resolved: PathBuf,
+    lock: Option<Arc<Lock>>,
 }
 
 /// A file that takes the destination's place only once it is whole.
@@ -42,13 +45,26 @@ impl Destination {
         } else if resolved.is_dir() {
             bail!("cannot write `{}`: it is a folder; give the name of a file", path.display());
         }
-        let destination = Self { path: path.to_owned(), resolved };
+        let destination = Self { path: path.to_owned(), resolved, lock: None };
         if destination.path.is_file() {
             OpenOptions::new().append(true).open(path).map_err(|cause| destination.failed(&cause))?;
         } else if !destination.path.exists() {
             destination.draft()?;
         }
         Ok(destination)
+    }
+
+    /// Keeps other commands from the file for as long as this, or a draft of it, lasts.
+    pub fn locked(mut self) -> Result<Self> {
+        if !self.is_stream() {
+            self.lock = Some(Arc::new(Lock::take(&self.path, &self.resolved)?));
+        }
+        Ok(self)
+    }
+
+    /// Why it could not be locked, on a file system that has no locks.
+    pub fn lock_failure(&self) -> Option<&std::io::Error> {
+        self.lock.as_ref()?.failure.as_ref()
     }
 
     /// Whether it is a device or a pipe, which cannot be replaced.

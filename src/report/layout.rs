@@ -152,11 +152,24 @@ fn notes<'a>(columns: impl Iterator<Item = &'a TextColumn<'a>>, row: usize, widt
     lines
 }
 
+/// Splits `text` at the spaces that are not between backticks.
+fn phrases(text: &str) -> Vec<&str> {
+    let mut is_quoted = false;
+    let is_break = |c: char| {
+        is_quoted ^= c == '`';
+        c == ' ' && !is_quoted
+    };
+    text.split(is_break).collect()
+}
+
 /// Breaks `text` at spaces, and only there: a word wider than `width` has a line to itself.
-/// Every line but the first starts with `indent`.
+/// What is in backticks stays together, if a line can hold it. Every line but the first starts with `indent`.
 pub fn fill(text: &str, width: usize, indent: &str) -> Vec<String> {
     let body = text.trim_start_matches(' ');
-    let mut words = body.split(' ');
+    let room = width.saturating_sub(measure_text_width(indent));
+    let mut words = phrases(body)
+        .into_iter()
+        .flat_map(|phrase| if measure_text_width(phrase) <= room { vec![phrase] } else { phrase.split(' ').collect() });
     let mut line = format!("{}{}", &text[..text.len() - body.len()], words.next().unwrap_or_default());
     let mut lines = Vec::new();
     for word in words {
@@ -169,4 +182,15 @@ pub fn fill(text: &str, width: usize, indent: &str) -> Vec<String> {
     }
     lines.push(line);
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quotation_is_broken_only_if_no_line_could_hold_it() {
+        assert_eq!(fill("so try `--watch s`, or not", 16, " "), ["so try", " `--watch s`, or", " not"]);
+        assert_eq!(fill("so `s = s + x + 1` fails", 10, ""), ["so `s = s", "+ x + 1`", "fails"]);
+    }
 }

@@ -1,4 +1,4 @@
-//! Keeps a second sweep from writing to the same file.
+//! Keeps a second command from writing to the same file.
 //!
 //! The output is replaced by renaming, and a lock would stay with the old file. So the lock is on an empty file beside
 //! it. The system releases a lock when its process ends, so a file that a killed run has left blocks nobody.
@@ -7,9 +7,8 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::destination::Destination;
 use crate::base::digest::Digest;
-use crate::base::error::{Result, bail};
+use crate::base::error::{Error, Result, bail};
 
 /// Held until it is dropped.
 pub struct Lock {
@@ -20,20 +19,20 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// Refuses an output that another process has locked.
-    pub fn take(output: &Destination) -> Result<Self> {
+    /// Refuses an output that another process has locked. `resolved` is its path with links followed.
+    pub fn take(output: &Path, resolved: &Path) -> Result<Self> {
         // The output's own name may leave no room for a suffix.
-        let name = Digest::of(output.resolved.file_name().unwrap_or_default().as_encoded_bytes());
-        let path = output.resolved.with_file_name(format!(".tarpit-{name}.lock"));
+        let name = Digest::of(resolved.file_name().unwrap_or_default().as_encoded_bytes());
+        let path = resolved.with_file_name(format!(".tarpit-{name}.lock"));
         loop {
-            let file = open(&path).map_err(|cause| output.failed(&cause))?;
+            let file = open(&path).map_err(|cause| Error::io("write", output, &cause))?;
             match file.try_lock() {
                 Ok(()) if is_at(&file, &path) => return Ok(Self { path, _file: file, failure: None }),
                 // Its holder removed it and ended, between the opening and the locking.
                 Ok(()) => {}
                 Err(TryLockError::WouldBlock) => bail!(
-                    "another sweep is writing `{}`; wait for it, or give this one its own `-o` and merge them with `--resume`",
-                    output.path.display()
+                    "another command is writing `{}`; wait for it, or choose another name (`--resume` merges the files of sweeps)",
+                    output.display()
                 ),
                 Err(TryLockError::Error(cause)) => return Ok(Self { path, _file: file, failure: Some(cause) }),
             }

@@ -16,14 +16,16 @@ mod results;
 mod row;
 pub mod rows;
 mod saved;
+mod seeds;
 pub mod study;
+mod summary;
 mod table;
 
 pub use csv_writer::{CsvFile, CsvWriter};
 pub use destination::Destination;
 pub use escape::unescape;
 pub use journal::Journal;
-pub use lock::Lock;
+pub use layout::fill;
 pub use moved::moved;
 pub use results::{InMemory, Recorded, parse_results, read_results};
 pub use row::{Column, ColumnType, Datum, Number, Row};

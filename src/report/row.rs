@@ -183,6 +183,19 @@ impl Row {
         Some(&self.data[position])
     }
 
+    /// The text of a cell, which is empty if there is no such column.
+    pub(super) fn text(&self, column: &str) -> String {
+        self.get(column).map(ToString::to_string).unwrap_or_default()
+    }
+
+    /// Whether both are rows of one search but for the seed. A table gives such neighbours one line.
+    pub fn is_another_seed_of(&self, other: &Self) -> bool {
+        let is_shared = |column: &&str| self.get(column) == other.get(column);
+        self.finding.is_some()
+            && !is_shared(&"seed")
+            && ["model", "params", "task", "criterion", "options", "precision"].iter().all(is_shared)
+    }
+
     /// Each param of the column `params`, with the `f64` nearest its value.
     pub fn params(&self) -> impl Iterator<Item = (&str, f64)> {
         self.params.0.iter().map(|param| (param.name.as_str(), param.value.approximate()))

@@ -9,6 +9,7 @@ mod cause;
 mod closure;
 mod criterion;
 pub mod effort;
+mod error_curve;
 mod finding;
 mod grid;
 mod listed;
@@ -29,6 +30,7 @@ mod tests;
 
 pub use budget::{Budget, Limits, Stop};
 pub use criterion::{Criterion, Tolerance};
+pub use error_curve::ErrorCurve;
 pub use finding::{Cause, Finding, Outcome, Tally};
 pub use grid::{Grid, Searches, Shard};
 pub use options::Options;

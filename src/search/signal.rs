@@ -7,6 +7,7 @@ use rug::Integer;
 use super::budget::{Budget, Stop};
 use super::criterion::Criterion;
 use super::effort::{ALONE, step_work};
+use super::error_curve::ErrorCurve;
 use super::finding::{Diagnosis, Failure, Finding, Reach, Tally};
 use super::query::Search;
 use super::walk::{Comparison, Departed, Rule, Spread, Status, TooLarge, worse};
@@ -22,6 +23,8 @@ pub enum Wanted<'t> {
     Cause,
     /// The cause, and the errors of the whole run, if it has an end.
     Errors,
+    /// As `Errors`, with the error over time.
+    Curve(&'t mut ErrorCurve),
     Each(&'t mut dyn FnMut(Tally)),
 }
 
@@ -119,6 +122,9 @@ impl<A: Arithmetic> Observer<A> for Judge<'_, '_, A::Number> {
             return Ok(Continue(()));
         }
         self.step += 1;
+        if let Wanted::Curve(curve) = &mut self.pass.wanted {
+            curve.add(self.step, self.comparison.errors(machine, 0));
+        }
         self.pass.budget.report(self.step);
         if let Some(spread) = &mut self.spread {
             self.comparison.errors(machine, 0).for_each(|error| spread.add(error));
@@ -147,8 +153,9 @@ impl Job for Pass<'_, '_> {
         let rule = Rule::new(search, program.tape);
         let Rule::Close(comparison) = &rule else { unreachable!("a checked search of a signal compares two runs") };
         let samples = search.samples(self.signal, search.last_size());
-        let measures =
-            matches!(self.wanted, Wanted::Errors) && search.criterion == Criterion::Drift && search.end().is_some();
+        let measures = matches!(self.wanted, Wanted::Errors | Wanted::Curve(_))
+            && search.criterion == Criterion::Drift
+            && search.end().is_some();
         let mut judge = Judge {
             pass: self,
             comparison,

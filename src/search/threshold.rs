@@ -1,6 +1,7 @@
 //! Runs a search: picks the way for its task, and turns how far that got into a finding.
 
 use super::closure::Closure;
+use super::error_curve::ErrorCurve;
 use super::finding::{Reach, Tally};
 use super::patterns::Words;
 use super::signal::Wanted;
@@ -45,6 +46,14 @@ impl Search {
             finding.measure(self.errors(tape, words, budget).ok());
         }
         Ok(finding)
+    }
+
+    /// As [`Self::find`]. On a signal, `curve` gets the error over time.
+    pub(crate) fn find_with_curve(&self, tape: &Tape, budget: &Budget<'_>, curve: &mut ErrorCurve) -> Result<Finding> {
+        match self.the_task().signal() {
+            Some(signal) => self.on_signal(signal, tape, budget, Wanted::Curve(curve)),
+            None => self.find(tape, budget),
+        }
     }
 
     /// Hands over the tally of every size. Gives the reason if it stopped short.

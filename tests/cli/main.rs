@@ -15,6 +15,7 @@ mod minimize;
 mod plots;
 mod proofs;
 mod resume;
+mod seeds;
 mod shell;
 mod signals;
 mod stale;

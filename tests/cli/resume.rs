@@ -152,10 +152,20 @@ fn a_second_sweep_on_one_output_is_refused_and_a_killed_one_blocks_nothing() {
     shell.ok("ln -s a.csv link.csv");
     let seconds = ["--resume a.csv -o a.csv", "-o link.csv", "--each --max 2 -o a.csv", "-o b.csv"]
         .map(|flags| shell.run(&format!("tarpit sweep stack -p fp16 {flags}")));
+    let others = [
+        "minimize stack --holds-to 2 -o a.csv",
+        "calc 1 -p fp16 -o link.csv",
+        "trace lstm-counter -p fp16 --word 'a b' -o a.csv",
+        "explain stack -p fp16 --max 2 -o a.csv",
+        "train --cell lstm --task anbn --hidden 2 --max 2 --updates 1 -o net.toml --log a.csv",
+    ]
+    .map(|command| shell.run(&format!("tarpit {command}")));
     child.kill().unwrap();
     child.wait().unwrap();
     assert_eq!(seconds.each_ref().map(|done| done.status.unwrap()), [2, 2, 2, 0]);
-    assert!(seconds[..3].iter().all(|done| done.stderr.contains("another sweep is writing")), "{seconds:?}");
+    for done in seconds[..3].iter().chain(&others) {
+        assert!(done.status == Some(2) && done.stderr.contains("another command is writing"), "{done:?}");
+    }
     assert_eq!(shell.read("a.csv"), before);
 
     shell.ok("tarpit sweep stack -p fp16,bf16 --resume a.csv -o a.csv");

@@ -117,3 +117,47 @@ fn an_unknown_width_is_that_of_columns_or_else_80() {
     assert_eq!(screen(&shell, 0, "tarpit tasks"), screen(&shell, 80, "tarpit tasks"));
     assert_eq!(screen(&shell, 0, "COLUMNS=60 tarpit tasks"), screen(&shell, 60, "tarpit tasks"));
 }
+
+#[test]
+fn warnings_break_at_spaces_and_never_inside_backticks() {
+    let shell = Shell::new();
+    let warning = "tarpit calc '1.935*0.5' -p q15 -o out.csv";
+    let piped = shell.run(warning).stderr;
+    let shown = screen(&shell, 40, &format!("({warning} 2>&1 >/dev/null)"));
+    assert_fits(&shown, 40);
+    assert!(piped.len() > 40 && shown.split_whitespace().eq(piped.split_whitespace()), "{shown}");
+
+    let explain = "tarpit explain -e 'state s; s = s + x + 0.25' --signal noise:9 -p bf16 --tolerance 0.1%";
+    for width in 30..=40 {
+        let shown = screen(&shell, width, explain);
+        assert!(shown.contains('`') && shown.lines().all(|line| line.matches('`').count() % 2 == 0), "{shown}");
+    }
+}
+
+#[test]
+fn seeds_share_a_line_with_their_median_and_range() {
+    let shell = Shell::new();
+    let line = "tarpit sweep -e 'state t; t = t + 0.1' -p bf16:sr,fp32 --seed 0..4 --tolerance 0.5% --max 200";
+    let rows = shell.rows(line);
+    assert_eq!(rows.len(), 10);
+    let sorted =
+        |column: &str| rows[..5].iter().map(|row| row[column].parse::<f64>().unwrap()).sorted_by(f64::total_cmp);
+    let sizes = sorted("first_failure").collect_vec();
+    let errors = sorted("max_error").collect_vec();
+    for width in WIDTHS {
+        let shown = screen(&shell, width, line);
+        assert_fits(&shown, width);
+        let line_of = |name: &str| shown.lines().filter(|line| line.contains(name)).exactly_one().ok().unwrap();
+        assert!(line_of("bf16:sr").contains(&format!(" {} ({}..{})", sizes[2], sizes[0], sizes[4])), "{shown}");
+        assert!(line_of("fp32").contains("holds") && line_of("fp32").contains(">200"), "{shown}");
+        let median: f64 = format!("{:.2e}", errors[2]).parse().unwrap();
+        assert!(shown.split_whitespace().any(|word| word.parse() == Ok(median)), "{shown}");
+    }
+}
+
+#[test]
+fn more_seeds_than_a_page_are_still_one_line() {
+    let line = "tarpit sweep -e 'state t; t = t + 1' -p bf16 --seed 1..2001 --max 1";
+    let shown = screen(&Shell::new(), 120, line);
+    assert!(shown.matches("bf16").count() == 1 && shown.contains("2001"), "{shown}");
+}

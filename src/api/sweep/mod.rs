@@ -19,7 +19,7 @@ use super::results::{Results, excuse_closed_pipe};
 use super::workers::{Workers, label};
 use crate::base::error::{Result, bail};
 use crate::base::text::count;
-use crate::report::{Destination, Journal, Lock, SavedRow, plot, rows};
+use crate::report::{Destination, Journal, SavedRow, plot, rows};
 use crate::search::{Grid, Searches, Shard, Size};
 
 /// Finds the first size at which each model fails, at each precision.
@@ -47,11 +47,9 @@ impl Sweep {
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<Status> {
         let grid = self.grid(monitor)?;
         let [csv, svg] = self.outputs.claim_resuming(files_of(grid.models()).into_iter(), &self.resume)?;
-        // Before the output is read, so that no row can be added to it unseen.
-        let lock = csv.as_ref().filter(|file| !file.is_stream()).map(Lock::take).transpose()?;
-        if let Some(cause) = lock.as_ref().and_then(|lock| lock.failure.as_ref()) {
+        if let Some(cause) = csv.as_ref().and_then(Destination::lock_failure) {
             monitor.warning(&format!(
-                "cannot lock the output ({cause}); let no other sweep write to it until this one ends"
+                "cannot lock the output ({cause}); let no other command write to it until this one ends"
             ));
         }
         let saved = resume::read(&self.resume, &grid, csv.as_ref(), monitor)?;
@@ -101,7 +99,10 @@ impl Sweep {
             stream => (None, stream),
         };
         resume::sift_undigested(&mut saved, self.require.is_some(), monitor);
-        let finder = Finder { saved, stop: workers.stop_flag(), journal };
+        let finder = Finder { saved, stop: workers.stop_flag(), journal, is_plotted: svg.is_some() };
+        if !finder.saved.is_empty() && grid.models().any(|search| finder.wants_curve(search)) {
+            monitor.note("the rows that are reused run again for `--plot`, which shows their error over time");
+        }
 
         let excuse = |error| if self.require.is_some() { excuse_closed_pipe(error) } else { Err(error) };
         let mut results = Results::begin(rows::SWEEP, stream, monitor).live();
@@ -118,7 +119,7 @@ impl Sweep {
                         shortfall.judge(&found, required);
                     }
                     if svg.is_some() {
-                        plotted.push((found.search, found.finding));
+                        plotted.push(plot::Run { search: found.search, finding: found.finding, curve: found.curve });
                     }
                 }
             }
@@ -136,7 +137,7 @@ impl Sweep {
             return Ok(Status::Interrupted);
         }
         if let Some(svg) = svg {
-            svg.write(self.outputs.titled(plot::thresholds(&plotted)))?;
+            svg.write(self.outputs.titled(plot::sweep(&plotted)))?;
         }
         let Some((required, first)) = self.require.as_ref().zip(shortfall.first) else { return Ok(Status::Met) };
         monitor.note(&format!(

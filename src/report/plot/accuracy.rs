@@ -1,7 +1,8 @@
 //! Accuracy against n.
 
+use super::axis::Scale;
 use super::curve::Curve;
-use super::figure::{Figure, Panel, Scale, Series, Style};
+use super::figure::{Figure, Panel, Series, Style};
 use super::labels::{differences, parts};
 use crate::search::{Search, Tally};
 
@@ -34,7 +35,13 @@ impl Accuracy {
     pub fn figure(self) -> Figure {
         let (labels, shared) = differences(&self.rows);
         let mut panels = [("words right (%)", Scale::Percent), ("distance from the reference", Scale::Linear)].map(
-            |(label, scale)| Panel { heading: String::new(), y_label: label.to_owned(), scale, series: Vec::new() },
+            |(label, scale)| Panel {
+                heading: String::new(),
+                x_axis: None,
+                y_label: label.to_owned(),
+                scale,
+                series: Vec::new(),
+            },
         );
         for (colour, (curves, label)) in self.curves.into_iter().zip(labels).enumerate() {
             let label = if label.is_empty() { self.rows[colour][2].clone() } else { label };
@@ -45,7 +52,7 @@ impl Accuracy {
                     label: label.clone(),
                     style: Style { colour, marker: None },
                     points,
-                    lower_bounds: Vec::new(),
+                    ..Series::default()
                 });
             }
         }

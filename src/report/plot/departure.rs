@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::axis::Scale;
 use super::curve::Curve;
-use super::figure::{Figure, Panel, Scale, Series, Style};
+use super::figure::{Figure, Panel, Series, Style};
 use crate::advise::explain::{Element, Explanation, Replay, Story};
 use crate::base::error::Result;
 use crate::base::text::shorten;
@@ -50,7 +51,7 @@ pub fn departure(Explanation { search, finding, story, census, .. }: &Explanatio
     for (y_label, mut series) in panels {
         let marks = marks(story, word.is_some() && finding.witness().is_some(), &series);
         series.extend(marks);
-        figure.panels.push(Panel { heading: String::new(), y_label, scale: Scale::Linear, series });
+        figure.panels.push(Panel { heading: String::new(), x_axis: None, y_label, scale: Scale::Linear, series });
     }
     Ok(figure)
 }
@@ -66,7 +67,7 @@ fn shown(story: &Story, grower: Option<&Element>) -> Option<Element> {
 }
 
 fn line(label: String, colour: usize, points: Points) -> Series {
-    Series { label, style: Style { colour, marker: None }, points, lower_bounds: Vec::new() }
+    Series { label, style: Style { colour, marker: None }, points, ..Series::default() }
 }
 
 fn curves(replay: &Replay, element: &Element) -> Result<[Points; 3], Abort> {

@@ -1,14 +1,23 @@
-//! Draws panels that share an x axis and a legend.
+//! Draws panels that share a legend.
 
-use itertools::{Itertools, MinMaxResult};
+use std::ops::Range;
+
+use itertools::Itertools;
 use plotters::coord::Shift;
 use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use super::axis::{Axis, Scale};
 use crate::base::text::{printable, shorten};
 
 const PLOT_WIDTH: u32 = 720;
 const MOST_LEGEND_ENTRIES: usize = 20;
 const FONT: &str = "sans-serif";
+/// In pixels: about the width of a character of a label, and the room that a panel leaves beside its x axis.
+const CHARACTER_WIDTH: u32 = 7;
+const PANEL_MARGINS: u32 = 108;
+const MOST_CATEGORY_CHARACTERS: usize = 32;
+const BAND_OPACITY: f64 = 0.18;
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart, and three more.
 const COLOURS: [RGBColor; 10] = [
@@ -24,14 +33,14 @@ const COLOURS: [RGBColor; 10] = [
     RGBColor(153, 153, 51),
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Style {
     pub colour: usize,
     /// The shape that marks each point, if any does.
     pub marker: Option<usize>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Series {
     /// Series with the same label and style share an entry in the legend.
     pub label: String,
@@ -40,18 +49,14 @@ pub struct Series {
     pub points: Vec<(f64, f64)>,
     /// Points at which the true y is at least the one given.
     pub lower_bounds: Vec<(f64, f64)>,
+    /// An x with its least and greatest y. They are whiskers if the points have markers, and otherwise a band.
+    pub ranges: Vec<(f64, f64, f64)>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Scale {
-    Linear,
-    /// From 0 to 100.
-    Percent,
-    /// The values are logarithms to base 2, and the labels are the powers.
-    Log2,
-}
-
+#[derive(Default)]
 pub struct Panel {
+    /// In place of the figure's.
+    pub x_axis: Option<Axis>,
     pub heading: String,
     pub y_label: String,
     pub scale: Scale,
@@ -62,7 +67,7 @@ pub struct Figure {
     pub title: String,
     pub subtitle: String,
     pub x_label: String,
-    /// Row by row, `columns` to a row. Those in one column share the range of x.
+    /// Row by row, `columns` to a row. Those in one column share the range of x, unless they have their own axis.
     pub panels: Vec<Panel>,
     pub columns: usize,
     /// Lines of small print under the legend.
@@ -90,29 +95,31 @@ impl Style {
     }
 }
 
+impl Series {
+    /// Every point that the axes must reach.
+    fn extent(&self) -> impl Iterator<Item = (f64, f64)> + Clone {
+        let ends = self.ranges.iter().flat_map(|&(x, least, greatest)| [(x, least), (x, greatest)]);
+        self.points.iter().chain(&self.lower_bounds).copied().chain(ends)
+    }
+
+    fn draw_ranges(&self, root: &Area<'_>, pixel: impl Fn(&(f64, f64)) -> (i32, i32)) -> Drawn {
+        let ends = |&(x, least, greatest): &(f64, f64, f64)| (pixel(&(x, least)), pixel(&(x, greatest)));
+        let ends = self.ranges.iter().map(ends).collect_vec();
+        if self.style.marker.is_some() {
+            for &((x, low), (_, high)) in ends.iter().filter(|(low, high)| low != high) {
+                let whisker = [(x - 4, low), (x + 4, low), (x, low), (x, high), (x - 4, high), (x + 4, high)];
+                root.draw(&PathElement::new(whisker, self.style.stroke(1)))?;
+            }
+        } else if ends.iter().any(|(low, high)| low != high) {
+            let outline = ends.iter().map(|ends| ends.0).chain(ends.iter().rev().map(|ends| ends.1));
+            root.draw(&Polygon::new(outline.dedup().collect_vec(), self.style.stroke(0).color.mix(BAND_OPACITY)))?;
+        }
+        Ok(())
+    }
+}
+
 fn shown(text: &str, width: usize) -> String {
     shorten(&printable(text), width)
-}
-
-/// A range that holds `values` with a margin, and is never empty.
-fn span(values: impl Iterator<Item = f64>, least_width: f64) -> std::ops::Range<f64> {
-    let (low, high) = match values.filter(|value| value.is_finite()).map(|value| value.clamp(-1e300, 1e300)).minmax() {
-        MinMaxResult::NoElements => (0.0, 1.0),
-        MinMaxResult::OneElement(only) => (only, only),
-        MinMaxResult::MinMax(low, high) => (low, high),
-    };
-    let size = low.abs().max(high.abs());
-    let width = if high - low > 1e-300 { (high - low).max(size * 1e-9) } else { size.max(1.0) / 2.0 };
-    let margin = (width.max(least_width) * 1.08 - (high - low)) / 2.0;
-    low - margin..high + margin
-}
-
-fn tick(value: f64, range: &std::ops::Range<f64>) -> String {
-    // Enough digits to tell neighbouring ticks apart, and no more.
-    let step = (range.end - range.start) / 100.0;
-    let digits = (value.abs() / step).log10().ceil().clamp(0.0, 15.0) as usize;
-    let rounded: f64 = if value.abs() < step { 0.0 } else { format!("{value:.digits$e}").parse().unwrap_or(value) };
-    if rounded == 0.0 || (1e-4..1e7).contains(&rounded.abs()) { format!("{rounded}") } else { format!("{rounded:e}") }
 }
 
 impl Figure {
@@ -125,7 +132,10 @@ impl Figure {
             .map(|entry| entry.0.chars().count() + 6)
             .chain(self.notes.iter().map(|note| note.chars().count()))
             .max();
-        let size = (self.width() + 20 + 7 * longest.unwrap_or(0) as u32, 120 + (240 * self.rows() as u32).max(420));
+        let own_axes = self.panels.iter().filter_map(|panel| panel.x_axis.as_ref());
+        let row_height = 240 + own_axes.map(|axis| 40 + self.upright_labels(axis).unwrap_or(0)).max().unwrap_or(0);
+        let width = self.width() + 20 + CHARACTER_WIDTH * longest.unwrap_or(0) as u32;
+        let size = (width, 120 + (row_height * self.rows() as u32).max(420));
         let mut svg = String::new();
         self.draw(&SVGBackend::with_string(&mut svg, size).into_drawing_area(), &legend)
             .expect("drawing to a string cannot fail");
@@ -140,6 +150,14 @@ impl Figure {
         PLOT_WIDTH.max(480 * self.columns as u32)
     }
 
+    /// The height of the names of the categories, if they are too long to lie side by side.
+    fn upright_labels(&self, axis: &Axis) -> Option<u32> {
+        let longest = axis.categories.iter().map(|name| name.chars().count().min(MOST_CATEGORY_CHARACTERS)).max()?;
+        let length = CHARACTER_WIDTH * longest as u32;
+        let room = (self.width() / self.columns as u32 - PANEL_MARGINS) / axis.categories.len() as u32;
+        (length + CHARACTER_WIDTH > room).then_some(length)
+    }
+
     fn draw(&self, root: &Area<'_>, legend: &[(String, Style)]) -> Drawn {
         root.fill(&WHITE)?;
         root.draw(&Text::new(shown(&self.title, 70), (20, 14), (FONT, 24)))?;
@@ -152,10 +170,17 @@ impl Figure {
         for (index, (area, panel)) in
             plots.split_evenly((self.rows(), self.columns)).iter().zip(&self.panels).enumerate()
         {
-            let column =
-                self.panels.iter().skip(index % self.columns).step_by(self.columns).flat_map(|panel| &panel.series);
-            let xs = column.flat_map(|series| series.points.iter().chain(&series.lower_bounds)).map(|point| point.0);
-            self.draw_panel(root, area, panel, &span(xs.clone(), 0.0), xs.clone().all(|x| x.fract() == 0.0))?;
+            let sharing = match panel.x_axis {
+                Some(_) => vec![panel],
+                None => self.panels.iter().skip(index % self.columns).step_by(self.columns).collect(),
+            };
+            let xs = sharing.iter().flat_map(|panel| &panel.series).flat_map(Series::extent).map(|point| point.0);
+            let axis = panel.x_axis.clone().unwrap_or_else(|| Axis { label: self.x_label.clone(), ..Axis::default() });
+            let range = match axis.categories.len() {
+                0 => axis.scale.range(xs.clone()),
+                count => -0.5..count as f64 - 0.5,
+            };
+            self.draw_panel(root, area, panel, &axis, &range, xs.clone().all(|x| x.fract() == 0.0))?;
         }
 
         let mut y = 16;
@@ -179,26 +204,15 @@ impl Figure {
         root: &Area<'_>,
         area: &Area<'_>,
         panel: &Panel,
-        xs: &std::ops::Range<f64>,
+        axis: &Axis,
+        xs: &Range<f64>,
         is_whole: bool,
     ) -> Drawn {
-        let values = panel
-            .series
-            .iter()
-            .flat_map(|series| series.points.iter().chain(&series.lower_bounds))
-            .map(|point| point.1);
-        let ys = match panel.scale {
-            Scale::Linear => span(values, 0.0),
-            Scale::Percent => -4.0..104.0,
-            Scale::Log2 => span(values, 3.0),
-        };
-        let y_label = |y: &f64| match (panel.scale, y.round()) {
-            (Scale::Log2, power) if (y - power).abs() > 1e-6 || power < 0.0 => String::new(),
-            (Scale::Log2, power @ ..=20.0) => format!("{}", 1 << power as u32),
-            (Scale::Log2, power) => format!("2^{power}"),
-            _ => tick(*y, &ys),
-        };
-        let x_label = |x: &f64| if is_whole && (x - x.round()).abs() > 1e-6 { String::new() } else { tick(*x, xs) };
+        let ys = panel.scale.range(panel.series.iter().flat_map(Series::extent).map(|point| point.1));
+        let y_label = |y: &f64| panel.scale.label(*y, &ys);
+        let x_label =
+            |x: &f64| if is_whole && (x - x.round()).abs() > 1e-6 { String::new() } else { axis.scale.label(*x, xs) };
+        let upright = self.upright_labels(axis);
         let mut builder = ChartBuilder::on(area);
         if !panel.heading.is_empty() {
             builder.caption(shown(&panel.heading, 60), (FONT, 18));
@@ -206,25 +220,36 @@ impl Figure {
         let mut chart = builder
             .margin(8)
             .margin_right(16)
-            .x_label_area_size(44)
+            .x_label_area_size(44 + upright.unwrap_or(0))
             .y_label_area_size(84)
             .build_cartesian_2d(xs.clone(), ys.clone())?;
         chart
             .configure_mesh()
             .max_light_lines(0)
             .bold_line_style(RGBColor(228, 228, 228))
-            .x_labels(12 / self.columns + 1)
-            .y_labels(if self.rows() > 1 { 8 } else { 14 })
+            .x_labels(if axis.categories.is_empty() { axis.scale.ticks(xs, 12 / self.columns + 1) } else { 0 })
+            .y_labels(panel.scale.ticks(&ys, if self.rows() > 1 { 8 } else { 14 }))
             .label_style((FONT, 15))
             .axis_desc_style((FONT, 17))
-            .x_desc(shown(&self.x_label, 80))
+            .x_desc(shown(&axis.label, 80))
             .y_desc(shown(&panel.y_label, 60))
             .x_label_formatter(&x_label)
             .y_label_formatter(&y_label)
             .draw()?;
+        // NaN is drawn as the greatest of all.
+        let pixel =
+            |(x, y): &(f64, f64)| chart.backend_coord(&(x.clamp(xs.start, xs.end), y.min(ys.end).max(ys.start)));
+        let font = TextStyle::from((FONT, 15));
+        let font = match upright {
+            Some(_) => font.transform(FontTransform::Rotate270).pos(Pos::new(HPos::Right, VPos::Center)),
+            None => font.pos(Pos::new(HPos::Center, VPos::Top)),
+        };
+        for (place, name) in axis.categories.iter().enumerate() {
+            let (x, y) = pixel(&(place as f64, ys.start));
+            root.draw(&Text::new(shown(name, MOST_CATEGORY_CHARACTERS), (x, y + 9), &font))?;
+        }
+        panel.series.iter().try_for_each(|series| series.draw_ranges(root, pixel))?;
         for Series { style, points, lower_bounds, .. } in &panel.series {
-            let pixel =
-                |(x, y): &(f64, f64)| chart.backend_coord(&(x.clamp(xs.start, xs.end), y.clamp(ys.start, ys.end)));
             let width = if style.marker.is_none() && panel.series.len() <= 12 { 2 } else { 1 };
             for line in points.split(|point| !point.1.is_finite()).filter(|line| !line.is_empty()) {
                 let pixels = line.iter().map(pixel).dedup().collect_vec();

@@ -1,15 +1,18 @@
 //! SVG plots. Each kind gathers its data into a [`Figure`], which knows how to draw.
 
 mod accuracy;
+mod axis;
 mod curve;
 mod departure;
 mod figure;
 mod labels;
-mod thresholds;
+mod placement;
+mod sweep;
 mod trace;
 
 pub use accuracy::Accuracy;
+pub use axis::Scale;
 pub use departure::departure;
-pub use figure::{Figure, Panel, Scale, Series, Style};
-pub use thresholds::thresholds;
+pub use figure::{Figure, Panel, Series, Style};
+pub use sweep::{Run, sweep};
 pub use trace::TraceCurves;

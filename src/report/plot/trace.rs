@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::axis::Scale;
 use super::curve::Curve;
-use super::figure::{Figure, Panel, Scale, Series, Style};
+use super::figure::{Figure, Panel, Series, Style};
 use crate::exec::Sample;
 
 const MOST_VARIABLES: usize = 8;
@@ -47,12 +48,13 @@ impl TraceCurves {
                     label,
                     style: Style { colour, marker: None },
                     points: curve.into_points(),
-                    lower_bounds: Vec::new(),
+                    ..Series::default()
                 }
             })
         };
         let panel = |(y_label, curves): (String, Vec<Vec<Curve>>)| Panel {
             heading: String::new(),
+            x_axis: None,
             y_label,
             scale: Scale::Linear,
             series: curves.into_iter().enumerate().flat_map(series).collect(),

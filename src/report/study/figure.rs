@@ -56,7 +56,7 @@ impl SeriesSketch {
         if self.dots {
             points = points.into_iter().flat_map(|point| [point, (point.0, f64::NAN)]).collect_vec();
         }
-        Series { label: self.label, style, points, lower_bounds }
+        Series { label: self.label, style, points, lower_bounds, ranges: Vec::new() }
     }
 }
 
@@ -64,6 +64,7 @@ impl Sketch {
     pub fn figure(self) -> Figure {
         let panel = |PanelSketch { heading, y, log, series }| Panel {
             heading,
+            x_axis: None,
             y_label: y,
             scale: if log { Scale::Log2 } else { Scale::Linear },
             series: series.into_iter().enumerate().map(|(colour, series)| series.series(colour, log)).collect(),
