@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from . import host, model, package
+from . import host, matrix, model, package
 from .model import LSTM10, A, B, Lstm
 from .peers import arrays, jit, narrow, wide, yardstick
 from .peers.narrow import Narrow, Singles
@@ -198,3 +198,4 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     group.__name__: group
     for group in (formats, peers, word, scalar, mpfr, threads, auto, scale, stack, counter, large, python)
 }
+GROUPS["matrix"] = lambda bench: matrix.rows(bench.tarpit)

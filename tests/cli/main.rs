@@ -3,6 +3,7 @@
 mod audio;
 mod cases;
 mod causes;
+mod cells;
 mod check;
 mod docs;
 mod errors;

@@ -80,7 +80,9 @@ fn every_operation() {
 
 #[test]
 fn every_built_in_cell() {
-    // A filter has no matrix by which to read symbols.
-    let trainable = crate::base::builtin::CELLS.names().into_iter().filter(|name| *name != "biquad");
-    trainable.for_each(|name| check(&Equations::open(name).unwrap()));
+    let cells = crate::base::builtin::CELLS.names().into_iter().map(|name| Equations::open(name).unwrap());
+    // The others take samples, and have no matrix by which to read symbols.
+    let trainable: Vec<_> = cells.filter(|cell| cell.source.text().contains("@ x")).collect();
+    assert!(!trainable.is_empty());
+    trainable.iter().for_each(check);
 }
