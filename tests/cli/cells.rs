@@ -52,6 +52,15 @@ fn kalman_is_a_gaussian_process() {
 }
 
 #[test]
+fn kalman_takes_one_axis() {
+    let shell = Shell::new();
+    shell.ok("cp $ROOT/tests/cases/cells/kalman.input.csv three.csv && cut -d, -f1 three.csv > one.csv");
+    let positions =
+        |file: &str| shell.cells(&format!("tarpit trace kalman -p fp32 --signal {file} --watch y"), &["exact"]);
+    assert_eq!(positions("one.csv"), positions("three.csv").into_iter().step_by(3).collect_vec());
+}
+
+#[test]
 fn on_noise_each_stays_bounded_and_tells_the_stores_apart() {
     let shell = Shell::new();
     for model in ["deltanet", "rwkv7", "mamba2", "mlstm", "lru", "kalman"] {
