@@ -4,6 +4,7 @@ mod archives;
 mod audio;
 mod cases;
 mod causes;
+mod cells;
 mod check;
 mod docs;
 mod errors;
