@@ -7,7 +7,8 @@ use super::monitor::Monitor;
 use crate::base::array::Array;
 use crate::base::error::Result;
 use crate::model::Model;
-use crate::task::{OpenSignal, Request, SIGNAL, Task};
+use crate::task::open_signal::OpenSignal;
+use crate::task::{Request, SIGNAL, Task};
 
 /// A model, or how to get it.
 #[derive(Clone, Debug)]

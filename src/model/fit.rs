@@ -9,7 +9,8 @@ use super::inputs::{Inputs, NamedInput};
 use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
 use crate::cell::INPUT;
-use crate::task::{OpenSignal, Request, Requested, Signal, Task};
+use crate::task::open_signal::OpenSignal;
+use crate::task::{Request, Requested, Signal, Task};
 
 impl Model {
     /// The task of reading `signal`, which for an archive is to read the arrays that the inputs name.

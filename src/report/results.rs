@@ -14,7 +14,8 @@ use crate::base::text::shorten;
 use crate::base::text_file;
 use crate::model::{Model, Param};
 use crate::search::{Options, Search};
-use crate::task::{ARRAY, OpenSignal, Request, SIGNAL, Task};
+use crate::task::open_signal::OpenSignal;
+use crate::task::{ARRAY, Request, SIGNAL, Task};
 
 /// Which row it is, and its verdict. A pinned file may have lost the other columns.
 const NEEDED: [&str; 11] = *COLUMNS.first_chunk().expect("there are more than 11");

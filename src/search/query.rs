@@ -13,7 +13,8 @@ use crate::cell::{READOUT, Tape};
 use crate::exec::{Engine, Settings};
 use crate::model::{Model, Param, Params};
 use crate::number::{Precision, Role};
-use crate::task::{MAX_COUNT, OpenSignal, Task};
+use crate::task::open_signal::OpenSignal;
+use crate::task::{MAX_COUNT, Task};
 
 /// The largest size at which a search can start.
 pub(super) const MAX_START: u64 = MAX_COUNT;

@@ -5,6 +5,7 @@ mod audio;
 mod columns;
 mod named;
 mod npy;
+mod request;
 mod source;
 mod table;
 
@@ -13,7 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use archive::Archive;
-pub use named::{Request, Requested};
+pub use request::{Request, Requested};
 use source::Source;
 
 use crate::base::array::Array;

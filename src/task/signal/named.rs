@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::archive::Archive;
 use super::npy::Npy;
+use super::request::{Request, Requested};
 use super::source::Source;
 use super::{Layout, Rows};
 use crate::base::array::npy::Header;
@@ -13,21 +14,6 @@ use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
 use crate::cell::INPUT;
 use crate::number::Value;
-
-/// What a model asks of an archive.
-#[derive(Clone, PartialEq, Eq)]
-pub enum Request {
-    /// The one array, or else that named `x`.
-    Plain,
-    Named(Vec<Requested>),
-}
-
-#[derive(Clone, PartialEq, Eq)]
-pub struct Requested {
-    pub name: String,
-    /// If so, the shape `[1, N]` is N steps in a batch of one.
-    pub is_scalar: bool,
-}
 
 struct Part {
     name: String,
