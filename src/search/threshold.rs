@@ -72,7 +72,9 @@ impl Search {
     /// As [`Self::find`]. On a signal, `curve` gets the error over time.
     pub(crate) fn find_with_curve(&self, tape: &Tape, budget: &Budget<'_>, curve: &mut ErrorCurve) -> Result<Finding> {
         match self.the_task().signal() {
-            Some(signal) => self.on_signal(signal, tape, budget, Wanted::Curve(curve)),
+            Some(signal) => {
+                self.after_whole_run(budget, |search| search.on_signal(signal, tape, budget, Wanted::Curve(curve)))
+            }
             None => self.find(tape, budget),
         }
     }
