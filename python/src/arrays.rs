@@ -36,3 +36,7 @@ pub fn row_by_row<'a, T: Element + Copy>(array: &'a PyReadonlyArrayDyn<'_, T>) -
 pub fn optional(floats: Option<Floats<'_>>) -> PyResult<Option<Array>> {
     floats.as_ref().map(Floats::to_array).transpose()
 }
+
+pub fn named(arrays: Vec<(String, Floats<'_>)>) -> PyResult<Vec<(String, Array)>> {
+    arrays.into_iter().map(|(name, floats)| Ok((name, floats.to_array()?))).collect()
+}

@@ -62,6 +62,7 @@ pub fn check<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyR
     check.csv = flags.take("csv")?;
     check.models = flags.list::<PyRef<'py, Model>>("model")?.iter().map(|model| model.0.clone()).collect();
     check.signal = arrays::optional(flags.take("signal")?)?;
+    check.arrays = arrays::named(flags.list("arrays")?)?;
     check.engine = flags.parse("engine")?.unwrap_or_default();
     check.threads = flags.parse("threads")?;
     flags.finish()?;

@@ -24,6 +24,7 @@ enum GivenModel<'py> {
 enum GivenSignal<'py> {
     Name(String),
     Array(Floats<'py>),
+    Arrays(Vec<(String, Floats<'py>)>),
 }
 
 impl<'py> Flags<'py> {
@@ -61,6 +62,7 @@ impl<'py> Flags<'py> {
             None => None,
             Some(GivenSignal::Name(name)) => Some(SignalSource::Name(name)),
             Some(GivenSignal::Array(floats)) => Some(floats.to_array()?.into()),
+            Some(GivenSignal::Arrays(arrays)) => Some(crate::arrays::named(arrays)?.into()),
         })
     }
 

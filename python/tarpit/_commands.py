@@ -1,7 +1,7 @@
 """A function for each command."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _tarpit
 from ._arrays import Doubles, Floats, floats
-from ._keywords import Columns, Names, OneModel, Settings, Signal, Size, flags
+from ._keywords import Arrays, Columns, Names, OneModel, Settings, Signal, Size, flags
 from ._model import Model, Path
 from ._reporter import Reporter, TarpitWarning
 from ._results import Explanation, NotMet, frame
@@ -56,7 +56,7 @@ def sweep(
         equations: A bare recurrence, in place of a model.
         task: A built-in task, a task file, a pattern such as `"a^n b^n"`, or `"all:MACHINE"`.
         words: A CSV of labelled words, in place of a task.
-        signal: An array or tensor with a row for each step, a file, or `"noise:STEPS"`, in place of a task.
+        signal: An array or tensor with a row for each step, a dict of them by input, a file, or `"noise:STEPS"`.
         repeat: Loop the signal, up to `max`.
         columns: The signal's columns to read: numbers from 1, or names in a file's header.
         criterion: When a size fails, such as `"drift"` or `"collapse"`.
@@ -221,7 +221,7 @@ def check(
     rows: pd.DataFrame | Path | Iterable[Path],
     *,
     model: Model | Iterable[Model] = (),
-    signal: ArrayLike | None = None,
+        signal: Arrays | None = None,
     engine: str | None = None,
     threads: int | None = None,
     progress: bool | None = None,
@@ -231,7 +231,7 @@ def check(
     Args:
         rows: What `sweep` gave, or its CSV files.
         model: The models that the rows name and that have no file.
-        signal: The array that the rows were run on, if they were.
+                signal: The array, or the arrays by name, that the rows were run on, if they were.
 
     Returns:
         What each row that has moved was, and is now. So it is empty if none has.
@@ -239,7 +239,9 @@ def check(
     source = {"csv": rows.to_csv(index=False)} if isinstance(rows, pd.DataFrame) else {"files": rows}
     models = [each if isinstance(each, Model) else Model(each) for each in several(model)]
     given = flags({**source, "model": models, "engine": engine, "threads": threads})
-    if signal is not None:
+        if isinstance(signal, Mapping):
+        given |= flags({"arrays": signal})
+    elif signal is not None:
         given["signal"] = floats(signal, "the signal")
     with Reporter(progress) as reporter:
         table, _ = _tarpit.check(given, reporter)

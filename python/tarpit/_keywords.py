@@ -14,7 +14,8 @@ OneModel = Model | Path
 # One item, text with commas, or a list.
 Names = str | Iterable[str]
 Columns = int | str | Iterable[int | str]
-Signal = Path | ArrayLike
+Arrays = ArrayLike | Mapping[str, ArrayLike]
+Signal = Path | Arrays
 # A whole number, or text such as "2^24".
 Size = int | str
 Settings = Mapping[str, float | str | Iterable[float | str]] | str | Iterable[str]
@@ -38,6 +39,8 @@ def _flag(name: str, value: object) -> object:
         return texts(value, name)
     if name == "model":
         return _models(several(value))
+        if name in ("signal", "arrays") and isinstance(value, Mapping):
+        return [(text(key, "signal"), floats(array, f"`{key}` of the signal")) for key, array in value.items()]
     if name == "signal" and not isinstance(value, str | os.PathLike):
         return floats(value, "the signal")
     if name == "set" and isinstance(value, Mapping):

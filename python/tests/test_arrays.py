@@ -138,3 +138,17 @@ def test_a_matrix_state_with_named_inputs_and_pins():
         [[1, 0, -1], [2, 1, -2]],
         [[2, 0, -2], [4, 2, -4]],
     ]
+
+
+def test_a_dict_gives_each_input_its_array(tmp_path):
+    rng = np.random.default_rng(0)
+    widths = {"q": 4, "k": 4, "v": 3, "g": 1, "beta": 1}
+    arrays = {name: rng.uniform(-1, 1, (20, width)) for name, width in widths.items()}
+    np.savez(tmp_path / "saved.npz", **arrays)
+    rows = tarpit.sweep("deltanet", "fp32+store=bf16", signal=arrays, tolerance="40dB")
+    saved = tarpit.sweep("deltanet", "fp32+store=bf16", signal=tmp_path / "saved.npz", tolerance="40dB")
+    assert rows.snr_db.tolist() == saved.snr_db.tolist()
+    assert 30 < rows.snr_db[0] < 70
+    assert tarpit.check(rows, signal=arrays).empty
+    with pytest.raises(tarpit.Error, match="beta"):
+        tarpit.sweep("deltanet", "bf16", signal={name: arrays[name] for name in "qkvg"})

@@ -1,4 +1,5 @@
 //! The command line: arguments and messages only. It knows nothing of the library but what that exports.
+#![allow(clippy::field_reassign_with_default, reason = "another crate cannot write the commands as literals")]
 
 mod calc;
 mod check;

@@ -47,6 +47,11 @@ impl Inputs {
         self.0.iter().map(|input| input.width).sum()
     }
 
+    /// The name and value of each size.
+    pub fn sizes(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.0.iter().filter_map(|input| Some((input.size.as_deref()?, input.width)))
+    }
+
     pub fn for_cell(&self) -> Vec<cell::Input> {
         self.0.iter().map(|input| cell::Input::new(&input.name, input.width)).collect()
     }

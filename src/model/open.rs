@@ -24,7 +24,12 @@ impl Model {
     /// As [`Self::open`], with a relative path starting at `folder`.
     pub(crate) fn open_in(name: &str, folder: &Path) -> Result<Self> {
         if let Some(file) = MODELS.get(name) {
-            return file::read(name, &file, None);
+            let mut model = file::read(name, &file, None)?;
+            if folder.join(name).is_file() {
+                let warning = format!("`{name}` is taken as the built-in model; write `./{name}` for the file");
+                std::sync::Arc::make_mut(&mut model.0).warnings.push(warning);
+            }
+            return Ok(model);
         }
         let path = folder.join(name);
         if !path.exists() && !name.contains(['/', '.']) {

@@ -210,3 +210,31 @@ fn training_refuses_what_has_no_gradient() {
         shell.refused("tarpit train --cell step.cell --task anbn -o net.toml", &[words, "no gradient"]);
     }
 }
+
+#[test]
+fn train_refuses_a_cell_that_reads_no_symbol() {
+    Shell::new().refused("tarpit train --cell lru --task anbn -o net.toml", &["never reads `x`"]);
+}
+
+#[test]
+fn equations_read_the_size_that_a_signal_sets() {
+    let shell = Shell::new();
+    shell.write("m.toml", "inputs = { k = 'K' }\nsizes = { K = 2 }\nequations = 'state s; s = s + sum(k) / K'");
+    shell.write("k.csv", "1,2,6\n3,3,0\n1,1,1\n2,2,2\n");
+    assert_eq!(shell.cells("tarpit trace m.toml -p fp32 --signal k.csv", &["value"]), ["0", "3", "5", "6", "8"]);
+}
+
+#[test]
+fn a_state_takes_its_shape_from_an_input_of_one_number() {
+    let shell = Shell::new();
+    shell.write("m.toml", "inputs = { z = 1, k = 2 }\nequations = 'state S; S = S + outer(z - S @ k, k)'");
+    shell.write("zk.csv", "z,k0,k1\n3,1,2\n");
+    assert_eq!(shell.cells("tarpit trace m.toml -p fp32 --signal zk.csv", &["value"]), ["0", "0", "3", "6"]);
+}
+
+#[test]
+fn a_file_with_the_name_of_a_built_in_model_is_not_passed_over_in_silence() {
+    let shell = Shell::new();
+    shell.write("kalman", "inputs = 1\nequations = 'state s; s = s + x'");
+    assert!(shell.run("tarpit sweep kalman -p fp32 --signal noise:3").stderr.contains("./kalman"));
+}

@@ -167,3 +167,11 @@ fn a_tolerance_with_nothing_to_go_by_is_refused() {
         shell.refused(&format!("tarpit sweep -p bf16 {flags}"), &[words]);
     }
 }
+
+#[test]
+fn a_tolerance_over_the_whole_run_can_be_plotted() {
+    let shell = Shell::new();
+    let sweep = format!("tarpit sweep {FILTER} -p bf16,fp16 --tolerance 40dB");
+    assert_eq!(shell.rows(&format!("{sweep} --plot snr.svg")), shell.rows(&sweep));
+    assert!(shell.read("snr.svg").contains("dB"));
+}

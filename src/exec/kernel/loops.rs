@@ -2,7 +2,7 @@
 
 use super::carrier::{add, mul};
 use super::method::Method;
-use super::rounder::{Round, Rounder, with_rounder};
+use super::rounder::{Round, Rounder, Single, with_rounder};
 use super::{Carrier, Isa, LANES};
 use crate::number::Op;
 
@@ -41,6 +41,12 @@ pub fn map<T: Carrier>(isa: Isa, op: Op, method: &Method<T>, operands: [&[T]; 2]
                 },
             )
         }};
+    }
+    // Rounding to fp32 costs less than a second pass would.
+    match (op, method.odd, method.rounder) {
+        (Op::Add, false, Rounder::Single(_)) => return each!(|a, b| Single.round(a + b)),
+        (Op::Mul, false, Rounder::Single(_)) => return each!(|a, b| Single.round(a * b)),
+        _ => {}
     }
     match (op, method.odd) {
         (Op::Add, false) if plain_zero => each!(|a, b| a + b),
@@ -85,6 +91,11 @@ fn zip<T: Carrier>([a, b]: [&[T]; 2], result: &mut [T], op: impl Fn(T, T) -> T) 
     let len = result.len();
     if a.len() == len && b.len() == len {
         return result.iter_mut().zip(a).zip(b).for_each(|((result, a), b)| *result = op(*a, *b));
+    }
+    match (a, b) {
+        (&[a], b) if b.len() == len => return result.iter_mut().zip(b).for_each(|(result, b)| *result = op(a, *b)),
+        (a, &[b]) if a.len() == len => return result.iter_mut().zip(a).for_each(|(result, a)| *result = op(*a, b)),
+        _ => {}
     }
     let mut repeated = [[T::ZERO; LANES]; 2];
     for (operand, lanes) in [a, b].into_iter().zip(&mut repeated).filter(|operand| operand.0.len() < len) {

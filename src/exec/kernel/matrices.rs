@@ -19,12 +19,19 @@ pub fn in_pieces<T>(
 ) {
     let is_plain = |operand: &Operand| operand.span.len == 1 || operand.span.len == shape.len();
     let elements = if operands.iter().all(is_plain) { PIECE / lanes } else { shape.columns() };
+    // How far each operand moves from piece to piece. A vector that runs along each row stays where it is.
+    let [a, b] = operands.each_ref().map(|operand| match operand.span.len {
+        1 => 0,
+        len if len == shape.len() => elements,
+        _ => usize::from(operand.repeat > 1),
+    });
     for (piece, result) in result.chunks_mut(elements * lanes).enumerate() {
-        let part = |operand: &Operand| {
+        let part = |operand: &Operand, stride: usize| {
             let is_single = operand.span.len == 1 || operand.repeat > 1;
-            &registers[operand.at(piece * elements) * lanes..][..if is_single { lanes } else { result.len() }]
+            let start = operand.span.start + piece * stride;
+            &registers[start * lanes..][..if is_single { lanes } else { result.len() }]
         };
-        map(operands.each_ref().map(part), result);
+        map([part(&operands[0], a), part(&operands[1], b)], result);
     }
 }
 

@@ -43,6 +43,10 @@ fn refuse_steps(terms: &[(Term, Place)]) -> Result<()> {
 
 /// Unless it is declared otherwise, every state and vector has `hidden` elements, and every matrix as many rows.
 pub fn infer(cell: &Cell, inputs: usize, hidden: usize) -> Result<Shapes> {
+    let mut terms = cell.equations.iter().flat_map(|equation| &equation.value.0);
+    if !terms.any(|term| matches!(&term.0, Term::Name(name) if name == INPUT)) {
+        bail!("this cell never reads `{INPUT}`, the symbol, so it cannot learn a language; train one that does");
+    }
     let is_state = |name: &str| cell.states.iter().any(|state| state.name.text() == name);
     let mut variables: FxHashMap<&str, Shape> = cell
         .states
