@@ -155,10 +155,8 @@ fn explain_names_an_element_of_a_matrix_and_its_scaled_store() {
         &["Blame the store", "when stored, which int4/row rounds to"],
     );
     let named = text.split_once("leaves the reference: S[").unwrap().1;
-    assert!(
-        named.split_once(']').unwrap().0.split(", ").map(|index| index.parse::<u8>().unwrap()).count() == 2,
-        "{text}"
-    );
+        let indices: Result<Vec<u8>, _> = named.split_once(']').unwrap().0.split(", ").map(str::parse).collect();
+    assert_eq!(indices.unwrap().len(), 2, "{text}");
     assert!(text.len() < 2000, "{text}");
     let remedy = text.rsplit(' ').next().unwrap();
     assert_eq!(shell.cells(&format!("tarpit sweep {row} -p {remedy}"), &["status"]), ["holds"]);
