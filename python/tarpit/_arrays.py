@@ -41,6 +41,8 @@ def doubles(values: object) -> Doubles:
 
 def _without_torch(values: Any) -> Any:
     torch = sys.modules.get("torch")
+    if torch is not None and isinstance(values, list | tuple) and values and isinstance(values[0], torch.Tensor):
+        return [_without_torch(item) for item in values]
     if torch is None or not isinstance(values, torch.Tensor):
         return values
     tensor = values.detach().cpu().to_dense()

@@ -221,7 +221,7 @@ def check(
     rows: pd.DataFrame | Path | Iterable[Path],
     *,
     model: Model | Iterable[Model] = (),
-        signal: Arrays | None = None,
+    signal: Arrays | None = None,
     engine: str | None = None,
     threads: int | None = None,
     progress: bool | None = None,
@@ -231,7 +231,7 @@ def check(
     Args:
         rows: What `sweep` gave, or its CSV files.
         model: The models that the rows name and that have no file.
-                signal: The array, or the arrays by name, that the rows were run on, if they were.
+        signal: The array, or the arrays by name, that the rows were run on, if they were.
 
     Returns:
         What each row that has moved was, and is now. So it is empty if none has.
@@ -239,7 +239,7 @@ def check(
     source = {"csv": rows.to_csv(index=False)} if isinstance(rows, pd.DataFrame) else {"files": rows}
     models = [each if isinstance(each, Model) else Model(each) for each in several(model)]
     given = flags({**source, "model": models, "engine": engine, "threads": threads})
-        if isinstance(signal, Mapping):
+    if isinstance(signal, Mapping):
         given |= flags({"arrays": signal})
     elif signal is not None:
         given["signal"] = floats(signal, "the signal")

@@ -21,6 +21,7 @@ Size = int | str
 Settings = Mapping[str, float | str | Iterable[float | str]] | str | Iterable[str]
 
 SWITCHES = {"repeat", "each", "mixed"}
+SIZES = {"min", "max", "holds_to", "require"}
 LISTS = {"precision", "columns", "watch", "resume", "files"}
 
 
@@ -39,7 +40,7 @@ def _flag(name: str, value: object) -> object:
         return texts(value, name)
     if name == "model":
         return _models(several(value))
-        if name in ("signal", "arrays") and isinstance(value, Mapping):
+    if name in ("signal", "arrays") and isinstance(value, Mapping):
         return [(text(key, "signal"), floats(array, f"`{key}` of the signal")) for key, array in value.items()]
     if name == "signal" and not isinstance(value, str | os.PathLike):
         return floats(value, "the signal")
@@ -47,6 +48,8 @@ def _flag(name: str, value: object) -> object:
         return [f"{param}={','.join(texts(values, name))}" for param, values in value.items()]
     if name == "set":
         return texts(value, name)
+    if name in SIZES and isinstance(value, float) and value > 2**53:
+        raise Error(f"`{name}` is a float too large to name one size; write an integer, such as `2**60` or `10**18`")
     if name == "seed":
         return ",".join(texts(value, name))
     return text(value, name)

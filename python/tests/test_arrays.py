@@ -152,3 +152,8 @@ def test_a_dict_gives_each_input_its_array(tmp_path):
     assert tarpit.check(rows, signal=arrays).empty
     with pytest.raises(tarpit.Error, match="beta"):
         tarpit.sweep("deltanet", "bf16", signal={name: arrays[name] for name in "qkvg"})
+
+
+def test_a_float_too_large_to_name_a_size_is_refused():
+    with pytest.raises(tarpit.Error, match="write an integer"):
+        tarpit.sweep("lstm-counter", "bf16", max=2.0**60)

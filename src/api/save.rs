@@ -14,6 +14,8 @@ use crate::task::{ALL, Task};
 
 impl Model {
     /// Writes a model file that gives the same results. Weights that were not in its text go beside it, as safetensors.
+    ///
+    /// A bare recurrence is saved as a model of one input.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let file = claim_as("toml", path, [])?;

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from itertools import permutations, takewhile
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .._arrays import Doubles
 from .._commands import trace
 from .._reporter import Reporter, TarpitWarning
 from .._tarpit import Error
-from .stages import Embedding, Stage, build, width
+from .stages import FORMULAS, Activation, Embedding, Recurrent, Stage, build, width
 
 # The length of a random input. It is a prime, so that few networks mistake it for a width.
 PROBE_STEPS = 13
@@ -24,8 +24,11 @@ def probe(stages: Sequence[Stage], shape: Sequence[int], seed: int) -> Doubles:
     source = np.random.default_rng(seed)
     if isinstance(stages[0], Embedding):
         return source.integers(len(stages[0].table), size=shape).astype(np.float64)
-    # Multiples of 1/64 are exact in any float of 16 bits, and positive ones suit `log` and `sqrt`.
-    return source.integers(1, 129, size=shape) / 64
+    before = takewhile(lambda stage: not isinstance(stage, Recurrent), stages)
+    partial_functions = (FORMULAS["log"], FORMULAS["sqrt"])
+    needs_positive = any(isinstance(stage, Activation) and stage.formula in partial_functions for stage in before)
+    # Multiples of 1/64 are exact in any float of 16 bits.
+    return source.integers(1 if needs_positive else -128, 129, size=shape) / 64
 
 
 def difference(stages: Sequence[Stage], given: Doubles, output: Doubles, steps: int) -> float:

@@ -70,8 +70,8 @@ def read(module: object, example: object) -> Sequence[Stage]:
             f"`from_torch` takes a module or a list of modules, not `{type(module).__name__}`; "
             "`tarpit import` reads a saved state dict"
         )
-    refusals: list[Error] = []
     failures: list[CallFailed] = []
+    # A refusal is final: under another way to call it, a module can match and yet compute something else.
     for call in _calls(module, example):
         try:
             return _read_call(call, has_example=example is not None)
@@ -79,10 +79,6 @@ def read(module: object, example: object) -> Sequence[Stage]:
             failures.append(failure)
         except OneStep:
             continue
-        except Error as refusal:
-            refusals.append(refusal)
-    if refusals:
-        raise refusals[0]
     said = f" ({failures[0]})" if failures else ""
     if example is None:
         raise Error(f"found no input that the module steps through{said}; give one as `example=`")
@@ -123,8 +119,11 @@ def _calls(module: nn.Module, example: object) -> Iterator[Call]:
     rest: Sequence[object] = [None] * _more_arguments(module)
     if isinstance(example, tuple) and example:
         example, *rest = example
-    drivers: list[Driver] = [partial(_whole, rest=rest), _step_by_step, partial(_step_by_step, adds_batch=True)]
+    in_steps = partial(_step_by_step, rest=rest)
+    drivers: list[Driver] = [partial(_whole, rest=rest), in_steps, partial(in_steps, adds_batch=True)]
     if _kind(module) == "ModuleList" or _is_plain_sequence(module):
+        if any(argument is not None for argument in rest):
+            raise Error("a list of modules takes no start state; give one module, whose `forward` passes it on")
         drivers = [_one_after_another]
     has_embedding = any(isinstance(part, nn.Embedding) or _kind(part) == "Embedding" for part in module.modules())
     if example is None:
@@ -173,10 +172,10 @@ def _like(argument: Any, module: nn.Module) -> Any:
     return argument
 
 
-def _step_by_step(module: nn.Module, given: Tensor, *, adds_batch: bool = False) -> Tensor:
+def _step_by_step(module: nn.Module, given: Tensor, *, rest: Sequence[object] = (), adds_batch: bool = False) -> Tensor:
     """Runs a cell, or a module that maps an input and a state to an output and a state."""
     outputs = []
-    state: Sequence[object] = [None] * _more_arguments(module)
+    state: Sequence[object] = [_like(argument, module) for argument in rest]
     for step in given:
         result = module(step[None] if adds_batch else step, *state)
         outputs.append(_first(result))

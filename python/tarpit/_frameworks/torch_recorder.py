@@ -50,6 +50,8 @@ class Recorder(TorchDispatchMode):
         """`names` has the module of each parameter, by the parameter's `id`."""
         super().__init__()
         self.names = names
+        # A cast to a float of fewer bytes than this rounds more than the module's own arithmetic does.
+        self.least_bytes = min(given.element_size(), 4) if given.is_floating_point() else 0
         self.escape: str | None = None
         # By storage, which views share. The tensor is kept so that no other takes its address.
         self.origins: dict[int, tuple[torch.Tensor, Origins]] = {}
@@ -115,7 +117,8 @@ class Recorder(TorchDispatchMode):
         if operator in COPIES or operator == "copy":
             return [joined] * len(outputs)
         if operator in CASTS and "self" in sources:
-            if arguments["self"].is_floating_point() and not outputs[0].is_floating_point():
+            keeps_value = outputs[0].is_floating_point() and outputs[0].element_size() >= self.least_bytes
+            if arguments["self"].is_floating_point() and not keeps_value:
                 raise Unreadable(f"a cast to `{outputs[0].dtype}`")
             return [sources["self"]]
         if operator in DROPOUTS:

@@ -221,3 +221,43 @@ def test_silero_vad():
     for module in (decoder, [decoder.rnn, decoder.decoder]):
         assert_matches(tarpit.from_torch(module, features), features, expected)
     assert_matches(tarpit.from_torch(decoder), features, expected)
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        lambda net, x: net.head(net.rnn(x)[0]).softmax(1),
+        lambda net, x: net.head(net.rnn(x[:, :8])[0]),
+        lambda net, x: net.head(net.rnn(x[:, -32:])[0]),
+        lambda net, x: net.head(net.rnn(x.bfloat16().float())[0]),
+    ],
+)
+def test_a_mismatch_is_not_cured_by_calling_the_module_another_way(forward):
+    with pytest.raises(tarpit.Error):
+        tarpit.from_torch(Net(forward), example=torch.randn(1, 40, 3))
+
+
+def test_the_random_input_has_both_signs():
+    def rectify(net, x):
+        np.abs(x.numpy(), out=x.numpy())
+        return net.head(net.rnn(x)[0])
+
+    with pytest.raises(tarpit.Error, match="differs"):
+        tarpit.from_torch(Net(rectify))
+
+
+def test_a_start_state_in_the_example_is_kept_or_refused():
+    cell, x, start = nn.GRUCell(3, 4), torch.randn(9, 3), torch.randn(4)
+    model, state = tarpit.from_torch(cell, (x, start)), start
+    for step in x:
+        state = cell(step, state)
+    assert_matches(model, x, state)
+    with pytest.raises(tarpit.Error, match="no start state"):
+        tarpit.from_torch([nn.GRU(3, 4)], (x, start[None]))
+    with pytest.raises(tarpit.Error):
+        tarpit.from_torch(nn.GRU(3, 4, batch_first=True), (torch.randn(2, 9, 3), torch.randn(1, 2, 4)))
+
+
+def test_a_list_of_tensors_is_an_array():
+    steps = [torch.ones(2, dtype=torch.bfloat16, requires_grad=True)] * 3
+    assert tarpit.round(steps, "bf16").tolist() == [[1, 1]] * 3
