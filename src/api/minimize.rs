@@ -82,6 +82,9 @@ impl Minimize {
         if let Some(bar) = bar {
             monitor.warning(&format!("floats may be ruled out for no good reason, since {bar}"));
         }
+        if !row.model.0.pins.is_empty() {
+            monitor.note("every row keeps the `[formats]` that the model pins, and `bits` does not count them");
+        }
         if let Some(note) = note {
             monitor.note(&note);
         }

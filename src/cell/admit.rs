@@ -1,9 +1,9 @@
 //! Refuses what a graph cannot be asked to do.
 
-use super::graph::{Graph, INPUT, Source};
+use super::graph::{Graph, INPUT, NodeId, Source};
 use crate::base::error::{Result, bail};
 use crate::base::text::suggest;
-use crate::number::{Family, Part, Precision, Role, Setting};
+use crate::number::{Family, Op, Part, Precision, Role, Setting};
 
 impl Graph {
     /// The equations that `precision` runs.
@@ -27,9 +27,25 @@ impl Graph {
                 {
                     bail!(at node.place, "`exact` cannot run `{name}`, whose values are irrational; use a wide format such as `mpfr256`");
                 }
+                // Its fault would be taken for one of the run that is judged.
+                if let Source::Map(Op::Pow, [_, exponent]) = node.source
+                    && precision.role == Role::Reference
+                    && graph.is_fraction(exponent)
+                {
+                    bail!(at node.place, "`exact` cannot run this `**`, whose values are irrational; use a wide format such as `mpfr256`");
+                }
             }
         }
         Ok(())
+    }
+
+    /// Whether a node is a literal that is not whole, with or without a sign.
+    fn is_fraction(&self, node: NodeId) -> bool {
+        match &self.nodes[node].source {
+            Source::Literal { value, .. } => value.approximate().fract() != 0.0,
+            Source::Map(Op::Neg, [operand, _]) => self.is_fraction(*operand),
+            _ => false,
+        }
     }
 
     /// Refuses an option whose name matches nothing. Inputs have formats only if they are samples.

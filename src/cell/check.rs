@@ -12,6 +12,7 @@ use super::syntax::{self, Call, Cell, Equation, Term, TermId};
 use crate::base::error::{Error, Place, Result, bail};
 use crate::base::text::{nearest, suggest};
 use crate::number::Op;
+use crate::number::Value;
 
 /// The most numbers that all the values of one step may hold together.
 pub const MAX_ELEMENTS: usize = 1 << 24;
@@ -223,6 +224,8 @@ impl<'a> Checker<'a> {
                 let node = self.push(Source::Input(input), shape, place)?;
                 (self.carry(name, node), shape)
             }
+        } else if let Some(&size) = self.scope.sizes.get(name).filter(|_| !self.is_variable(name)) {
+            (Source::Literal { value: Value::Double(size as f64), exact: true }, Shape::Scalar)
         } else {
             return Err(self.unknown(name).at(place));
         };
@@ -238,13 +241,16 @@ impl<'a> Checker<'a> {
         }))
     }
 
+    fn is_variable(&self, name: &str) -> bool {
+        self.cell.equations.iter().any(|equation| equation.variable == name)
+    }
+
     fn unknown(&self, name: &str) -> Error {
-        let is_variable = self.cell.equations.iter().any(|equation| equation.variable == name);
         let known = self.states.keys().chain(self.assigned.keys()).chain(self.scope.constants.keys()).copied().sorted();
         let inputs = self.scope.inputs.iter().map(|input| input.name.as_str());
         Error::new(if self.scope.inputs.is_empty() {
             format!("unknown name `{name}`; only numbers, operators and functions can be used here")
-        } else if is_variable {
+        } else if self.is_variable(name) {
             format!("`{name}` is read before it is assigned; move its equation up, or declare `state {name}`")
         } else {
             let near = nearest(name, known.clone());

@@ -13,16 +13,21 @@ pub struct Scope<'a> {
     pub inputs: Vec<Input>,
     /// The dimensions of each weight and param.
     pub constants: FxHashMap<&'a str, &'a [usize]>,
+    /// The sizes of the inputs, which are exact in any format. Any other use of a name comes first.
+    pub sizes: FxHashMap<&'a str, usize>,
 }
 
 impl Scope<'_> {
     /// For equations that read nothing but `x`.
     pub fn of_input(width: usize) -> Self {
-        Self { inputs: vec![Input::new(INPUT, width)], constants: FxHashMap::default() }
+        Self { inputs: vec![Input::new(INPUT, width)], ..Self::default() }
     }
 
     fn constant(&self, name: &str) -> Option<Shape> {
-        Shape::of(self.constants.get(name)?)
+        match self.constants.get(name) {
+            Some(dims) => Shape::of(dims),
+            None => self.sizes.contains_key(name).then_some(Shape::Scalar),
+        }
     }
 
     /// What the declaration of a state says of its shape.

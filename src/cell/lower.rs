@@ -258,6 +258,12 @@ impl<'a> Lowering<'a> {
             Source::Literal { value, exact: true } => constant(tape, scalar(value)?),
             Source::Literal { value, exact: false } => {
                 let (values, overflowed) = round_all(&scalar(value)?, format.into(), site.place)?;
+                if overflowed && site.is_guarded {
+                    // As an operation, it overflows only when its branch is taken.
+                    let exact = constant(tape, scalar(value)?).operand;
+                    let format = Storage::from(format).for_constants().format();
+                    return Ok(tape.emit(site, Action::Map(Op::Copy, [exact; 2]), format));
+                }
                 if overflowed {
                     self.run.overflowed_literals.push(site.place.clone());
                 }

@@ -12,7 +12,6 @@ use crate::base::alphabet::Alphabet;
 use crate::base::digest::Digest;
 use crate::base::error::{Place, Result, bail};
 use crate::cell::{self, Constants, Graph, Tape};
-use crate::number::Value;
 use crate::number::{Allowance, Pins, Precision};
 
 /// A recurrent model: equations, weights, params, and perhaps a readout.
@@ -107,9 +106,7 @@ impl Definition {
 
     /// The exact weights for these params.
     pub fn constants(&self, params: &Params) -> Result<Constants> {
-        let (mut values, mut allowance) = (params.values(), Allowance::default());
-        let sizes = self.inputs.sizes().filter(|size| self.weights.dims().all(|weight| weight.0 != size.0));
-        values.extend(sizes.map(|(name, size)| (name.to_owned(), Value::Double(size as f64))));
+        let (values, mut allowance) = (params.values(), Allowance::default());
         let constants =
             self.weights.evaluate(&values).map(|weights| Constants { params: values, weights }).and_then(|constants| {
                 (0..self.graph.states.len())

@@ -15,21 +15,14 @@ pub struct Equations {
 
 impl Equations {
     pub fn check(&self, inputs: &Inputs, weights: &Weights, params: &Params) -> Result<Graph> {
-        // Equations read a size as they do a param, unless they give its name to something else.
-        let sizes = inputs.sizes().map(|size| size.0).filter(|size| !self.assign(size));
-        let constants = sizes.chain(params.names()).map(|name| (name, &[][..])).chain(weights.dims()).collect();
-        let scope = Scope { inputs: inputs.for_cell(), constants };
+        let constants = weights.dims().chain(params.names().map(|name| (name, &[][..]))).collect();
+        let scope = Scope { inputs: inputs.for_cell(), constants, sizes: inputs.sizes().collect() };
         if let Some(input) = inputs.0.iter().find(|input| scope.constants.contains_key(input.name.as_str())) {
             bail!("`{}` is both an input and a weight or param; give one of them another name", input.name);
         }
         let graph = cell::check(&self.cell, self.readout.as_ref(), &scope)?;
         let Some((reference, place)) = &self.reference else { return Ok(graph) };
         graph.with_reference(cell::check(reference, self.readout.as_ref(), &scope)?).map_err(|error| error.at(place))
-    }
-
-    fn assign(&self, name: &str) -> bool {
-        let cells = [&self.cell].into_iter().chain(self.reference.iter().map(|reference| &reference.0));
-        cells.flat_map(|cell| &cell.equations).any(|equation| equation.variable == name)
     }
 }
 

@@ -80,7 +80,8 @@ impl Precision {
         if self.role == Role::Given {
             precision.settings.extend(pins.settings.iter().map(|pin| Setting { is_pinned: true, ..pin.clone() }));
             precision.fma |= pins.fma;
-            precision.fused |= pins.fused;
+            // Fused equations have no accumulator, so the pin would undo that option.
+            precision.fused |= pins.fused && self.settings.iter().all(|setting| setting.part != Part::Accumulator);
             precision.role = Role::Final;
         }
         precision

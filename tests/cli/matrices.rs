@@ -155,7 +155,7 @@ fn explain_names_an_element_of_a_matrix_and_its_scaled_store() {
         &["Blame the store", "when stored, which int4/row rounds to"],
     );
     let named = text.split_once("leaves the reference: S[").unwrap().1;
-        let indices: Result<Vec<u8>, _> = named.split_once(']').unwrap().0.split(", ").map(str::parse).collect();
+    let indices: Result<Vec<u8>, _> = named.split_once(']').unwrap().0.split(", ").map(str::parse).collect();
     assert_eq!(indices.unwrap().len(), 2, "{text}");
     assert!(text.len() < 2000, "{text}");
     let remedy = text.rsplit(' ').next().unwrap();
@@ -235,4 +235,55 @@ fn a_file_with_the_name_of_a_built_in_model_is_not_passed_over_in_silence() {
     let shell = Shell::new();
     shell.write("kalman", "inputs = 1\nequations = 'state s; s = s + x'");
     assert!(shell.run("tarpit sweep kalman -p fp32 --signal noise:3").stderr.contains("./kalman"));
+}
+
+#[test]
+fn a_size_is_exact_in_a_format_that_cannot_hold_it() {
+    let sweep = "tarpit sweep deltanet -p q3.12,fp32+weights=q1.6 --signal noise:50 --tolerance 5%";
+    assert_eq!(Shell::new().cells(sweep, &["status"]), ["holds"; 2]);
+}
+
+#[test]
+fn a_literal_overflows_only_in_a_branch_that_is_taken() {
+    let cause = |condition: &str| {
+        let sweep = format!("tarpit sweep -e 'state s; s = s + 0.1 * where({condition}, 1, -1e9)' -p fp16 --max 3000");
+        Shell::new().cells(&sweep, &["cause"])
+    };
+    assert_eq!(cause("s >= 0"), ["rounding"]);
+    assert_eq!(cause("s < 0.25"), ["overflow"]);
+}
+
+#[test]
+fn an_exact_reference_refuses_a_root() {
+    for exponent in ["0.5", "-0.5", "0.3"] {
+        let sweep = format!("tarpit sweep -e 'state s; s = s + 1; r = s ** {exponent}' -p fp32 --max 9");
+        Shell::new().refused(&format!("{sweep} --reference exact"), &["irrational"]);
+    }
+}
+
+#[test]
+fn an_accumulator_beats_a_pinned_fused_and_minimize_names_pins() {
+    let shell = Shell::new();
+    let model = "alphabet = ['a']\ntask = 'a^n'\nequations = 'state s; s = s + sum([1, 0.01])'";
+    shell.write("m.toml", format!("{model}\n[formats]\nfused = true"));
+    let sweep = "tarpit sweep m.toml -p fp32,fp32+acc=e5m2 --max 20 --tolerance 0.1%";
+    assert_eq!(shell.cells(sweep, &["status"]), ["holds", "fails"]);
+    assert!(shell.run("tarpit minimize m.toml --holds-to 20").stderr.contains("pins"));
+}
+
+#[test]
+fn explain_lists_a_scaled_input_once_and_takes_it_for_no_store() {
+    let shell = Shell::new();
+    shell.write("m.toml", "inputs = { k = 3, g = 1 }\nequations = 'state s; s = 0.9 * s + sum(k) + g'\nreadout = 'k'");
+    let text = shell.ok("tarpit explain m.toml --signal noise:10 -p fp32+k=int4/row");
+    assert!(!text.contains("Blame the store"), "{text}");
+    shell.write("n.toml", "inputs = { k = 3, g = 1 }\nequations = 'state s; s = 0.9 * s + sum(k) + g'");
+    let text = shell.ok("tarpit explain n.toml --signal noise:10 -p fp32+k=int4/row");
+    assert_eq!(text.lines().filter(|line| line.trim_start().starts_with("k  ")).count(), 1, "{text}");
+}
+
+#[test]
+fn an_index_outside_its_table_is_named_as_that() {
+    let detail = Shell::new().cells("tarpit sweep -e 'state s; s = s + [1, 2, 3][s]' -p bf16 --max 9", &["detail"]);
+    assert!(detail[0].contains("not in the table"), "{detail:?}");
 }

@@ -58,9 +58,13 @@ impl Summary {
 /// Each variable that the reference has too, and that twin. The samples come first and the readout last.
 fn twins(tape: &Tape) -> impl Iterator<Item = (&Variable, &Variable)> {
     let (own, reference) = (&tape.runs[0], &tape.runs[1]);
-    let twin = |local: &Variable| reference.variable(&local.name).filter(|twin| twin.shape == local.shape);
+    let twin = move |local: &Variable| reference.variable(&local.name).filter(|twin| twin.shape == local.shape);
+    // A scaled input is listed once it has been scaled.
+    let is_scaled = move |sample: &Variable| {
+        own.locals.iter().any(|local| local.is_scaled && local.name == sample.name && twin(local).is_some())
+    };
     chain!(
-        own.samples.iter().zip(&reference.samples),
+        own.samples.iter().zip(&reference.samples).filter(move |pair| !is_scaled(pair.0)),
         own.states.iter().zip(&reference.states),
         own.locals.iter().filter_map(move |local| Some((local, twin(local)?))),
         own.readout.iter().zip(&reference.readout),

@@ -206,6 +206,9 @@ impl<'a> Sources<'a> {
         };
         // A store is a copy whose place is the state's declaration.
         let store = self.tape.stores.iter().find(|store| store.0 == result.span && place.text() == variable);
+        // What is kept only for the readout is no state.
+        let is_state = |span| self.tape.runs[0].states.iter().any(|state| state.span == span && !state.is_carried);
+        let store = store.filter(|store| is_state(store.1));
         let origin = match store {
             Some((_, state)) => Origin::Store(self.tape.runs[0].state_name(state.start + element)),
             None => Origin::Operation {

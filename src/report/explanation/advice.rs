@@ -95,6 +95,10 @@ pub fn remedy(
         None if finding.cause == Some(Cause::Model) && rounding.is_none() => {
             lines.push(format!("No wider precision helps, since the model itself is wrong: {limit}."));
         }
+        None if search.model.0.graph.reference.is_some() => {
+            lines.push(format!("No wider precision was found to help: {limit}."));
+            lines.push("The equations may be this far from `reference_equations` without any rounding.".to_owned());
+        }
         None => lines.push(format!("No wider precision was found to help: {limit}.")),
     }
     if let Some(trial) = rounding {

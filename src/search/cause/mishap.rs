@@ -7,7 +7,7 @@ use rug::Integer;
 
 use crate::base::error::Result;
 use crate::base::text::{quote, shorten};
-use crate::cell::{Run, Shape, Tape};
+use crate::cell::{Action, Run, Shape, Tape};
 use crate::exec::{
     self, Abort, Arithmetic, Driver, Event, Flow, Frame, Input, Job, Machine, Observer, Overflowed, Program, Reading,
     Skips,
@@ -68,8 +68,12 @@ impl Mishaps {
                 format!("step {step}: the sample {name} overflows its format")
             }
         };
-        let no_value =
-            |(step, Event { site, element, .. })| describe(step, site, element, "has no value in the format of");
+        let no_value = |(step, Event { site, element, .. })| match tape.instructions[site].action {
+            Action::Lookup(_) => {
+                describe(step, site, element, "has an index that is not whole or not in the table, in")
+            }
+            _ => describe(step, site, element, "has no value in the format of"),
+        };
         let invalid = log.invalid.filter(|invalid| log.nan.as_ref().is_none_or(|nan| invalid.0 <= nan.0));
         let nan = log.nan.map(|(step, register)| format!("step {step}: {} is NaN", tape.runs[0].state_name(register)));
         Self {
