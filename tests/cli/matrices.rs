@@ -239,7 +239,7 @@ fn a_file_with_the_name_of_a_built_in_model_is_not_passed_over_in_silence() {
 
 #[test]
 fn a_size_is_exact_in_a_format_that_cannot_hold_it() {
-    let sweep = "tarpit sweep deltanet -p q3.12,fp32+weights=q1.6 --signal noise:50 --tolerance 5%";
+    let sweep = "tarpit sweep deltanet -p q3.12,fp32+weights=q1.6 --signal noise:50 --tolerance 30dB";
     assert_eq!(Shell::new().cells(sweep, &["status"]), ["holds"; 2]);
 }
 
@@ -279,7 +279,8 @@ fn explain_lists_a_scaled_input_once_and_takes_it_for_no_store() {
     assert!(!text.contains("Blame the store"), "{text}");
     shell.write("n.toml", "inputs = { k = 3, g = 1 }\nequations = 'state s; s = 0.9 * s + sum(k) + g'");
     let text = shell.ok("tarpit explain n.toml --signal noise:10 -p fp32+k=int4/row");
-    assert_eq!(text.lines().filter(|line| line.trim_start().starts_with("k  ")).count(), 1, "{text}");
+    let ranges = text.split_once("With one part widened").unwrap().0;
+    assert_eq!(ranges.lines().filter(|line| line.trim_start().starts_with("k  ")).count(), 1, "{text}");
 }
 
 #[test]

@@ -37,10 +37,13 @@ fn run_through_kills(shell: &Shell, line: &str, seed: u64) -> usize {
 fn a_sweep_that_is_killed_at_random_ends_with_the_same_bytes() {
     let shell = Shell::new();
     let want = shell.ok(SWEEP);
-    for seed in 0..3 {
-        assert!(run_through_kills(&shell, &format!("{SWEEP} --resume {seed}.csv -o {seed}.csv"), seed) > 0);
+    // On a busy machine a sweep can end before the first signal reaches it.
+    let was_killed = |seed: &u64| {
+        let kills = run_through_kills(&shell, &format!("{SWEEP} --resume {seed}.csv -o {seed}.csv"), *seed);
         assert_eq!(shell.read(&format!("{seed}.csv")), want);
-    }
+        kills > 0
+    };
+    assert_eq!((0..100).filter(was_killed).take(3).count(), 3);
 }
 
 #[test]
