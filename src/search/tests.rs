@@ -199,16 +199,28 @@ fn long_recurrences_in_the_tight_loop() {
 /// The sizes go past the first from which a proof is tried.
 #[test]
 fn engines_agree_on_cells_with_matrices() {
-    (0..120u64).into_par_iter().for_each(|seed| {
+    let is_compared = |&seed: &u64| {
         let mut rng = rng(seed);
         let (file, precision) = (samples::matrix_model(&mut rng, 2), samples::matrix_precision(&mut rng));
         let criterion = *[Criterion::Accept, Criterion::Drift, Criterion::Collapse].choose(&mut rng).unwrap();
         let search = Search::new(&Model::from_text(&file).unwrap(), precision.parse().unwrap());
         let search = search.criterion(criterion).task("a^n b").unwrap().max(20).seed(seed);
-        if search.clone().checked().is_ok() {
-            assert_engines_agree(&search, &format!("{precision}, {criterion}, seed {seed}:\n{file}"));
+        let Ok(checked) = search.clone().checked() else { return false };
+        let context = format!("{precision}, {criterion}, seed {seed}:\n{file}");
+        let stop = |engine: Engine| {
+            let mut search = checked.clone();
+            search.engine = engine;
+            search.each(&search.tape().unwrap(), Budget::endless(), &mut drop).unwrap()
+        };
+        // A random cell can outgrow the limit on the size of a value, and must then do so in every engine.
+        if let Some(reason) = stop(Engine::Exhaustive) {
+            assert_eq!(Some(reason), stop(Engine::Reference), "{context}");
+            return false;
         }
-    });
+        assert_engines_agree(&search, &context);
+        true
+    };
+    assert!((0..120u64).into_par_iter().filter(is_compared).count() > 90);
 }
 
 /// Counters behind the operations that a proof has no rule for, or only a new one.

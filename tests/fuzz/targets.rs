@@ -47,6 +47,8 @@ pub fn models(bytes: &[u8]) {
 }
 
 fn lower(model: &Model) {
+    // Every command refuses words to a model without an alphabet.
+    let Some(model) = accepted(model.reading(model.0.alphabet.0.is_empty())) else { return };
     for precision in ["fp16", "q7.8:sr+fma+fused+acc=exact+store=e4m3fn"] {
         let precision = precision.parse().expect("a valid precision");
         accepted(model.0.tape(&model.0.params, &[&precision]));
