@@ -50,6 +50,13 @@ impl<A: Arithmetic> Machine<'_, A> {
                 return Ok(changed);
             }
         }
+        self.execute_each(site, instruction)
+    }
+
+    /// Element by element. It stands apart so that an instruction with a kernel does not pay for its set-up.
+    #[inline(never)]
+    fn execute_each(&mut self, site: usize, instruction: &Instruction) -> Result<bool, Interrupted> {
+        let (result, lanes) = (instruction.result.span, self.lanes);
         let look_every = 1 + OPERATIONS_UNWATCHED * result.len / instruction.cost();
         let mut changed = false;
         for lane in 0..lanes {

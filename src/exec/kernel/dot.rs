@@ -80,43 +80,57 @@ impl<T: Carrier> Dots<'_, T> {
                 for (block, result) in result.chunks_mut(LANES).enumerate() {
                     let scalars = &self.scalars.0[block * self.scalars.1..][..self.terms];
                     let vectors = &self.vectors.0[block * self.vectors.1..];
-                    let vector = |term: usize| {
-                        vectors[term * self.stride..].first_chunk::<WIDTH>().expect("the weights are padded")
-                    };
-                    let mut terms = scalars.iter().enumerate().map(|(term, scalar)| (scalar, vector(term)));
-                    let (all, Buffer(totals)) = (terms.clone(), &mut Buffer([T::ZERO; WIDTH]));
-                    if let Some((&scalar, vector)) = terms.next() {
-                        for (total, &element) in totals.iter_mut().zip(vector) {
-                            *total = way.first(scalar, element);
-                        }
-                    }
-                    // The totals stay in memory between terms, and a shortcut is quick enough to wait for them.
-                    while SIGNS && terms.len() >= 3 {
-                        let (Some((&a, x)), Some((&b, y)), Some((&c, z))) = (terms.next(), terms.next(), terms.next())
-                        else {
-                            break;
+                    // Vectors that lie end to end need no check of bounds for each.
+                    if WIDTH == LANES && self.stride == LANES {
+                        let vectors = &vectors.as_chunks::<WIDTH>().0[..self.terms];
+                        sum::<T, WIDTH, SIGNS>(way, scalars.iter().zip(vectors), result);
+                    } else {
+                        let vector = |term: usize| {
+                            vectors[term * self.stride..].first_chunk::<WIDTH>().expect("the weights are padded")
                         };
-                        for lane in 0..WIDTH {
-                            totals[lane] =
-                                way.next(way.next(way.next(totals[lane], a, x[lane]), b, y[lane]), c, z[lane]);
-                        }
-                    }
-                    for (&scalar, vector) in terms {
-                        for (total, &element) in totals.iter_mut().zip(vector) {
-                            *total = way.next(*total, scalar, element);
-                        }
-                    }
-                    let has_zero = SIGNS && totals.iter().fold(false, |any, total| any | (*total == T::ZERO));
-                    match <&mut [T; WIDTH]>::try_from(&mut *result) {
-                        Ok(whole) => *whole = *totals,
-                        Err(_) => result.copy_from_slice(&{ *totals }[..result.len()]),
-                    }
-                    if has_zero {
-                        sign_zeros(all, result);
+                        let terms = scalars.iter().enumerate().map(|(term, scalar)| (scalar, vector(term)));
+                        sum::<T, WIDTH, SIGNS>(way, terms, result);
                     }
                 }
             },
         );
+    }
+}
+
+/// The sum, in each lane, of the products of `terms`.
+#[inline(always)]
+fn sum<'a, T: Carrier + 'a, const WIDTH: usize, const SIGNS: bool>(
+    way: impl Accumulate<T>,
+    mut terms: impl ExactSizeIterator<Item = (&'a T, &'a [T; WIDTH])> + Clone,
+    result: &mut [T],
+) {
+    let (all, Buffer(totals)) = (terms.clone(), &mut Buffer([T::ZERO; WIDTH]));
+    if let Some((&scalar, vector)) = terms.next() {
+        for (total, &element) in totals.iter_mut().zip(vector) {
+            *total = way.first(scalar, element);
+        }
+    }
+    // The totals stay in memory between terms, and a shortcut is quick enough to wait for them.
+    while SIGNS && terms.len() >= 3 {
+        let (Some((&a, x)), Some((&b, y)), Some((&c, z))) = (terms.next(), terms.next(), terms.next()) else {
+            break;
+        };
+        for lane in 0..WIDTH {
+            totals[lane] = way.next(way.next(way.next(totals[lane], a, x[lane]), b, y[lane]), c, z[lane]);
+        }
+    }
+    for (&scalar, vector) in terms {
+        for (total, &element) in totals.iter_mut().zip(vector) {
+            *total = way.next(*total, scalar, element);
+        }
+    }
+    let has_zero = SIGNS && totals.iter().fold(false, |any, total| any | (*total == T::ZERO));
+    match <&mut [T; WIDTH]>::try_from(&mut *result) {
+        Ok(whole) => *whole = *totals,
+        Err(_) => result.copy_from_slice(&{ *totals }[..result.len()]),
+    }
+    if has_zero {
+        sign_zeros(all, result);
     }
 }
 

@@ -9,8 +9,16 @@ use crate::cell::{Operand, Shape};
 /// How many numbers go through all the passes of a map before the next do, so that they stay in the nearest cache.
 const PIECE: usize = 1024;
 
+/// Whether a result of `len` numbers is small, and each operand is as long or has one number in each lane.
+#[inline(always)]
+pub fn is_one_piece([a, b]: [&Operand; 2], len: usize, lanes: usize) -> bool {
+    let is_plain = |operand: &Operand| operand.span.len == 1 || operand.span.len * lanes == len;
+    len <= PIECE && is_plain(a) && is_plain(b)
+}
+
 /// Shows `map` the operands and the result piece by piece. In each, an operand is as long as the result, or one
 /// number in each lane.
+#[inline(never)]
 pub fn in_pieces<T>(
     operands: &[Operand; 2],
     shape: Shape,

@@ -105,6 +105,9 @@ impl<T: Carrier> Kernels<T> {
         let numbers = |span: &Span| &registers[span.start * lanes..][..span.len * lanes];
         match &self.kernels[site] {
             None => return false,
+            Some(Kernel::Map(op, [a, b], _, method)) if matrices::is_one_piece([a, b], result.len(), lanes) => {
+                loops::map(self.isa, *op, method, [numbers(&a.span), numbers(&b.span)], result)
+            }
             Some(Kernel::Map(op, operands, shape, method)) => {
                 let map = |operands: [&[T]; 2], result: &mut [T]| loops::map(self.isa, *op, method, operands, result);
                 matrices::in_pieces(operands, *shape, (registers, result, lanes), map);
