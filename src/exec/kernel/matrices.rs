@@ -4,20 +4,41 @@ use super::carrier::Carrier;
 use super::dot::{Dots, FEW_ROWS};
 use super::method::Method;
 use super::rounder::Rounder;
-use super::simd::{Isa, LANES};
+use super::simd::{Isa, LANES, one_turn_at_a_time};
+
+/// How many columns of an outer product are made at a time.
+const PIECE: usize = 64;
 
 /// `addend + outer(column, row)`, where the product and the sum each round as the carrier does.
 pub fn add_outer<T: Carrier>(isa: Isa, addend: &[T], [column, row]: [&[T]; 2], result: &mut [T]) {
     isa.run(
         #[inline(always)]
         move || {
-            for (result, addend, &factor) in
-                itertools::izip!(result.chunks_mut(row.len()), addend.chunks(row.len()), column)
-            {
-                add_multiple(addend, factor, row, result);
+            let (pieces, rest) = row.as_chunks::<PIECE>();
+            for (position, piece) in pieces.iter().enumerate() {
+                // A copy stays in the processor's registers, all the way down.
+                add_multiples(addend, [column, &{ *piece }], (position * PIECE, row.len()), result);
+            }
+            if !rest.is_empty() {
+                add_multiples(addend, [column, rest], (row.len() - rest.len(), row.len()), result);
             }
         },
     );
+}
+
+/// For the piece of each row of `columns` numbers that starts at `first`.
+#[inline(always)]
+fn add_multiples<T: Carrier>(
+    addend: &[T],
+    [column, piece]: [&[T]; 2],
+    (first, columns): (usize, usize),
+    result: &mut [T],
+) {
+    for (row, &factor) in column.iter().enumerate() {
+        let part = row * columns + first..row * columns + first + piece.len();
+        add_multiple(&addend[part.clone()], factor, piece, &mut result[part]);
+        one_turn_at_a_time();
+    }
 }
 
 #[inline(always)]

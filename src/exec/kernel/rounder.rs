@@ -209,6 +209,19 @@ impl<T: Carrier> Round<T> for NearestFixed<T> {
     }
 }
 
+/// For a mode other than `sr`, and a sign: the least and the most units that rounding a magnitude to nearest even may
+/// leave, if that is the neighbour which the mode chooses.
+fn residues<T: Carrier>(rounding: Rounding, minus: bool) -> [f64; 2] {
+    let below_half = 0.5 * (1.0 - power_of_two(-T::ENVELOPE.bits as i32));
+    match [Ordering::Less, Ordering::Equal, Ordering::Greater].map(|side| rounding.goes_outward(minus, false, side)) {
+        _ if rounding == Rounding::NearestEven => [-1.0, 1.0],
+        [true, ..] => [-1.0, 0.0],
+        [_, true, _] => [-1.0, below_half],
+        [_, _, true] => [-below_half, 1.0],
+        _ => [0.0, 1.0],
+    }
+}
+
 /// Fixed point in a mode that does not look at the sign: to nearest even, and then a unit down or up.
 #[derive(Clone, Copy)]
 pub struct AnyFixed<T, const WRAPS: bool> {
@@ -228,15 +241,8 @@ impl<T: Carrier, const WRAPS: bool> AnyFixed<T, WRAPS> {
     fn new(format: &Format, range: [T; 2], magic: T) -> Option<Self> {
         let Family::Fixed(fixed) = format.family else { return None };
         let unit = power_of_two(fixed.unit as i32);
-        let below_half = unit / 2.0 * (1.0 - power_of_two(-T::ENVELOPE.bits as i32));
-        let residues = match format.rounding {
-            Rounding::NearestEven => [-unit, unit],
-            Rounding::Down => [0.0, unit],
-            Rounding::Up => [-unit, 0.0],
-            Rounding::NearestUp => [-unit, below_half],
-            Rounding::NearestDown => [-below_half, unit],
-            Rounding::Zero | Rounding::NearestAway | Rounding::NearestZero | Rounding::Stochastic => return None,
-        };
+        let [plus, minus] = [false, true].map(|minus| residues::<T>(format.rounding, minus));
+        let residues = (plus == [-minus[1], -minus[0]]).then(|| plus.map(|residue| residue * unit))?;
         let is_directed = matches!(format.rounding, Rounding::Down | Rounding::Up);
         let width = unit * power_of_two(fixed.width as i32);
         let (residues, width) = (residues.map(T::narrow), [width, 1.0 / width].map(T::narrow));
@@ -329,43 +335,36 @@ pub struct General<T> {
     /// From a binade to its unit; 0 in fixed point.
     to_unit: T,
     least_unit: T,
-    ties_to_even: bool,
-    /// The fraction of a unit above which a magnitude goes outward, and whether it does at that fraction.
-    pivot: [T; 2],
-    at_pivot: [bool; 2],
+    /// In units: what the nearest leaves of a magnitude must lie between these, or it is the wrong neighbour.
+    least_residue: [T; 2],
+    most_residue: [T; 2],
     flush_below: T,
     ends: [T; 2],
     beyond: [T; 2],
     infinity: [T; 2],
     /// Added to every result: 0 turns -0 into 0, and -0 changes nothing.
     zero: T,
-    /// The width of the range and its reciprocal, if overflow wraps.
-    wrap: Option<[T; 2]>,
+    /// The bottom of the range, its width and the reciprocal of that; or zeros, unless overflow wraps.
+    wrap: [T; 3],
     cancel_sign: T,
 }
 
 impl<T: Carrier> Round<T> for General<T> {
     #[inline(always)]
     fn round(self, x: T) -> T {
-        let minus = x.is_minus();
         let side = |pair: [T; 2]| x.by_sign(pair);
         let size = if x.abs() > self.cap { self.cap } else { x.abs() };
         let unit = size.binade() * self.to_unit;
         let unit = if unit > self.least_unit { unit } else { self.least_unit };
         let magic = unit * T::narrow(power_of_two(T::ENVELOPE.bits as i32 - 1));
         let nearest = (size + magic) - magic;
-        let below = if nearest > size { nearest - unit } else { nearest };
-        let (fraction, pivot) = (size - below, side(self.pivot) * unit);
-        let outward =
-            (fraction > pivot) | ((fraction == pivot) & ((minus & self.at_pivot[1]) | (!minus & self.at_pivot[0])));
-        let directed = if outward { below + unit } else { below };
-        let size = if self.ties_to_even { nearest } else { directed };
+        let residue = size - nearest;
+        let size = if residue < side(self.least_residue) * unit { nearest - unit } else { nearest };
+        let size = if residue > side(self.most_residue) * unit { nearest + unit } else { size };
         let rounded = (if size < self.flush_below { T::ZERO } else { size }).copysign(x);
-        let fitted = match self.wrap {
-            Some([width, per_width]) => rounded - ((rounded + self.ends[1]) * per_width).floor() * width,
-            None if size > side(self.ends) => side(self.beyond),
-            None => rounded,
-        };
+        let [bottom, width, per_width] = self.wrap;
+        let wrapped = if width > T::ZERO { rounded - ((rounded - bottom) * per_width).floor() * width } else { rounded };
+        let fitted = if size > side(self.ends) { side(self.beyond) } else { wrapped };
         (if x.abs() == T::narrow(f64::INFINITY) { side(self.infinity) } else { fitted }) + self.zero
     }
 
@@ -447,30 +446,21 @@ impl<T: Carrier> Rounder<T> {
                 Self::Wrapping(rounder)
             }
             family => {
-                let goes = |minus: bool, fraction: Ordering| format.rounding.goes_outward(minus, false, fraction);
-                let pivot = |minus: bool| match (goes(minus, Ordering::Less), goes(minus, Ordering::Greater)) {
-                    (true, _) => 0.0,
-                    (_, true) => 0.5,
-                    _ => 1.0,
-                };
+                let [plus, minus] = [false, true].map(|minus| residues::<T>(format.rounding, minus).map(T::narrow));
                 let width = power(target.unit + i64::from(format.width()?).min(carrier.bits));
+                let wraps = format.overflow == Overflow::Wrap;
                 Self::General(General {
-                    cap: power(if format.overflow == Overflow::Wrap {
-                        target.unit + carrier.bits - 1
-                    } else {
-                        top + 1
-                    }),
+                    cap: power(if wraps { target.unit + carrier.bits - 1 } else { top + 1 }),
                     to_unit: if matches!(family, Family::Float(_)) { power(1 - target.bits) } else { T::ZERO },
                     least_unit: power(target.unit),
-                    ties_to_even: is_nearest,
-                    pivot: [false, true].map(pivot).map(T::narrow),
-                    at_pivot: [false, true].map(|minus| pivot(minus) == 0.5 && goes(minus, Ordering::Equal)),
+                    least_residue: [plus[0], minus[0]],
+                    most_residue: [plus[1], minus[1]],
                     flush_below: T::narrow(grid.flush_below),
-                    ends,
+                    ends: if wraps { [T::narrow(f64::INFINITY); 2] } else { ends },
                     beyond,
                     infinity: [T::narrow(grid.specials[0]?.0), T::narrow(grid.specials[1]?.0)],
                     zero: T::narrow(grid.minus_zero),
-                    wrap: (format.overflow == Overflow::Wrap).then(|| [width, T::narrow(1.0) / width]),
+                    wrap: if wraps { [range[0], width, T::narrow(1.0) / width] } else { [T::ZERO; 3] },
                     cancel_sign: T::narrow(if format.rounding == Rounding::Down { -1.0 } else { 1.0 }),
                 })
             }

@@ -146,11 +146,20 @@ fn portable(work: impl FnOnce()) {
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,f16c")]
 fn avx2(work: impl FnOnce()) {
+    align_stack();
     work();
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,f16c,avx512f,avx512vl,avx512dq,avx512bw")]
 fn avx512(work: impl FnOnce()) {
+    align_stack();
     work();
+}
+
+/// The compiler aligns a frame only for a variable. Else the vectors that it spills straddle cache lines, or even pages.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn align_stack() {
+    std::hint::black_box(&std::mem::MaybeUninit::<crate::base::aligned::Buffer<u8, 1>>::uninit());
 }

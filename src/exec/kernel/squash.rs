@@ -37,6 +37,8 @@ struct Test<E> {
     /// For each sign, plus first: the share of that number, about half a unit, by which a directed mode moves the estimate.
     shifts: [E; 2],
     range: [E; 2],
+    /// See [`almost_one`].
+    almost_one: E,
     flush_below: E,
     /// Below this a sigmoid is cut short, and the format can tell.
     least_argument: E,
@@ -48,6 +50,13 @@ struct Test<E> {
 pub fn bits_below_one(format: &Format) -> i64 {
     let envelope = Envelope::of(format);
     if matches!(format.family, Family::Fixed(_)) { -envelope.unit } else { envelope.bits }
+}
+
+/// A quarter of a unit below 1. No result reaches 1, so in any mode but `sr` those beyond this round as it does.
+/// An estimate alone could not tell, since its error reaches past 1.
+pub fn almost_one(format: &Format) -> f64 {
+    let unit = (-bits_below_one(format)).max(Envelope::of(format).unit).clamp(-51, 0);
+    1.0 - power_of_two(unit as i32 - 2)
 }
 
 impl<E: Carrier> Test<E> {
@@ -79,6 +88,7 @@ impl<E: Carrier> Test<E> {
             is_plain: is_nearest && range[0] <= -1.0 && range[1] >= 1.0 && !format.flush,
             shifts: shifts.map(|shift| E::narrow(shift / 1.5 * power(1 - bits))),
             range: range.map(E::narrow),
+            almost_one: E::narrow(almost_one(format)),
             flush_below: E::narrow(grid.flush_below),
             least_argument: E::narrow(if is_nearest && target.unit > least + 1 { f64::NEG_INFINITY } else { -flat }),
             zero: E::narrow(grid.minus_zero),
@@ -117,12 +127,13 @@ impl<E: Carrier> Test<E> {
         let mut doubts = 0u32;
         for (result, x) in result.iter_mut().zip(operands) {
             let x = E::narrow(x.widen());
-            let y = estimate(x);
+            let y = if PLAIN { estimate(x) } else { estimate(x).limit(-self.almost_one, self.almost_one) };
             // The bound on the error of a tiny result would underflow.
             let is_lost =
                 if TANH { (x.abs() < E::narrow(power_of_two(-100))) & (x != E::ZERO) } else { x < self.least_argument };
             let (rounded, is_sure) = self.round::<PLAIN>(y);
-            let is_sure = is_sure & !is_lost;
+            // The result at an infinity is exact, and so rounds otherwise than those near it.
+            let is_sure = is_sure & !is_lost & (PLAIN | (x.abs() < E::narrow(f64::INFINITY)));
             doubts |= u32::from(!is_sure);
             *result = T::narrow(if is_sure { (rounded.copysign(y) + self.zero).widen() } else { f64::NAN });
         }

@@ -128,30 +128,41 @@ macro_rules! product {
     ($name:ident, $features:literal, $float:ty, $width:literal, $all:ident, $load:ident, $store:ident, $add:ident, $mul:ident, $tile:ident) => {
         #[target_feature(enable = $features)]
         unsafe fn $name(rows: &[$float], vector: &[$float], result: &mut [$float]) -> usize {
-            let (height, terms) = (result.len(), vector.len());
-            let whole = if terms.is_multiple_of($width) { height - height % $width } else { 0 };
-            assert!(rows.len() >= height * terms);
-            for row in (0..whole).step_by($width) {
-                // Adding to -0 changes no number.
-                let mut totals = $all(-0.0);
-                for term in (0..terms).step_by($width) {
-                    // SAFETY: the tile lies within the `height` by `terms` numbers of `rows`, and its terms within `vector`.
-                    let products = unsafe {
-                        let factors = $load(vector.as_ptr().add(term));
-                        let mut products = [factors; $width];
-                        for (at, product) in products.iter_mut().enumerate() {
-                            *product = $mul($load(rows.as_ptr().add((row + at) * terms + term)), factors);
+            /// Takes `TILES` tiles down at a time, and tells how many rows that made.
+            #[inline]
+            #[target_feature(enable = $features)]
+            fn by<const TILES: usize>(rows: &[$float], vector: &[$float], result: &mut [$float]) -> usize {
+                let (height, terms) = (result.len(), vector.len());
+                let whole = if terms.is_multiple_of($width) { height - height % (TILES * $width) } else { 0 };
+                assert!(rows.len() >= height * terms);
+                for first in (0..whole).step_by(TILES * $width) {
+                    // Adding to -0 changes no number.
+                    let mut totals = [$all(-0.0); TILES];
+                    for term in (0..terms).step_by($width) {
+                        // SAFETY: these terms are within `vector`.
+                        let factors = unsafe { $load(vector.as_ptr().add(term)) };
+                        for (tile, total) in totals.iter_mut().enumerate() {
+                            let mut products = [factors; $width];
+                            for (at, product) in products.iter_mut().enumerate() {
+                                let row = first + tile * $width + at;
+                                // SAFETY: the tile lies within the `height` by `terms` numbers of `rows`.
+                                *product = $mul(unsafe { $load(rows.as_ptr().add(row * terms + term)) }, factors);
+                            }
+                            for column in $tile(products) {
+                                *total = $add(*total, column);
+                            }
                         }
-                        products
-                    };
-                    for column in $tile(products) {
-                        totals = $add(totals, column);
+                    }
+                    for (tile, total) in totals.into_iter().enumerate() {
+                        // SAFETY: these rows are among the first `whole`.
+                        unsafe { $store(result.as_mut_ptr().add(first + tile * $width), total) };
                     }
                 }
-                // SAFETY: these rows are among the first `whole`.
-                unsafe { $store(result.as_mut_ptr().add(row), totals) };
+                whole
             }
-            whole
+            // Each sum of a tile waits for the one before, which leaves time for a second tile.
+            let done = by::<2>(rows, vector, result);
+            done + by::<1>(&rows[done * vector.len()..], vector, &mut result[done..])
         }
     };
 }
