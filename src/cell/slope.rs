@@ -29,9 +29,7 @@ pub fn run(instructions: &[Instruction], matrices: &[Vec<f64>], frame: &mut [f64
                 results.for_each(|(at, result)| *result = read[a.at(at)] * read[b.at(at)] + read[c.at(at)])
             }
             Action::MatVec { matrix, vector, .. } => {
-                for ((_, result), row) in results.zip(matrices[*matrix].chunks_exact(vector.span.len)) {
-                    *result = row.iter().zip(&read[vector.span.range()]).map(|(w, v)| w * v).sum();
-                }
+                multiply(&matrices[*matrix], &read[vector.span.range()], &mut written[..instruction.result.span.len])
             }
             Action::Product { operands, terms, columns, .. } => {
                 for (at, result) in results {
@@ -48,6 +46,20 @@ pub fn run(instructions: &[Instruction], matrices: &[Vec<f64>], frame: &mut [f64
                 results.for_each(|(at, result)| *result = origin(action, at, read).map_or(f64::NAN, |from| read[from]));
             }
         }
+    }
+}
+
+/// Four rows at a time, since each sum of a row waits for the one before.
+fn multiply(matrix: &[f64], vector: &[f64], results: &mut [f64]) {
+    let last = results.len() - 1;
+    for (block, results) in results.chunks_mut(4).enumerate() {
+        let rows = [0, 1, 2, 3].map(|row| &matrix[last.min(4 * block + row) * vector.len()..][..vector.len()]);
+        // Adding to -0 changes no number.
+        let mut totals = [-0.0; 4];
+        for (term, factor) in vector.iter().enumerate() {
+            totals.iter_mut().zip(rows).for_each(|(total, row)| *total += row[term] * factor);
+        }
+        results.iter_mut().zip(totals).for_each(|(result, total)| *result = total);
     }
 }
 

@@ -7,9 +7,10 @@ use rustc_hash::FxHashSet;
 use super::arithmetic::Arithmetic;
 use super::machine::{Deferred, Event, Machine, Overflowed};
 use super::number::Number;
+use super::partial_sums::PartialSums;
 use super::screen::Screen;
 use crate::cell::{Action, Instruction, Operand};
-use crate::number::{BLOCK, Flags};
+use crate::number::Flags;
 
 impl<A: Arithmetic> Machine<'_, A> {
     #[cold]
@@ -104,26 +105,21 @@ impl<A: Arithmetic> Machine<'_, A> {
             |operand: &Operand| self.read(operand.span, 0).map(|term| term.approximate().abs()).fold(0.0, f64::max);
         let largest = if screen.needs_terms() { instruction.operands().iter().map(largest_of).product() } else { 0.0 };
         let results = self.read(instruction.result.span, 0).map(Number::approximate).enumerate();
-        let suspects = results.filter(|&(element, result)| !screen.clears(element, result, largest));
-        let mut of_block = (usize::MAX, [None; BLOCK]);
-        let overflows = |&element: &usize| {
-            if let (Screen::Terms(_, drift), Action::MatVec { matrix, vector, .. }) = (screen, &instruction.action) {
-                if of_block.0 != element / BLOCK {
-                    let vector: Vec<f64> = self.read(vector.span, 0).map(Number::approximate).collect();
-                    of_block = (
-                        element / BLOCK,
-                        drift.verdicts(&self.program.tape.matrices[*matrix], &vector, element / BLOCK),
-                    );
-                }
-                if let Some(overflows) = of_block.1[element % BLOCK] {
-                    return overflows;
-                }
+        let meets = |element| [0, 1].map(|at| self.get(instruction.operands()[at].at(element), 0).approximate());
+        let suspects = results.filter(|&(element, result)| !screen.clears(element, result, largest, || meets(element)));
+        let mut suspects: Vec<usize> = suspects.map(|suspect| suspect.0).collect();
+        let verdicts = match (screen, &instruction.action) {
+            (Screen::Terms(_, drift), Action::MatVec { matrix, vector, .. }) if !suspects.is_empty() => {
+                let vector: Vec<f64> = self.read(vector.span, 0).map(Number::approximate).collect();
+                PartialSums::of(&self.program.tape.matrices[*matrix], &vector).map(|row| drift.verdict(row)).collect()
             }
-            let (_, flags) = self.element(site, &instruction.action, element, 0, self.stream(instruction, 0));
-            flags.contains(Flags::OVERFLOW)
+            _ => Vec::new(),
         };
-        let found: Vec<usize> = suspects.map(|suspect| suspect.0).filter(overflows).collect();
-        for element in found {
+        let flags = |element| self.element(site, &instruction.action, element, 0, self.stream(instruction, 0)).1;
+        suspects.retain(|&element| {
+            verdicts.get(element).copied().flatten().unwrap_or_else(|| flags(element).contains(Flags::OVERFLOW))
+        });
+        for element in suspects {
             self.raise(site, element, 0, Flags::OVERFLOW);
         }
     }

@@ -1,8 +1,9 @@
 //! Rules out overflow cheaply. Kernels report none, so a result that is not cleared is computed again with its flags.
 
-use super::kernel::Isa;
-use crate::cell::{Action, Instruction, Tape};
-use crate::number::{BLOCK, Family, Matrix, Overflow};
+use super::partial_sums::PartialSums;
+use crate::cell::{Action, Instruction, Tape, slope};
+use crate::number::double::power_of_two;
+use crate::number::{Family, Function, Op, Overflow};
 
 /// What rules out an overflow in one element of an instruction.
 pub enum Screen {
@@ -10,7 +11,8 @@ pub enum Screen {
     Between([f64; 2]),
     /// For each element, the magnitude of the vector's terms below which no partial sum can reach an end.
     Terms(Vec<f64>, Drift),
-    /// What wraps or becomes 0 can look like any other result.
+    /// What wraps or becomes 0 can look like any other result, so the true one must be between the ends.
+    Truly(Op, [f64; 2]),
     None,
 }
 
@@ -24,48 +26,30 @@ pub struct Drift {
 }
 
 impl Drift {
-    /// For each row of a block of `matrix @ vector`, whether it overflows, if its true partial sums settle that.
-    pub fn verdicts(self, matrix: &Matrix, vector: &[f64], block: usize) -> [Option<bool>; BLOCK] {
-        let rows = BLOCK.min(matrix.rows - block * BLOCK);
-        let [mut weights, mut totals, mut sizes, mut lows, mut highs] = [[0.0; BLOCK]; 5];
-        let [mut least_terms, mut largest_terms] = [[0.0; BLOCK]; 2];
-        Isa::best().run(
-            #[inline(always)]
-            || {
-                for (column, factor) in vector.iter().enumerate() {
-                    matrix.column(block * BLOCK, column, &mut weights[..rows]);
-                    for row in 0..BLOCK {
-                        let term = weights[row] * factor;
-                        let total = totals[row] + term;
-                        (totals[row], sizes[row]) = (total, sizes[row] + term.abs());
-                        lows[row] = if total < lows[row] { total } else { lows[row] };
-                        highs[row] = if total > highs[row] { total } else { highs[row] };
-                        least_terms[row] = if term < least_terms[row] { term } else { least_terms[row] };
-                        largest_terms[row] = if term > largest_terms[row] { term } else { largest_terms[row] };
-                    }
-                }
-            },
-        );
-        std::array::from_fn(|row| {
-            // It is not finite if any term is not, and then neither test holds.
-            let (margin, [low, high]) = (sizes[row] * self.share + self.amount, self.ends);
-            let is_clear =
-                low + margin < lows[row].min(least_terms[row]) && highs[row].max(largest_terms[row]) < high - margin;
-            let overflows = lows[row] < low - margin || highs[row] > high + margin;
-            (is_clear || overflows).then_some(overflows)
-        })
+    /// Whether a row of a product overflows, if its true partial sums settle that.
+    pub fn verdict(self, PartialSums { size, sums, terms, .. }: PartialSums) -> Option<bool> {
+        // It is not finite if any term is not, and then neither test holds.
+        let (margin, [low, high]) = (size * self.share + self.amount, self.ends);
+        let is_clear = low + margin < sums.union(terms).low && sums.union(terms).high < high - margin;
+        let overflows = sums.low < low - margin || sums.high > high + margin;
+        (is_clear || overflows).then_some(overflows)
     }
 }
 
 impl Screen {
     pub fn new(tape: &Tape, Instruction { action, format, result, .. }: &Instruction) -> Self {
         let [low, high] = format.ends();
+        let hides_overflow = matches!(format.overflow, Overflow::Wrap | Overflow::Zero);
         let (terms, norms) = match *action {
             // These cannot overflow, and are never asked about.
             Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. } => return Self::None,
-            Action::Map(..) | Action::Fma(_) if matches!(format.overflow, Overflow::Wrap | Overflow::Zero) => {
-                return Self::None;
+            Action::Map(Op::Function(Function::Sigmoid | Function::Tanh), _) if low <= -1.0 && high >= 1.0 => {
+                return Self::Between([f64::NEG_INFINITY, f64::INFINITY]);
             }
+            Action::Map(op @ (Op::Add | Op::Sub | Op::Mul | Op::Copy), _) if hides_overflow => {
+                return Self::Truly(op, [low, high]);
+            }
+            Action::Map(..) | Action::Fma(_) if hides_overflow => return Self::None,
             Action::Map(..) | Action::Fma(_) => return Self::Between([low, high]),
             Action::Fold(_, _, lines) => (lines.terms, vec![lines.terms as f64; result.span.len]),
             Action::Product { terms, .. } => (terms, vec![terms as f64; result.span.len]),
@@ -95,12 +79,19 @@ impl Screen {
         matches!(self, Self::Terms(..))
     }
 
-    /// Whether an element with this `result` cannot have overflowed. `largest` is the product of each operand's largest magnitude.
+    /// Whether an element with this `result` cannot have overflowed. `largest` is the product of each operand's largest
+    /// magnitude, and `operands` gives about the two that the element meets.
     #[inline]
-    pub fn clears(&self, element: usize, result: f64, largest: f64) -> bool {
+    pub fn clears(&self, element: usize, result: f64, largest: f64, operands: impl Fn() -> [f64; 2]) -> bool {
         match self {
             Self::Between([low, high]) => *low < result && result < *high,
             Self::Terms(limits, _) => largest < limits[element],
+            Self::Truly(op, [low, high]) => {
+                let [a, b] = operands();
+                let near = slope::value(*op, a, b);
+                let margin = (a.abs() + b.abs() + near.abs()) * power_of_two(-48);
+                *low < near - margin && near + margin < *high
+            }
             Self::None => false,
         }
     }

@@ -8,6 +8,7 @@ mod digest;
 pub mod double;
 mod encoding;
 mod envelope;
+mod extremes;
 pub mod fixed_point;
 mod format;
 mod format_name;
@@ -38,6 +39,7 @@ mod tests;
 
 pub use allowance::Allowance;
 pub use envelope::Envelope;
+pub use extremes::Extremes;
 pub use format::{Family, Fixed, Float, Format, Overflow, Rounding, Specials};
 pub use format_name::stochastic_name;
 pub use functions::MAX_ANGLE_BINADE;

@@ -4,6 +4,7 @@
 //! the last steps backward, as a gradient is.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use itertools::Itertools;
 use rug::Integer;
@@ -134,13 +135,20 @@ impl Attribution<'_> {
         if harm == 0.0 || !harm.is_finite() {
             return;
         }
-        let known = self.accounts.remove(&suspect);
-        let total = known.as_ref().map_or(harm, |known| known.harm + harm);
-        let worst = known.map(|known| known.worst).filter(|worst| worst.0 >= harm).unwrap_or_else(|| {
+        let worst = || {
             let (rounded, step) = instance();
             (harm, rounded, step)
-        });
-        self.accounts.insert(suspect, Account { harm: total, worst });
+        };
+        match self.accounts.entry(suspect) {
+            Entry::Vacant(place) => _ = place.insert(Account { harm, worst: worst() }),
+            Entry::Occupied(account) => {
+                let account = account.into_mut();
+                account.harm += harm;
+                if harm > account.worst.0 {
+                    account.worst = worst();
+                }
+            }
+        }
     }
 
     /// Passes `influence` back through some instructions, and charges each for its errors.
@@ -150,14 +158,13 @@ impl Attribution<'_> {
         let matrices = [&mut self.matrices[..], &mut influence.matrices];
         slope::run_back(instructions, matrices, &frame.own, &mut influence.registers, |op, at| frame.slopes(op, at));
         for (site, instruction) in sites.zip(instructions) {
+            let error = sources.errors(instruction, &frame.values);
             for (element, register) in instruction.result.span.range().enumerate() {
                 let influence = std::mem::take(&mut influence.registers[register]);
                 if influence != 0.0 {
-                    let error =
-                        difference(&frame.values[register], &sources.truth(instruction, element, &frame.values));
                     let instance =
                         || (sources.operation(instruction, element, &frame.values), Some(step.number.clone()));
-                    self.charge(Suspect::Site(site), error * influence, instance);
+                    self.charge(Suspect::Site(site), error(element) * influence, instance);
                 }
             }
         }

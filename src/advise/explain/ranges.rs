@@ -4,12 +4,12 @@ use std::ops::ControlFlow::Continue;
 
 use itertools::{Itertools, chain};
 
-use super::ideal::{Extremes, Ideal};
+use super::ideal::Ideal;
 use super::source::Sources;
 use crate::base::error::Result;
 use crate::cell::{Action, Instruction, Slot, Span, Tape};
 use crate::exec::{self, Arithmetic, Driver, Input, Job, Machine, Overflowed, Program, Reading, Settings};
-use crate::number::{Flags, Format, Function, Op, Precision, Storage, Value};
+use crate::number::{Extremes, Flags, Format, Function, Op, Precision, Storage, Value};
 use crate::search::effort::Effort;
 use crate::search::{Budget, Search, Stop};
 use crate::task::Word;
@@ -114,7 +114,7 @@ impl Job for Survey<'_, '_> {
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Ranges> {
         let Self { sources, precision, inputs, budget } = self;
         let tape = &sources.tape;
-        let mut ideal = Ideal::new(sources);
+        let mut ideal = Ideal::new(sources)?;
         let mut of_results = vec![0; tape.instructions.len()];
         let mut of_samples = vec![0; tape.input.len];
         let mut steps = 0;

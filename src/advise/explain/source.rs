@@ -6,12 +6,14 @@ use itertools::Itertools;
 
 use crate::base::error::Result;
 use crate::cell::{Action, Instruction, Operand, Shape, Slot, Tape, slope};
-use crate::number::{Family, Flags, Float, Format, Matrix, Op, Precision, Role, Storage, Value, reference};
+use crate::exec::PartialSums;
+use crate::number::double::{Pair, power_of_two};
+use crate::number::{Family, Flags, Float, Format, Function, Matrix, Op, Precision, Role, Storage, Value, reference};
 use crate::search::Search;
 use crate::search::walk::difference;
 
-/// For a result of more elements than this, doubles stand in for the true sums and products.
-const LARGE: usize = 1024;
+/// A function in doubles shows an error of more than this share of its result to six digits.
+const VISIBLE: f64 = power_of_two(-28);
 
 /// One rounding, with its numbers.
 #[derive(Clone)]
@@ -74,6 +76,21 @@ fn fixed_registers(tape: &Tape) -> impl Iterator<Item = usize> {
         results.next_if(|span| span.range().end <= *register);
         results.peek().is_none_or(|span| *register < span.start)
     })
+}
+
+/// The error in `result`, if doubles can tell it.
+fn error_in_doubles(op: Op, [a, b]: [&Value; 2], result: &Value) -> Option<f64> {
+    let (a, b, result) = (a.as_double()?, b.as_double()?, result.as_double()?);
+    let Pair { high, low } = match op {
+        Op::Add => Pair::sum(a, b),
+        Op::Sub => Pair::sum(a, -b),
+        Op::Mul => Pair::product(a, b),
+        Op::Function(Function::Sigmoid | Function::Tanh) => {
+            Some(slope::value(op, a, a)).filter(|near| (result - near).abs() > near.abs() * VISIBLE)?.into()
+        }
+        _ => return None,
+    };
+    Some((result - high) - low).filter(|error| error.is_finite())
 }
 
 impl<'a> Sources<'a> {
@@ -162,8 +179,32 @@ impl<'a> Sources<'a> {
         })
     }
 
+    /// Gives the error that an instruction has added to an element of its result in `frame`.
+    pub fn errors<'s>(&'s self, instruction: &'s Instruction, frame: &'s [Value]) -> impl Fn(usize) -> f64 + 's {
+        let totals = match &instruction.action {
+            Action::MatVec { matrix, vector, .. } if self.is_narrow => {
+                let vector = frame[vector.span.range()].iter().map(Value::approximate).collect_vec();
+                PartialSums::of(&self.tape.matrices[*matrix], &vector).map(|row| row.total).collect()
+            }
+            _ => Vec::new(),
+        };
+        move |element| {
+            let result = &frame[instruction.result.span.start + element];
+            match (&instruction.action, totals.get(element)) {
+                (Action::Map(op, operands), _)
+                    if self.is_narrow
+                        && let Some(error) = error_in_doubles(*op, operands.map(|of| &frame[of.at(element)]), result) =>
+                {
+                    error
+                }
+                (_, Some(total)) => difference(result, &Value::Double(*total)),
+                _ => difference(result, &self.truth(instruction, element, frame)),
+            }
+        }
+    }
+
     /// One element of an instruction's result, had it not rounded the operands in `frame`.
-    pub fn truth(&self, instruction: &Instruction, element: usize, frame: &[Value]) -> Value {
+    fn truth(&self, instruction: &Instruction, element: usize, frame: &[Value]) -> Value {
         let apply = |op, operands: [&Value; 3]| reference::apply(op, operands, &self.wide, 0).0;
         let dot = |terms: &mut dyn Iterator<Item = [Value; 2]>| {
             if self.is_narrow {
@@ -174,16 +215,7 @@ impl<'a> Sources<'a> {
         match &instruction.action {
             Action::Map(op, operands) => {
                 let [a, b] = operands.map(|operand| &frame[operand.at(element)]);
-                if *op == Op::Copy {
-                    a.clone()
-                } else if self.is_narrow
-                    && instruction.result.span.len > LARGE
-                    && matches!(op, Op::Add | Op::Sub | Op::Mul)
-                {
-                    Value::Double(slope::value(*op, a.approximate(), b.approximate()))
-                } else {
-                    apply(*op, [a, b, b])
-                }
+                if *op == Op::Copy { a.clone() } else { apply(*op, [a, b, b]) }
             }
             Action::Fma(operands) => apply(Op::Fma, operands.map(|operand| &frame[operand.at(element)])),
             Action::MatVec { matrix, vector, .. } => {
