@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 const LINE: usize = 64;
 
+#[derive(Default)]
 pub struct Aligned<T> {
     padded: Vec<T>,
     start: usize,
@@ -45,4 +46,5 @@ impl<T> DerefMut for Aligned<T> {
 
 /// An array on the stack that starts a cache line. A vector stored across two lines is slow to load again.
 #[repr(align(64))]
+#[derive(Clone)]
 pub struct Buffer<T, const LEN: usize>(pub [T; LEN]);

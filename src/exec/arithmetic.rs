@@ -54,6 +54,17 @@ pub trait Arithmetic {
         unreachable!("only a schedule has strips")
     }
 
+    /// Likewise, for a pass that multiplies its rows by one number, and the next, which multiplies those by a vector.
+    /// Tells whether it did. If not, it has at most begun on their results.
+    fn decay_and_multiply(
+        &self,
+        _decay: &Self::Number,
+        _operands: [&[Self::Number]; 2],
+        _results: [&mut [Self::Number]; 2],
+    ) -> bool {
+        false
+    }
+
     /// Copies `new` over `old`, and tells whether that changed anything.
     #[inline]
     fn store(&self, old: &mut [Self::Number], new: &[Self::Number]) -> bool {
@@ -90,8 +101,24 @@ pub(super) fn slowly<N: Number>(op: Op, operands: [&N; 3], format: &Format, rand
     (N::from_value(&value), flags)
 }
 
-/// Kernels for a tape that does not fit doubles, if nearly all its values will be doubles all the same.
-fn kernels_in_doubles(tape: &Tape, grids: &[double::DoubleRounding], isa: Isa) -> Option<Fallbacks> {
+/// In doubles if the operands are doubles and that settles the result, and else by the reference.
+#[inline(always)]
+pub(super) fn in_doubles<N: Number>(
+    grid: &double::DoubleRounding,
+    op: Op,
+    operands @ [a, b, c]: [&N; 3],
+    random: u32,
+) -> (N, Flags) {
+    if let (Some(a), Some(b), Some(c)) = (a.as_double(), b.as_double(), c.as_double())
+        && let Some((result, flags)) = grid.apply(op, [a, b, c], random)
+    {
+        return (N::from_double(result), flags);
+    }
+    slowly(op, operands, &grid.format, random)
+}
+
+/// Kernels for a tape that does not fit doubles, if nearly all its values will be doubles or pairs of them all the same.
+pub(super) fn kernels_in_doubles(tape: &Tape, grids: &[double::DoubleRounding], isa: Isa) -> Option<Fallbacks> {
     /// Leaves a double room for the integer bits of a usual value.
     const MOST_FRACTION_BITS: i64 = 40;
     let is_short = |format: &Format| match format.family {
@@ -109,8 +136,8 @@ fn kernels_in_doubles(tape: &Tape, grids: &[double::DoubleRounding], isa: Isa) -
 pub enum Unbounded {
     Reference(Vec<Format>),
     SoftFloat(Vec<Format>),
-    /// In doubles for as long as the operands are doubles, as they mostly are in `mpfr12`.
-    Doubles(Vec<double::DoubleRounding>, Option<Fallbacks>),
+    /// In doubles for as long as the operands are doubles.
+    Doubles(Vec<double::DoubleRounding>),
 }
 
 impl Unbounded {
@@ -123,17 +150,7 @@ impl Unbounded {
     }
 
     pub fn doubles<'f>(formats: impl Iterator<Item = &'f Format>) -> Self {
-        Self::Doubles(double::DoubleRounding::for_each(formats), None)
-    }
-
-    pub fn with_kernels(tape: &Tape, isa: Isa) -> Self {
-        let grids = double::DoubleRounding::for_each(formats(tape));
-        let kernels = kernels_in_doubles(tape, &grids, isa);
-        Self::Doubles(grids, kernels)
-    }
-
-    fn kernels(&self) -> Option<&Fallbacks> {
-        if let Self::Doubles(_, kernels) = self { kernels.as_ref() } else { None }
+        Self::Doubles(double::DoubleRounding::for_each(formats))
     }
 }
 
@@ -147,24 +164,9 @@ impl Arithmetic for Unbounded {
         let (format, shortcut) = match self {
             Self::Reference(formats) => (&formats[site], None),
             Self::SoftFloat(formats) => (&formats[site], softfloat::apply(op, operands, &formats[site])),
-            Self::Doubles(grids, _) => {
-                if let [Value::Double(a), Value::Double(b), Value::Double(c)] = operands
-                    && let Some((result, flags)) = grids[site].apply(op, [*a, *b, *c], random)
-                {
-                    return (Value::Double(result), flags);
-                }
-                (&grids[site].format, None)
-            }
+            Self::Doubles(grids) => return in_doubles(&grids[site], op, operands, random),
         };
         shortcut.unwrap_or_else(|| reference::apply(op, operands, format, random))
-    }
-
-    fn lanes(&self) -> usize {
-        if self.kernels().is_some_and(|kernels| kernels.settle_most) { LANES } else { 1 }
-    }
-
-    fn kernel(&self, site: usize, call: Call<'_, Value>) -> Option<Outcome> {
-        self.kernels()?.run(site, call)
     }
 }
 
@@ -188,17 +190,12 @@ impl Arithmetic for WideFixed {
     #[inline]
     fn apply(&self, site: usize, op: Op, operands: [&I64F64; 3], random: u32) -> (I64F64, Flags) {
         let (fixed, doubles) = &self.roundings[site];
-        let in_doubles = || {
-            let [a, b, c] = operands.map(Number::as_double);
-            let (result, flags) = doubles.apply(op, [a?, b?, c?], random)?;
-            Some((fixed_point::from_value(&Value::Double(result)), flags))
-        };
         let in_fixed = fixed.as_ref().and_then(|grid| grid.apply(op, operands.map(|operand| *operand), random));
-        in_fixed.or_else(in_doubles).unwrap_or_else(|| slowly(op, operands, &doubles.format, random))
+        in_fixed.unwrap_or_else(|| in_doubles(doubles, op, operands, random))
     }
 
     fn lanes(&self) -> usize {
-        if self.kernels.as_ref().is_some_and(|kernels| kernels.settle_most) { LANES } else { 1 }
+        self.kernels.as_ref().map_or(1, |kernels| kernels.lanes)
     }
 
     fn kernel(&self, site: usize, call: Call<'_, I64F64>) -> Option<Outcome> {
@@ -224,12 +221,8 @@ impl<T: Carrier> Arithmetic for Native<T> {
     type Number = T;
 
     #[inline(always)]
-    fn apply(&self, site: usize, op: Op, [a, b, c]: [&T; 3], random: u32) -> (T, Flags) {
-        let grid = &self.grids[site];
-        match grid.apply(op, [a.widen(), b.widen(), c.widen()], random) {
-            Some((result, flags)) => (T::narrow(result), flags),
-            None => slowly(op, [a, b, c], &grid.format, random),
-        }
+    fn apply(&self, site: usize, op: Op, operands: [&T; 3], random: u32) -> (T, Flags) {
+        in_doubles(&self.grids[site], op, operands, random)
     }
 
     fn lanes(&self) -> usize {
@@ -260,6 +253,11 @@ impl<T: Carrier> Arithmetic for Native<T> {
     #[inline]
     fn add_outer(&self, addend: &[T], factors: [&[T]; 2], result: &mut [T]) {
         self.kernels.add_outer(addend, factors, result);
+    }
+
+    #[inline]
+    fn decay_and_multiply(&self, decay: &T, operands: [&[T]; 2], results: [&mut [T]; 2]) -> bool {
+        self.kernels.decay_and_multiply(*decay, operands, results)
     }
 
     #[inline]

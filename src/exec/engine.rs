@@ -1,6 +1,7 @@
 //! Chooses the arithmetic for a tape.
 
 use super::arithmetic::{Native, Unbounded, WideFixed, formats};
+use super::in_pairs::InPairs;
 use super::kernel::{Fallbacks, Isa, Kernels};
 use super::mpfr::Mpfr;
 use super::{Arithmetic, Engine, Program, Settings};
@@ -38,7 +39,8 @@ pub(super) fn run_on<J: Job>(isa: Isa, tape: &Tape, settings: Settings, job: J) 
         }
         _ => match Mpfr::new(tape) {
             Some(mpfr) => return job.run(&Program::new(tape, mpfr, settings)),
-            None => Unbounded::with_kernels(tape, isa),
+            None if let Some(pairs) = InPairs::new(tape, isa) => return job.run(&Program::new(tape, pairs, settings)),
+            None => Unbounded::doubles(formats(tape)),
         },
     };
     job.run(&Program::new(tape, unbounded, settings))

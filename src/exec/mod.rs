@@ -8,6 +8,7 @@ mod driver;
 mod engine;
 mod execute;
 mod flags;
+mod in_pairs;
 mod kernel;
 mod machine;
 mod mpfr;

@@ -7,6 +7,14 @@ use rustc_hash::FxBuildHasher;
 
 use crate::number::{Value, fixed_point};
 
+/// What some numbers were found to be, besides doubles.
+#[derive(Clone, Copy, Default)]
+pub struct Held {
+    pub has_lows: bool,
+    /// Whether any is no pair of doubles, or may be none.
+    pub has_others: bool,
+}
+
 /// A type that holds every value of the tapes it is chosen for, exactly.
 pub trait Number: Clone + Send + Sync {
     /// Whether every one is a double.
@@ -25,16 +33,20 @@ pub trait Number: Clone + Send + Sync {
         self.to_value().as_double()
     }
 
-    /// Fills the start of `doubles`, with NaN for a number that is no double, or would be slow to convert.
+    /// Fills the start of `highs` with the nearest doubles, or NaN for the [others](Held::has_others). If it
+    /// [has lows](Held::has_lows), the start of `lows` has what those lack.
     #[inline(always)]
-    fn to_doubles(numbers: &[Self], doubles: &mut [f64]) {
-        for (double, number) in doubles.iter_mut().zip(numbers) {
-            *double = number.as_double().unwrap_or(f64::NAN);
-            if !Self::IS_DOUBLE {
-                // This keeps the compiler from making vectors of the loop, which would be slower.
-                std::hint::black_box(());
-            }
+    fn to_pairs(numbers: &[Self], highs: &mut [f64], _lows: &mut [f64]) -> Held {
+        for (high, number) in highs.iter_mut().zip(numbers) {
+            *high = number.as_double().unwrap_or(f64::NAN);
         }
+        Held { has_lows: false, has_others: !Self::IS_DOUBLE }
+    }
+
+    /// Each is `high + low`. A machine float is chosen only for tapes in which the low part of every result is 0.
+    #[inline(always)]
+    fn from_pairs(highs: &[f64], _lows: &[f64], numbers: &mut [Self]) {
+        Self::from_doubles(highs, numbers);
     }
 
     #[inline(always)]
@@ -126,8 +138,14 @@ impl Number for I64F64 {
     }
 
     #[inline(always)]
-    fn to_doubles(numbers: &[Self], doubles: &mut [f64]) {
-        fixed_point::to_doubles(numbers, doubles);
+    fn to_pairs(numbers: &[Self], highs: &mut [f64], lows: &mut [f64]) -> Held {
+        let (has_lows, has_others) = fixed_point::to_pairs(numbers, highs, lows);
+        Held { has_lows, has_others }
+    }
+
+    #[inline(always)]
+    fn from_pairs(highs: &[f64], lows: &[f64], numbers: &mut [Self]) {
+        fixed_point::from_pairs(highs, lows, numbers);
     }
 
     #[inline(always)]

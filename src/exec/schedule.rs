@@ -36,6 +36,8 @@ pub struct Pass {
     pub stream: Option<u64>,
     /// If one operand of this sum is an outer product that is made on the way: the other, then its column and its row.
     pub outer: Option<[Window; 3]>,
+    /// If it multiplies rows by one number, and the next pass multiplies those by a vector: the number, then the rows.
+    pub decay: Option<[Window; 2]>,
 }
 
 /// The registers that a strip has of a value.
@@ -128,6 +130,7 @@ impl<N> Schedule<N> {
         for site in sites(Stage::InStrips) {
             schedule.add_pass(tape, site, &stages, watched, per_line);
             schedule.join_outer(tape, own);
+            schedule.join_decay(tape, own);
         }
         Some(schedule)
     }
@@ -154,6 +157,21 @@ impl<N> Schedule<N> {
         factors.iter().all(|factor| !overlap(factor.span, tape.state)).then_some(())?;
         second.outer = Some([second.operands[addend], first.operands[column], first.operands[row]]);
         self.strips.remove(self.strips.len() - 2);
+        Some(())
+    }
+
+    /// Marks the last two passes if they decay a state and read it. Together, the one's loads overlap the other's arithmetic.
+    fn join_decay(&mut self, tape: &Tape, own: Format) -> Option<()> {
+        let [.., first, second] = &mut self.strips[..] else { return None };
+        let (decay, product) = (&tape.instructions[first.site], &tape.instructions[second.site]);
+        let (Action::Map(Op::Mul, factors), Action::Product { operands: [rows, _], fma: false, .. }) =
+            (&decay.action, &product.action)
+        else {
+            return None;
+        };
+        let number = factors.iter().position(|factor| factor.span.len == 1)?;
+        let suits = rows.span == decay.result.span && [decay.format, product.format] == [own; 2];
+        first.decay = suits.then(|| [first.operands[number], first.operands[1 - number]]);
         Some(())
     }
 
@@ -198,7 +216,7 @@ impl<N> Schedule<N> {
             _ => Window::Rows { start: span.start, columns },
         };
         let stream = instruction.format.is_stochastic().then_some(instruction.stream);
-        self.strips.push(Pass { site, operands, result, stream, outer: None });
+        self.strips.push(Pass { site, operands, result, stream, outer: None, decay: None });
     }
 }
 

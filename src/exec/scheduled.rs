@@ -41,7 +41,17 @@ impl<A: Arithmetic> Machine<'_, A> {
         let (program, step) = (self.program, self.steps(0));
         for first in (0..schedule.rows).step_by(schedule.height) {
             let rows = schedule.height.min(schedule.rows - first);
-            for Pass { site, operands, result, stream, outer } in &schedule.strips {
+            let mut passes = schedule.strips.iter().peekable();
+            while let Some(Pass { site, operands, result, stream, outer, decay }) = passes.next() {
+                if let (Some([decay, matrix]), Some(next)) = (decay, passes.peek())
+                    && let ranges =
+                        [decay, matrix, &next.operands[1], result, &next.result].map(|of| of.of(first, rows).range())
+                    && let Ok([decay, matrix, vector, decayed, product]) = self.registers.get_disjoint_mut(ranges)
+                    && program.arithmetic.decay_and_multiply(&decay[0], [matrix, vector], [decayed, product])
+                {
+                    passes.next();
+                    continue;
+                }
                 let result = result.of(first, rows);
                 let stream =
                     stream.map(|name| Stream::new(program.seed, step, name).starting_at(first * (result.len / rows)));

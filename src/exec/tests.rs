@@ -214,7 +214,7 @@ fn tables_on_every_16_bit_input() {
 fn sigmoid_and_tanh_in_formats_too_wide_for_a_table() {
     let formats =
         ["fp64", "fp32", "fp32:rtz", "fp32:rup", "e9m36", "q7.24", "ap_fixed<32,1>", "fp128", "mpfr64:rdn", "mpfr300"];
-    formats.into_par_iter().for_each(|name| {
+    formats.into_par_iter().chain(["mpfr42:rtz", "e20m2:rup", "mpfr30:sr", "e10m39:rdn"]).for_each(|name| {
         let (mut rng, format) = (numbers::rng(0), numbers::format(name));
         let mut operand = || {
             let scale = *[0.0, 1e-40, 1e-9, 0.01, 1.0, 1.0, 5.0, 20.0, 40.0, 110.0, 800.0, f64::INFINITY]
@@ -343,16 +343,49 @@ fn an_lstm_in_every_lane_in_formats_without_a_quick_kernel() {
         "fp32+fused",
         "fp16+acc=exact",
         "fp64:rup",
+        "fp64+fused",
+        "mpfr32:sr",
+        "e20m2:rup",
+        "e5m5:ftz:sr",
+        "uq24.8:wrap:sr",
+        "mpfr27+acc=e2m6",
+        "mpfr29+acc=exact",
+        "ap_fixed<30,5>+fused",
         "q7.8+f=fp16",
     ];
     bases.into_par_iter().chain(others).for_each(|precision| {
         let (tape, mut rng) = (tape(include_str!("../../benches/lstm10.toml"), precision), numbers::rng(0));
-        // A sum of products of 48 bits is seldom a double.
-        assert_eq!(run_on(Isa::best(), &tape, Settings::default(), HasLanes), precision != "fp32+fused", "{precision}");
+        // A sum of products of 106 bits is seldom a pair of doubles.
+        assert_eq!(run_on(Isa::best(), &tape, Settings::default(), HasLanes), precision != "fp64+fused", "{precision}");
         let format = tape.runs[0].states[0].format.for_constants();
         let mut start =
             || (0..tape.state.len).map(|_| format.round(&Value::Double(rng.random_range(-1.0..1.0)), 0).0).collect();
         assert_engines_agree(&tape, &(0..64).map(|_| start()).collect_vec(), &[0, 1], precision);
+    });
+}
+
+/// Every operation, on unrounded operands that are pairs of doubles or just too long for one.
+#[test]
+fn operations_on_unrounded_sums_and_products() {
+    let [p, q] = ["(a * b + a)", "(a - b * b)"];
+    let equations = format!(
+        "g = {p} + {q}; g = {p} - {p}; g = {p} - a * b; g = {p} * b; g = a * {q}; g = {p} * {q}; g = {p} / {q}; g = {p} / {p}; \
+         g = sigmoid({p}); g = tanh({q}); g = sqrt({p}); g = relu({q}) + b; g = abs({p}) - a; g = -{q}; g = max({p}, a); \
+         g = floor({q}); g = {p} > a; g = fma({p}, a, {q}); g = fma(a, b, {q}); y = sum({p}) + {q} @ b"
+    );
+    let bases = ["fp32", "bf16", "mpfr29", "e11m40", "fp64", "q7.22", "q3.27:wrap", "e5m20:ftz"];
+    iproduct!(bases, MODES).enumerate().collect_vec().into_par_iter().for_each(|(seed, (base, mode))| {
+        let (mut rng, format) = (numbers::rng(seed as u64), numbers::format(base));
+        let mut operand = || {
+            let scale = *[0.0, 1e-30, 1e-12, 1e-4, 1.0, 1.0, 1.0, 20.0, 1e9].choose(&mut rng).unwrap();
+            let any: f64 = scale * rng.random_range(-1.0..1.0);
+            let number = *[any, any, any, any, any.round(), any.signum()].choose(&mut rng).unwrap();
+            format.round(&Value::Double(number), 0).0.approximate()
+        };
+        let pairs = (0..200).map(|_| (operand(), operand())).collect_vec();
+        let precision = format!("{base}:{mode}+fused");
+        let (tape, starts) = tape_of_pairs(&equations, &precision, &pairs);
+        assert_engines_agree(&tape, &starts, &[0], &precision);
     });
 }
 
@@ -499,5 +532,6 @@ fn a_delta_rule_takes_one_pass_for_each_product_and_writes_its_state_in_place() 
     let tape = signal_tape(include_str!("../../benches/delta128.toml"), "fp64");
     let schedule = Schedule::<f64>::new(&tape, &[], Format::FP64, |_| true, |_| Vec::new()).unwrap();
     assert!(schedule.strips.iter().any(|pass| pass.outer.is_some()));
+    assert!(schedule.strips.iter().any(|pass| pass.decay.is_some()));
     assert!(schedule.stores.iter().all(|store| store.1.len < 128 * 128));
 }

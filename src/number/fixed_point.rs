@@ -3,7 +3,7 @@
 use fixed::types::I64F64;
 use rug::Integer;
 
-use super::double::power_of_two;
+use super::double::{Pair, power_of_two};
 use super::{Envelope, Family, Flags, Format, Op, Overflow, Real, Value, random};
 
 /// What the carrier takes. The two spare bits let a sum and its rounding stay in range.
@@ -24,32 +24,52 @@ pub fn to_value(x: I64F64) -> Value {
 /// Where the whole part of a carrier is among its two words. The compiler makes vectors of those, but not of 128 bits.
 const WHOLE: usize = cfg!(target_endian = "little") as usize;
 
-/// Each number as a double, or NaN. It is NaN for a few doubles too, whose last places are below 2^-53.
+/// Each number as a pair of doubles, or from 2^42 on as NaN. Tells whether any low part is not 0, and whether any is NaN.
 #[inline(always)]
-pub fn to_doubles(numbers: &[I64F64], doubles: &mut [f64]) {
-    for (double, words) in doubles.iter_mut().zip(bytemuck::cast_slice::<_, [u64; 2]>(numbers)) {
+pub fn to_pairs(numbers: &[I64F64], highs: &mut [f64], lows: &mut [f64]) -> (bool, bool) {
+    let (mut any_low, mut any_nan) = (0, 0);
+    for ((high, low), words) in highs.iter_mut().zip(lows).zip(bytemuck::cast_slice::<_, [u64; 2]>(numbers)) {
         let (whole, fraction) = (words[WHOLE] as i64, words[1 - WHOLE]);
-        let (high, low) = (whole as f64, (fraction >> 11) as i64 as f64 * power_of_two(-53));
-        let is_exact = (fraction << 53 == 0) & (whole.unsigned_abs() < 1 << 53) & ((high + low) - high == low);
-        *double = if is_exact { high + low } else { f64::NAN };
+        let (leading, rest) = (whole << 11 | (fraction >> 53) as i64, (fraction << 11 >> 11) as i64);
+        let pair = Pair::sum(leading as f64 * power_of_two(-11), rest as f64 * power_of_two(-64));
+        let fits = whole.unsigned_abs() < 1 << 42;
+        (*high, *low) = if fits { (pair.high, pair.low) } else { (f64::NAN, 0.0) };
+        (any_low, any_nan) = (any_low | u64::from(*low != 0.0), any_nan | u64::from(!fits));
     }
+    (any_low != 0, any_nan != 0)
 }
 
 /// Each double must be NaN, or within [`CARRIED`].
 #[inline(always)]
 pub fn from_doubles(doubles: &[f64], numbers: &mut [I64F64]) {
     for (words, double) in bytemuck::cast_slice_mut::<_, [u64; 2]>(numbers).iter_mut().zip(doubles) {
-        let (binade, significand) =
-            ((double.to_bits() >> 52 & 0x7ff).wrapping_sub(1023), double.to_bits() << 11 | 1 << 63);
-        // A shift that would be negative wraps to a large one, and gives 0.
-        let down = |places: u64| if places < 64 { significand >> places } else { 0 };
-        let up = |places: u64| if places < 64 { significand << places } else { 0 };
-        let (whole, fraction) = (down(63u64.wrapping_sub(binade)), up(binade.wrapping_add(1)) | down(!binade));
-        let whole = if *double < 0.0 { (!whole).wrapping_add(u64::from(fraction == 0)) } else { whole };
-        let fraction = if *double < 0.0 { fraction.wrapping_neg() } else { fraction };
-        words[WHOLE] = if double.is_nan() { 1 << 63 } else { whole };
-        words[1 - WHOLE] = if double.is_nan() { 0 } else { fraction };
+        (words[WHOLE], words[1 - WHOLE]) = words_of(*double);
     }
+}
+
+/// Likewise for each `high + low`. The low part of NaN is 0.
+#[inline(always)]
+pub fn from_pairs(highs: &[f64], lows: &[f64], numbers: &mut [I64F64]) {
+    for (words, (high, low)) in bytemuck::cast_slice_mut::<_, [u64; 2]>(numbers).iter_mut().zip(highs.iter().zip(lows))
+    {
+        let (high, low) = (words_of(*high), words_of(*low));
+        let fraction = high.1.wrapping_add(low.1);
+        words[WHOLE] = high.0.wrapping_add(low.0).wrapping_add(u64::from(fraction < low.1));
+        words[1 - WHOLE] = fraction;
+    }
+}
+
+/// The whole part and the fraction.
+#[inline(always)]
+fn words_of(double: f64) -> (u64, u64) {
+    let (binade, significand) = ((double.to_bits() >> 52 & 0x7ff).wrapping_sub(1023), double.to_bits() << 11 | 1 << 63);
+    // A shift that would be negative wraps to a large one, and gives 0.
+    let down = |places: u64| if places < 64 { significand >> places } else { 0 };
+    let up = |places: u64| if places < 64 { significand << places } else { 0 };
+    let (whole, fraction) = (down(63u64.wrapping_sub(binade)), up(binade.wrapping_add(1)) | down(!binade));
+    let whole = if double < 0.0 { (!whole).wrapping_add(u64::from(fraction == 0)) } else { whole };
+    let fraction = if double < 0.0 { fraction.wrapping_neg() } else { fraction };
+    (if double.is_nan() { 1 << 63 } else { whole }, if double.is_nan() { 0 } else { fraction })
 }
 
 /// The carrier of a value within [`CARRIED`].

@@ -109,17 +109,20 @@ impl Matrix {
         }
     }
 
-    pub fn row(&self, row: usize) -> impl Iterator<Item = Value> + Clone {
+    /// Where an entry is kept.
+    #[inline(always)]
+    fn place(&self, row: usize, column: usize) -> usize {
         let first = row - row % BLOCK;
-        let height = BLOCK.min(self.rows - first);
-        (0..self.columns).map(move |column| self.kept(first * self.columns + column * height + row % BLOCK))
+        first * self.columns + column * BLOCK.min(self.rows - first) + row % BLOCK
+    }
+
+    pub fn row(&self, row: usize) -> impl Iterator<Item = Value> + Clone {
+        (0..self.columns).map(move |column| self.kept(self.place(row, column)))
     }
 
     /// The entry at a position, counted row by row.
     pub fn get(&self, position: usize) -> Value {
-        let (row, column) = (position / self.columns, position % self.columns);
-        let first = row - row % BLOCK;
-        self.kept(first * self.columns + column * BLOCK.min(self.rows - first) + row % BLOCK)
+        self.kept(self.place(position / self.columns, position % self.columns))
     }
 
     /// Row by row.
@@ -137,8 +140,7 @@ impl Matrix {
     /// Fills `doubles` with about the entries of a column, from `row` on, but within its block.
     #[inline(always)]
     pub fn column(&self, row: usize, column: usize, doubles: &mut [f64]) {
-        let first = row - row % BLOCK;
-        let start = first * self.columns + column * BLOCK.min(self.rows - first) + row % BLOCK;
+        let start = self.place(row, column);
         let part = start..start + doubles.len();
         match &self.entries {
             Entries::Singles(all) => {

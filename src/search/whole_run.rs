@@ -39,16 +39,22 @@ impl Search {
         Ok(Cow::Owned(search))
     }
 
+    /// The seed, if the reference's run depends on it.
+    pub(super) fn reference_seed(&self) -> Option<u64> {
+        let is_noise = self.the_task().signal().is_some_and(|signal| signal.takes_seed());
+        (is_noise || self.reference().is_stochastic()).then_some(self.seed)
+    }
+
     /// `None` unless the tolerance needs one.
     fn reference_run(&self) -> Option<ReferenceRun> {
         self.tolerance_in_use().filter(|tolerance| tolerance.needs_whole_run())?;
         let reference = self.reference();
-        let is_seeded = reference.is_stochastic() || self.the_task().signal().is_some_and(|signal| signal.takes_seed());
+
         Some(ReferenceRun {
             params: self.params.to_string(),
             precision: reference.to_string(),
             watched: self.watched().into_iter().map(str::to_owned).collect(),
-            seed: is_seeded.then_some(self.seed),
+            seed: self.reference_seed(),
             end: self.whole_end().expect("a checked search with such a tolerance has an end"),
         })
     }

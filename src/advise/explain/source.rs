@@ -193,7 +193,8 @@ impl<'a> Sources<'a> {
             match (&instruction.action, totals.get(element)) {
                 (Action::Map(op, operands), _)
                     if self.is_narrow
-                        && let Some(error) = error_in_doubles(*op, operands.map(|of| &frame[of.at(element)]), result) =>
+                        && let Some(error) =
+                            error_in_doubles(*op, operands.map(|of| &frame[of.at(element)]), result) =>
                 {
                     error
                 }

@@ -3,7 +3,7 @@
 use super::call::{Call, Outcome};
 use super::pairs::PairKernel;
 use super::scale::Scale;
-use super::simd::Isa;
+use super::simd::{Isa, LANES};
 use crate::cell::{Action, Instruction, Span, Tape};
 use crate::exec::Number;
 use crate::number::double::DoubleRounding;
@@ -17,12 +17,15 @@ enum Fallback {
 /// The kernel, if any, for each instruction of a tape.
 pub struct Fallbacks {
     kernels: Vec<Option<Fallback>>,
-    /// Whether few results will be in doubt. Each that is must be computed again, even in a lane that has no word.
-    pub settle_most: bool,
+    /// One if many results will be in doubt. Each that is must be computed again, even in a lane that has no word.
+    pub lanes: usize,
     isa: Isa,
 }
 
-/// Whether an instruction adds up products without rounding, and those of usual values outgrow a double.
+/// A pair of doubles has 106 bits. These leave it room for terms of different sizes.
+const MOST_PRODUCT_BITS: i64 = 90;
+
+/// Whether an instruction adds up products without rounding, and those of usual values outgrow a pair.
 fn has_long_products(tape: &Tape, instruction: &Instruction) -> bool {
     let factors = match &instruction.action {
         Action::MatVec { matrix, vector, .. } => [tape.matrices[*matrix].envelope, vector.envelope],
@@ -31,21 +34,21 @@ fn has_long_products(tape: &Tape, instruction: &Instruction) -> bool {
     };
     // Values near 1 use a fixed point's fraction, or a float's significand in a few binades.
     let usual_bits = |factor: Envelope| (factor.bits + 3).min(1 - factor.unit);
-    instruction.format.width().is_none() && factors.map(usual_bits).iter().sum::<i64>() > Envelope::F64.bits
+    instruction.format.width().is_none() && factors.map(usual_bits).iter().sum::<i64>() > MOST_PRODUCT_BITS
 }
 
 impl Fallbacks {
     pub fn plan(tape: &Tape, grids: &[DoubleRounding], isa: Isa) -> Self {
-        let are_doubles = tape.envelope.within(&Envelope::F64);
         let plan = |(instruction, grid): (&Instruction, &DoubleRounding)| match &instruction.action {
             Action::Scale { operand, scaled, columns } => {
                 let scale = Scale { quantizer: Quantizer::new(scaled), columns: *columns };
                 Some(Fallback::Scale(operand.span, Box::new(scale)))
             }
-            _ => Some(Fallback::Pairs(Box::new(PairKernel::new(isa, tape, instruction, grid, are_doubles)?))),
+            _ => Some(Fallback::Pairs(Box::new(PairKernel::new(isa, tape, instruction, grid)?))),
         };
-        let settle_most = !tape.instructions.iter().any(|instruction| has_long_products(tape, instruction));
-        Self { kernels: tape.instructions.iter().zip(grids).map(plan).collect(), settle_most, isa }
+        let lanes =
+            if tape.instructions.iter().any(|instruction| has_long_products(tape, instruction)) { 1 } else { LANES };
+        Self { kernels: tape.instructions.iter().zip(grids).map(plan).collect(), lanes, isa }
     }
 
     pub fn has(&self, site: usize) -> bool {

@@ -8,8 +8,8 @@ use super::quick::Kernels;
 use super::rounder::{Keep, Rounder};
 use super::shortcut::Shortcut;
 use crate::cell::{Action, Tape};
+use crate::exec::arithmetic::in_doubles;
 use crate::number::double::DoubleRounding;
-use crate::number::{Value, reference};
 
 /// What a machine of one lane does next.
 pub enum Turn<N> {
@@ -61,10 +61,7 @@ impl<T: Carrier> Kernels<T> {
         let (work, operands, method) = match instruction.action {
             Action::Map(op, [a, _]) if let Some(table) = self.table(site) => {
                 let grid = grid.clone();
-                let function = move |x: T| match grid.apply(op, [x.widen(); 3], 0) {
-                    Some((result, _)) => T::narrow(result),
-                    None => T::from_value(&reference::apply(op, [&Value::Double(x.widen()); 3], &grid.format, 0).0),
-                };
+                let function = move |x: T| in_doubles(&grid, op, [&x; 3], 0).0;
                 (Work::Lookup(table, Box::new(function)), [a.span; 2], None)
             }
             Action::Map(op, operands @ [a, b]) => {

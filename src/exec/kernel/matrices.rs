@@ -52,7 +52,7 @@ fn add_multiple<T: Carrier>(addend: &[T], factor: T, row: &[T], result: &mut [T]
 pub fn product<T: Carrier>(isa: Isa, method: &Method<T>, [left, right]: [&[T]; 2], terms: usize, result: &mut [T]) {
     let columns = right.len() / terms;
     let is_own = matches!(method.rounder, Rounder::Keep(_)) && !method.fma;
-    let done = if is_own && columns == 1 { isa.product(left, right, result) } else { 0 };
+    let done = if is_own && columns == 1 { isa.product(left, None, right, result) } else { 0 };
     let (left, result) = (&left[done * terms..], &mut result[done..]);
     if result.is_empty() {
         return;

@@ -1,38 +1,39 @@
-//! Operations on a block of doubles, each computed as a pair and rounded once.
+//! Operations on a block of numbers, each computed as a pair of doubles and rounded once.
 
-use super::carrier::add;
-use super::estimate::{ERROR, estimate};
-use super::pair_rounder::{Block, LARGEST, LEAST, Mode, PairRounder, Sizes};
+use super::estimate::ERROR;
+use super::pair_math::{Near, fused, product, product_of_pairs, quotient, root, squashed, sum, sum_of_pairs};
+use super::pair_rounder::{Block, Mode, PairRounder, Sizes, with_mode};
+use super::pair_terms::{Needs, add_product};
 use super::simd::{Isa, LANES};
 use crate::base::aligned::Buffer;
 use crate::number::double::Pair;
 use crate::number::random::Stream;
 
-/// Stands for a result that doubles cannot give, since a rounder doubts every infinity.
-const UNKNOWN: f64 = f64::INFINITY;
+/// A block of numbers. Each is the sum of its two parts, and its high part is the nearest double.
+#[derive(Clone)]
+pub struct Pairs {
+    pub highs: Block,
+    /// Unless `has_lows`, these mean nothing and every number is a double.
+    pub lows: Block,
+    pub has_lows: bool,
+}
 
-/// Evaluates `$body` with the rounder's mode as a constant, so that each gets its own loop.
-macro_rules! with_mode {
-    ($rounder:expr, $mode:ident => $body:expr) => {
-        match $rounder.mode() {
-            Mode::Unrounded => {
-                const $mode: Mode = Mode::Unrounded;
-                $body
-            }
-            Mode::Stochastic => {
-                const $mode: Mode = Mode::Stochastic;
-                $body
-            }
-            Mode::NearestEven => {
-                const $mode: Mode = Mode::NearestEven;
-                $body
-            }
-            Mode::Other => {
-                const $mode: Mode = Mode::Other;
-                $body
+impl Pairs {
+    pub const ONES: Self = Self { highs: Buffer([1.0; LANES]), lows: Buffer([0.0; LANES]), has_lows: false };
+
+    #[inline(always)]
+    fn lows(&self) -> &Block {
+        if self.has_lows { &self.lows } else { &Self::ONES.lows }
+    }
+
+    /// Makes NaN of each that is no double.
+    pub fn lose_lows(&mut self) {
+        if std::mem::take(&mut self.has_lows) {
+            for (high, low) in self.highs.0.iter_mut().zip(&self.lows.0) {
+                *high = if *low == 0.0 { *high } else { f64::NAN };
             }
         }
-    };
+    }
 }
 
 /// Computes the first lanes of blocks. A NaN among the results is the true result, unless there are doubts.
@@ -49,14 +50,15 @@ pub struct PairOps<'a> {
     lows: Block,
     errors: Block,
     pub has_doubts: bool,
-    /// Whether [`Self::add_product`] is still worth a try.
-    pub joins_roundings: bool,
+    /// What [`Self::add_product`] has needed so far, and whether it is still worth a try in this block.
+    needs: Needs,
+    joins_roundings: bool,
 }
 
 impl<'a> PairOps<'a> {
     pub fn new(isa: Isa, rounder: &'a PairRounder) -> Self {
         let [pivots, highs, lows, errors] = [(); 4].map(|()| Buffer([0.0; LANES]));
-        let streams = Buffer([Stream::default(); LANES]);
+        let (streams, needs) = (Buffer([Stream::default(); LANES]), Needs::default());
         Self {
             isa,
             rounder,
@@ -67,17 +69,18 @@ impl<'a> PairOps<'a> {
             lows,
             errors,
             has_doubts: false,
+            needs,
             joins_roundings: true,
         }
     }
 
-    pub fn set_len(&mut self, len: usize) {
-        self.len = len.next_multiple_of(8);
+    pub fn start_block(&mut self, len: usize) {
+        (self.len, self.joins_roundings) = (len.next_multiple_of(8), true);
     }
 
     /// Prepares the rounding that has this turn within each element.
     pub fn draw(&mut self, turn: usize) {
-        if self.rounder.is_stochastic {
+        if self.rounder.mode == Mode::Stochastic {
             self.isa.run(
                 #[inline(always)]
                 move || {
@@ -89,179 +92,214 @@ impl<'a> PairOps<'a> {
         }
     }
 
-    pub fn copy(&mut self, a: &Block, result: &mut Block) {
+    pub fn copy(&mut self, a: &Pairs, result: &mut Pairs) {
         self.exactly(
             [a, a],
             result,
             #[inline(always)]
-            |a, _| a.into(),
+            |a, _| a,
         );
     }
 
     /// `a + sign * b`, where `sign` is 1 or -1.
-    pub fn add(&mut self, a: &Block, sign: f64, b: &Block, result: &mut Block) {
+    pub fn add(&mut self, a: &Pairs, sign: f64, b: &Pairs, result: &mut Pairs) {
         let cancel_sign = self.rounder.cancel_sign;
-        self.exactly(
-            [a, b],
-            result,
-            #[inline(always)]
-            move |a, b| sum(a, sign * b, cancel_sign),
-        );
+        match a.has_lows || b.has_lows {
+            false => self.exactly(
+                [a, b],
+                result,
+                #[inline(always)]
+                move |a, b| sum(a.high, sign * b.high, cancel_sign),
+            ),
+            true => self.nearly(
+                [a, b, b],
+                result,
+                #[inline(always)]
+                move |a, b, _| sum_of_pairs(a, b.scale(sign), cancel_sign),
+            ),
+        }
     }
 
-    pub fn mul(&mut self, a: &Block, b: &Block, result: &mut Block) {
-        self.exactly([a, b], result, product);
+    pub fn mul(&mut self, a: &Pairs, b: &Pairs, result: &mut Pairs) {
+        match a.has_lows || b.has_lows {
+            false => self.exactly(
+                [a, b],
+                result,
+                #[inline(always)]
+                |a, b| product(a.high, b.high),
+            ),
+            true => self.nearly(
+                [a, b, b],
+                result,
+                #[inline(always)]
+                |a, b, _| product_of_pairs(a, b),
+            ),
+        }
     }
 
-    pub fn fma(&mut self, operands: [&Block; 3], result: &mut Block) {
+    pub fn fma(&mut self, operands @ [a, b, _]: [&Pairs; 3], result: &mut Pairs) {
         let cancel_sign = self.rounder.cancel_sign;
-        self.nearly(
-            operands,
-            result,
-            #[inline(always)]
-            move |a, b, c| {
-                let product = product(a, b);
-                let leading = sum(product.high, c, cancel_sign);
-                let lows = Pair::sum(leading.low, product.low);
-                let total = Pair::sum(leading.high, lows.high);
-                // A sum that is not finite has no low part.
-                let keeps_leading = (product.low == 0.0) | !leading.high.is_finite();
-                let high = if keeps_leading { leading.high } else { total.high };
-                let high = if product.high.abs() > LARGEST { UNKNOWN } else { high };
-                let low = if keeps_leading { leading.low } else { total.low };
-                (Pair { high, low }, 2.0 * lows.low.abs())
-            },
-        );
+        match a.has_lows || b.has_lows {
+            false => self.nearly(
+                operands,
+                result,
+                #[inline(always)]
+                move |a, b, c| fused((product(a.high, b.high), 0.0), c, cancel_sign),
+            ),
+            true => self.nearly(
+                operands,
+                result,
+                #[inline(always)]
+                move |a, b, c| fused(product_of_pairs(a, b), c, cancel_sign),
+            ),
+        }
     }
 
-    pub fn div(&mut self, a: &Block, b: &Block, result: &mut Block) {
+    pub fn div(&mut self, a: &Pairs, b: &Pairs, result: &mut Pairs) {
         self.nearly(
             [a, b, b],
             result,
             #[inline(always)]
-            |a, b, _| {
-                let high = a / b;
-                let is_lost = (a != 0.0) & !high.is_nan() & ((a.abs() < LEAST) | (high.abs() < LEAST));
-                with_residual(if is_lost { UNKNOWN } else { high }, (-high).mul_add(b, a) / b)
-            },
+            |a, b, _| quotient(a, b),
         );
     }
 
-    pub fn sqrt(&mut self, a: &Block, result: &mut Block) {
+    /// Of doubles.
+    pub fn sqrt(&mut self, a: &Pairs, result: &mut Pairs) {
         self.nearly(
             [a; 3],
             result,
             #[inline(always)]
-            |a, _, _| {
-                let high = a.sqrt();
-                with_residual(high, if a == 0.0 { 0.0 } else { (-high).mul_add(high, a) / (2.0 * high) })
-            },
+            |a, _, _| root(a.high),
         );
     }
 
     /// `tanh`, or else `sigmoid`.
-    pub fn squash<const TANH: bool>(&mut self, a: &Block, result: &mut Block) {
-        let mut is_settled = false;
-        self.isa.run(#[inline(always)] || {
-            let (rounder, len, mut outer) = (*self.rounder, self.len.min(LANES), Buffer([0.0; LANES]));
-            for lane in 0..len {
-                // The result at an infinity is exact, and so rounds otherwise than those near it.
-                self.highs.0[lane] = estimate::<TANH>(a.0[lane]) + 0.0 * a.0[lane];
-            }
-            is_settled = true;
-            for (factor, end) in [(1.0 - ERROR, &mut *result), (1.0 + ERROR, &mut outer)] {
-                is_settled &= rounder.admits(with_mode!(rounder, MODE => round_doubles(rounder, MODE, &self.highs, factor, &self.pivots, len, end)));
-            }
-            let mut doubts = 0;
-            for lane in 0..len {
-                // The estimate of a very small sigmoid is cut short, but that is not admitted.
-                let is_sure = result.0[lane] == outer.0[lane];
-                doubts |= u64::from(!is_sure);
-                result.0[lane] = if is_sure { result.0[lane] } else { f64::NAN };
-            }
-            if is_settled {
-                    self.has_doubts |= doubts != 0;
-                    self.has_doubts |= rounder.fit(result, len);
-                }
-        });
-        if !is_settled {
-            self.nearly(
-                [a; 3],
-                result,
-                #[inline(always)]
-                |x, _, _| {
-                    let y = if x.is_infinite() { UNKNOWN } else { estimate::<TANH>(x) };
-                    (y.into(), y.abs() * ERROR)
-                },
-            );
+    pub fn squash<const TANH: bool>(&mut self, a: &Pairs, result: &mut Pairs) {
+        let almost_one = self.rounder.almost_one;
+        self.compute::<false>(
+            [a; 3],
+            #[inline(always)]
+            move |x, _, _| (squashed::<TANH>(x, almost_one).into(), 0.0),
+        );
+        result.has_lows = false;
+        if !self.round_estimates(&mut result.highs) {
+            self.errors.0 = self.highs.0.map(|y| y.abs() * ERROR);
+            self.round_both_ends(&mut result.highs);
         }
     }
 
-    /// `total + a * b` with both its roundings, whose turns start at `turn`, in one loop. Tells whether that settled
-    /// it, which it does if both results are doubles well within the range.
-    pub fn add_product(&mut self, total: &Block, [a, b]: [&Block; 2], turn: usize, result: &mut Block) -> bool {
-        let (rounder, streams, len) = (*self.rounder, &self.streams.0, self.len);
-        let mut is_settled = false;
-        self.isa.run(#[inline(always)] || {
-            is_settled = with_mode!(rounder, MODE => add_product(rounder, MODE, [total, a, b], (streams, turn), len, result));
-        });
-        self.joins_roundings = is_settled;
-        is_settled
+    /// `total + a * b` with both its roundings, whose turns start at `turn`, in one loop. Tells whether that settled it.
+    pub fn add_product(&mut self, operands: [&Pairs; 3], turn: usize, result: &mut Pairs) -> bool {
+        while self.joins_roundings && operands.iter().all(|operand| !operand.has_lows) {
+            let (highs, draws) = (operands.map(|operand| &operand.highs), (&self.streams.0, turn));
+            match add_product(self.isa, self.rounder, self.needs, highs, draws, self.len, &mut result.highs) {
+                Some(needs) if needs == self.needs => {
+                    result.has_lows = false;
+                    return true;
+                }
+                Some(needs) => self.needs = needs,
+                None => self.joins_roundings = false,
+            }
+        }
+        false
     }
 
     /// Rounds the true results of `op`.
     #[inline(always)]
-    fn exactly(&mut self, [a, b]: [&Block; 2], result: &mut Block, op: impl Fn(f64, f64) -> Pair) {
-        let (highs, lows, errors, len) = (&mut self.highs, &mut self.lows, &mut self.errors, self.len);
-        let mut has_lows = false;
-        self.isa.run(
+    fn exactly(&mut self, [a, b]: [&Pairs; 2], result: &mut Pairs, op: impl Fn(Pair, Pair) -> Pair) {
+        let has_lows = self.compute::<false>(
+            [a, b, b],
             #[inline(always)]
-            || {
-                has_lows = each::<false>(
-                    [a, b, b],
-                    highs,
-                    lows,
-                    errors,
-                    len,
-                    #[inline(always)]
-                    move |a, b, _| (op(a, b), 0.0),
-                );
-            },
+            move |a, b, _| (op(a, b), 0.0),
         );
-        self.round(has_lows, result);
+        self.round(has_lows, false, result);
     }
 
-    /// The same where `op` gives a bound on its error too. A result is settled if both ends round alike.
+    /// The same where `op` gives a bound on its error too.
     #[inline(always)]
-    fn nearly(&mut self, operands: [&Block; 3], result: &mut Block, op: impl Fn(f64, f64, f64) -> (Pair, f64)) {
+    fn nearly(&mut self, operands: [&Pairs; 3], result: &mut Pairs, op: impl Fn(Pair, Pair, Pair) -> Near) {
+        let has_errors = self.compute::<true>(operands, op);
+        self.round(true, has_errors, result);
+    }
+
+    /// Tells whether any low part is not 0, or with `ERRORS`, any error.
+    #[inline(always)]
+    fn compute<const ERRORS: bool>(&mut self, operands: [&Pairs; 3], op: impl Fn(Pair, Pair, Pair) -> Near) -> bool {
         let (highs, lows, errors, len) = (&mut self.highs, &mut self.lows, &mut self.errors, self.len);
-        let mut has_errors = false;
+        let mut any = false;
         self.isa.run(
             #[inline(always)]
-            || has_errors = each::<true>(operands, highs, lows, errors, len, op),
+            || any = each::<ERRORS>(operands, highs, lows, errors, len, op),
         );
-        if has_errors { self.round_both_ends(result) } else { self.round(true, result) }
+        any
     }
 
     #[inline(never)]
-    fn round(&mut self, has_lows: bool, result: &mut Block) {
+    fn round(&mut self, has_lows: bool, has_errors: bool, result: &mut Pairs) {
+        result.has_lows = false;
+        if self.rounder.mode == Mode::Unrounded {
+            return self.keep(has_errors, result);
+        }
+        if has_errors {
+            return self.round_both_ends(&mut result.highs);
+        }
         self.isa.run(
             #[inline(always)]
             move || {
-                let (rounder, highs, len) = (self.rounder, &self.highs, self.len);
-                if rounder.rounds_nothing {
-                    self.has_doubts |= rounder.keep(highs, &self.lows, len, result);
-                    return;
+                let (rounder, result, len) = (*self.rounder, &mut result.highs, self.len);
+                let numbers = [&self.highs, &self.lows, &self.pivots];
+                let sizes = with_mode!(rounder, MODE => match has_lows {
+                    true => round_each::<true>(rounder, MODE, numbers, 1.0, len, result),
+                    false => round_each::<false>(rounder, MODE, numbers, 1.0, len, result),
+                });
+                if !sizes.are_usual() {
+                    self.has_doubts |= rounder.snap(&self.highs, &self.lows, &self.pivots, len, result);
                 }
-                let is_settled = !has_lows && rounder.admits(with_mode!(rounder, MODE => round_doubles(*rounder, MODE, highs, 1.0, &self.pivots, len, result)));
-                if !is_settled {
-                    self.has_doubts |= rounder.snap(highs, &self.lows, &self.pivots, len, result);
+                if !rounder.is_within(sizes) {
+                    self.has_doubts |= rounder.fit(result, len);
                 }
-                self.has_doubts |= rounder.fit(result, len);
             },
         );
     }
 
+    /// For a format that rounds nothing: a result is settled if it has no error.
+    fn keep(&mut self, has_errors: bool, result: &mut Pairs) {
+        self.isa.run(
+            #[inline(always)]
+            move || {
+                let errors = if has_errors { &self.errors } else { &Pairs::ONES.lows };
+                let (has_doubts, has_lows) =
+                    self.rounder.keep([&self.highs, &self.lows, errors], self.len, &mut result.highs, &mut result.lows);
+                (self.has_doubts, result.has_lows) = (self.has_doubts | has_doubts, has_lows);
+            },
+        );
+    }
+
+    /// As [`Self::round_both_ends`] for doubles within [`ERROR`], if all are usual. Tells whether they are.
+    #[inline(never)]
+    fn round_estimates(&mut self, result: &mut Block) -> bool {
+        let mut is_settled = true;
+        self.isa.run(
+            #[inline(always)]
+            || {
+                let (rounder, len, mut outer) = (*self.rounder, self.len, Buffer([0.0; LANES]));
+                let numbers = [&self.highs, &self.lows, &self.pivots];
+                for (factor, end) in [(1.0 - ERROR, &mut *result), (1.0 + ERROR, &mut outer)] {
+                    // The estimate of a very small sigmoid is cut short, but that is not usual.
+                    let sizes =
+                        with_mode!(rounder, MODE => round_each::<false>(rounder, MODE, numbers, factor, len, end));
+                    is_settled &= sizes.are_usual();
+                }
+                if is_settled {
+                    self.has_doubts |= self.doubt_unless_alike(result, &outer) | rounder.fit(result, len);
+                }
+            },
+        );
+        is_settled
+    }
+
+    /// A result is settled if both ends of its error round alike.
     #[inline(never)]
     fn round_both_ends(&mut self, result: &mut Block) {
         self.isa.run(
@@ -281,94 +319,63 @@ impl<'a> PairOps<'a> {
                     }
                     self.has_doubts |= self.rounder.snap(&highs, &lows, &self.pivots, len, result);
                 }
-                let mut doubts = 0;
-                for lane in 0..len {
-                    let differ = result.0[lane].to_bits() != other.0[lane].to_bits();
-                    doubts |= u64::from(differ & !self.highs.0[lane].is_nan());
-                    result.0[lane] = if differ { f64::NAN } else { result.0[lane] };
-                }
-                self.has_doubts |= (doubts != 0) | self.rounder.fit(result, len);
+                self.has_doubts |= self.doubt_unless_alike(result, &other) | self.rounder.fit(result, len);
             },
         );
     }
+
+    /// Makes NaN of each result that differs from the other, and tells whether that is a doubt.
+    #[inline(always)]
+    fn doubt_unless_alike(&self, result: &mut Block, other: &Block) -> bool {
+        let mut doubts = 0;
+        for lane in 0..self.len.min(LANES) {
+            let differ = result.0[lane].to_bits() != other.0[lane].to_bits();
+            doubts |= u64::from(differ & !self.highs.0[lane].is_nan());
+            result.0[lane] = if differ { f64::NAN } else { result.0[lane] };
+        }
+        doubts != 0
+    }
 }
 
-/// Rounds each of `numbers` times `factor`.
+/// Rounds each number times `factor`, which is 1 with `LOWS`.
 #[inline(always)]
-fn round_doubles(
+fn round_each<const LOWS: bool>(
     rounder: PairRounder,
     mode: Mode,
-    numbers: &Block,
+    [highs, lows, pivots]: [&Block; 3],
     factor: f64,
-    pivots: &Block,
     len: usize,
     result: &mut Block,
 ) -> Sizes {
     let mut sizes = Sizes::NONE;
     for lane in 0..len.min(LANES) {
-        result.0[lane] = rounder.round_double(mode, numbers.0[lane] * factor, pivots.0[lane], &mut sizes);
+        let number = Pair { high: highs.0[lane] * factor, low: lows.0[lane] };
+        result.0[lane] = rounder.round_usual::<LOWS>(mode, number, pivots.0[lane], &mut sizes);
     }
     sizes
 }
 
-#[inline(always)]
-fn add_product(
-    rounder: PairRounder,
-    mode: Mode,
-    [total, a, b]: [&Block; 3],
-    (streams, turn): (&[Stream; LANES], usize),
-    len: usize,
-    result: &mut Block,
-) -> bool {
-    let (mut sizes, mut lows) = (Sizes::NONE, 0);
-    #[expect(clippy::needless_range_loop, reason = "five blocks share the index")]
-    for lane in 0..len.min(LANES) {
-        let product = product(a.0[lane], b.0[lane]);
-        let term = rounder.round_double(mode, product.high, streams[lane].pivot(0, turn), &mut sizes);
-        let sum = sum(total.0[lane], term, rounder.cancel_sign);
-        result.0[lane] = rounder.round_double(mode, sum.high, streams[lane].pivot(0, turn + 1), &mut sizes);
-        lows |= product.low.to_bits() | sum.low.to_bits();
-    }
-    // The sign of a zero is shifted out.
-    lows << 1 == 0 && rounder.is_within(sizes)
-}
-
-/// Tells whether any low part is not 0, or with `ERRORS`, any error. The results are arguments of their own, so that they overlap nothing.
+/// The results are arguments of their own, so that they overlap nothing.
 #[inline(always)]
 fn each<const ERRORS: bool>(
-    [a, b, c]: [&Block; 3],
+    [a, b, c]: [&Pairs; 3],
     highs: &mut Block,
     lows: &mut Block,
     errors: &mut Block,
     len: usize,
-    op: impl Fn(f64, f64, f64) -> (Pair, f64),
+    op: impl Fn(Pair, Pair, Pair) -> Near,
 ) -> bool {
-    let mut any = 0;
+    let (mut any, all_lows) = (0, [a.lows(), b.lows(), c.lows()]);
     for lane in 0..len.min(LANES) {
-        let (Pair { high, low }, error) = op(a.0[lane], b.0[lane], c.0[lane]);
+        let pair =
+            |operand: &Pairs, position: usize| Pair { high: operand.highs.0[lane], low: all_lows[position].0[lane] };
+        let (Pair { high, low }, error) = op(pair(a, 0), pair(b, 1), pair(c, 2));
         (highs.0[lane], lows.0[lane]) = (high, low);
         if ERRORS {
             errors.0[lane] = error;
         }
-        any |= if ERRORS { error } else { low.abs() }.to_bits();
+        // Beside a NaN, neither means anything.
+        any |= u64::from((if ERRORS { error } else { low } != 0.0) & !(ERRORS & high.is_nan()));
     }
     any != 0
-}
-
-#[inline(always)]
-fn sum(a: f64, b: f64, cancel_sign: f64) -> Pair {
-    Pair { high: add::<f64, false>(a, b, Some(cancel_sign)), low: Pair::sum(a, b).low }
-}
-
-#[inline(always)]
-fn product(a: f64, b: f64) -> Pair {
-    let Pair { high, low } = Pair::product(a, b);
-    let has_underflowed = (high.abs() < LEAST) & (a != 0.0) & (b != 0.0);
-    Pair { high: if has_underflowed { UNKNOWN } else { high }, low }
-}
-
-/// `low` is right to a few units in its last place.
-#[inline(always)]
-fn with_residual(high: f64, low: f64) -> (Pair, f64) {
-    (Pair { high, low }, low.abs() * f64::EPSILON)
 }

@@ -3,15 +3,13 @@
 use std::cmp::Ordering;
 
 use super::carrier::Carrier;
+use super::pair_math::{LARGEST, LEAST, REACH};
 use super::simd::LANES;
+use super::squash::almost_one;
 use crate::base::aligned::Buffer;
-use crate::number::double::{DoubleRounding, power_of_two};
+use crate::number::double::{DoubleRounding, Pair, power_of_two};
 use crate::number::{Envelope, Family, Overflow, Rounding};
 
-/// Between 2^-`REACH` and 2^`REACH`, no scaling below can overflow or underflow.
-const REACH: i64 = 400;
-pub const LEAST: f64 = power_of_two(-REACH as i32);
-pub const LARGEST: f64 = power_of_two(REACH as i32);
 const LEAST_LOW: f64 = power_of_two(-600);
 
 pub type Block = Buffer<f64, LANES>;
@@ -24,15 +22,39 @@ pub enum Mode {
     Other,
 }
 
-/// The bits of the extreme magnitudes among some doubles: one less than the least that is not 0, and the largest.
+/// Evaluates `$body` with the rounder's mode as a constant, so that each gets its own loop.
+macro_rules! with_mode {
+    ($rounder:expr, $mode:ident => $body:expr) => {
+        with_mode!($rounder, $mode => $body, Unrounded, Stochastic, NearestEven, Other)
+    };
+    ($rounder:expr, $mode:ident => $body:expr, $($each:ident),+) => {
+        match $rounder.mode {
+            $(Mode::$each => {
+                const $mode: Mode = Mode::$each;
+                $body
+            })+
+        }
+    };
+}
+pub(super) use with_mode;
+
+/// What [`PairRounder::round_usual`] has met.
 #[derive(Clone, Copy)]
 pub struct Sizes {
+    /// The bits of the extreme magnitudes: one less than the least that is not 0, and the largest.
     below_least: u64,
     largest: u64,
+    /// Not 0 if the side of some low part was not enough to go by.
+    doubts: u64,
 }
 
 impl Sizes {
-    pub const NONE: Self = Self { below_least: u64::MAX, largest: 0 };
+    pub const NONE: Self = Self { below_least: u64::MAX, largest: 0, doubts: 0 };
+
+    /// Whether none is infinite, very large or very small, or in doubt.
+    pub fn are_usual(self) -> bool {
+        self.below_least >= LEAST.to_bits() && self.largest <= LARGEST.to_bits() && self.doubts == 0
+    }
 }
 
 /// Arrays have an entry for each sign, plus first.
@@ -45,9 +67,9 @@ pub struct PairRounder {
     pivot: [f64; 2],
     /// 1 if it does at that very fraction, and otherwise 0.
     at_pivot: [f64; 2],
-    ties_to_even: bool,
-    pub is_stochastic: bool,
-    pub rounds_nothing: bool,
+    pub mode: Mode,
+    /// The largest estimate of `sigmoid` or `tanh` that is worth telling apart.
+    pub almost_one: f64,
     flush_below: f64,
     ends: [f64; 2],
     beyond: [f64; 2],
@@ -89,9 +111,13 @@ impl PairRounder {
             least_unit: power(target.unit.max(-REACH - 100)),
             pivot: [false, true].map(pivot),
             at_pivot: [false, true].map(at_pivot),
-            ties_to_even: format.rounding == Rounding::NearestEven,
-            is_stochastic: format.is_stochastic(),
-            rounds_nothing: format.width().is_none(),
+            mode: match format.rounding {
+                _ if format.width().is_none() => Mode::Unrounded,
+                Rounding::Stochastic => Mode::Stochastic,
+                Rounding::NearestEven => Mode::NearestEven,
+                _ => Mode::Other,
+            },
+            almost_one: if format.is_stochastic() { 1.0 } else { almost_one(format) },
             flush_below: grid.flush_below,
             ends: grid.ends,
             beyond: grid.beyond.unwrap_or_default(),
@@ -128,11 +154,14 @@ impl PairRounder {
         for lane in 0..len.min(LANES) {
             let (unit, units, rest) = (result.0[lane], all_units.0[lane], rests.0[lane]);
             let whole = if (units.floor() == units) & (rest < 0.0) { units - 1.0 } else { units.floor() };
-            let pivot = if self.is_stochastic { random_pivots.0[lane] } else { unit.by_sign(self.pivot) };
+            let pivot = if self.mode == Mode::Stochastic { random_pivots.0[lane] } else { unit.by_sign(self.pivot) };
             // The first difference is exact whenever it is small enough for `rest` to matter.
             let excess = ((units - whole) - pivot) + rest;
-            let on_tie =
-                if self.ties_to_even { whole - 2.0 * (whole * 0.5).floor() } else { unit.by_sign(self.at_pivot) };
+            let on_tie = if self.mode == Mode::NearestEven {
+                whole - 2.0 * (whole * 0.5).floor()
+            } else {
+                unit.by_sign(self.at_pivot)
+            };
             let step = if excess == 0.0 { on_tie } else { 0.0 };
             let step = if excess > 0.0 { 1.0 } else { step };
             result.0[lane] = (whole + step).mul_add(unit, self.zero);
@@ -140,23 +169,14 @@ impl PairRounder {
         doubts != 0
     }
 
-    /// Which loop suits results that are doubles.
-    pub fn mode(&self) -> Mode {
-        match self {
-            Self { rounds_nothing: true, .. } => Mode::Unrounded,
-            Self { is_stochastic: true, .. } => Mode::Stochastic,
-            Self { ties_to_even: true, .. } => Mode::NearestEven,
-            _ => Mode::Other,
-        }
-    }
-
-    /// Rounds a true result that is a double, which spares much. `mode` is [`Self::mode`], as a constant.
+    /// As [`Self::snap`] for one number, which spares much. It is right only if `sizes` then [are usual](Sizes::are_usual).
     ///
-    /// It is right only if [`Self::admits`] the sizes, which are noted.
+    /// `mode` is the rounder's own, as a constant. Without `LOWS` the number must be a double, and NaN is not usual.
     #[inline(always)]
-    pub fn round_double(self, mode: Mode, x: f64, random_pivot: f64, sizes: &mut Sizes) -> f64 {
+    pub fn round_usual<const LOWS: bool>(self, mode: Mode, number: Pair, random_pivot: f64, sizes: &mut Sizes) -> f64 {
+        let x = if LOWS { number.high.with_sticky(number.low) } else { number.high };
         let size = x.abs();
-        sizes.largest = sizes.largest.max(size.to_bits());
+        sizes.largest = sizes.largest.max(if LOWS { size.max(0.0) } else { size }.to_bits());
         if mode == Mode::Unrounded {
             return x + self.zero;
         }
@@ -165,6 +185,13 @@ impl PairRounder {
         let unit = if unit > self.least_unit { unit } else { self.least_unit };
         let units = size * reciprocal(unit);
         let (whole, fraction) = (units.floor(), units - units.floor());
+        if LOWS {
+            // The sticky bit needs two bits of room, and may put a number on the wrong side of a pivot that is finer.
+            let is_near_pivot = (mode == Mode::Stochastic) & ((fraction - random_pivot).abs() <= units * f64::EPSILON);
+            // It also makes a NaN of an infinity.
+            let is_unclear = (units >= power_of_two(51)) | is_near_pivot | (number.high.abs() > LARGEST);
+            sizes.doubts |= u64::from((number.low != 0.0) & is_unclear);
+        }
         let rounded = match mode {
             Mode::Stochastic => {
                 if fraction >= random_pivot {
@@ -183,53 +210,56 @@ impl PairRounder {
         rounded.mul_add(unit.copysign(x), self.zero)
     }
 
-    /// Whether all are finite, and none is very large or small.
-    pub fn admits(&self, sizes: Sizes) -> bool {
-        sizes.below_least >= LEAST.to_bits() && sizes.largest <= LARGEST.to_bits()
-    }
-
-    /// Whether, besides, none of them needs [`Self::fit`].
+    /// Whether they are usual, and none of them needs [`Self::fit`].
     pub fn is_within(&self, sizes: Sizes) -> bool {
         let end = self.ends[0].min(self.ends[1]);
-        self.admits(sizes) && sizes.below_least >= self.flush_below.to_bits() && sizes.largest <= end.to_bits()
+        sizes.are_usual() && sizes.below_least >= self.flush_below.to_bits() && sizes.largest <= end.to_bits()
     }
 
-    /// For a format that rounds nothing: a result is settled if it is a double. Tells whether any is in doubt.
+    /// For a format that rounds nothing: a pair is settled if it has no error. Tells whether any is in doubt, and
+    /// whether any is no double.
     #[inline(always)]
-    pub fn keep(self, high: &Block, low: &Block, len: usize, result: &mut Block) -> bool {
-        let mut doubts = 0;
+    pub fn keep(
+        self,
+        [highs, lows, errors]: [&Block; 3],
+        len: usize,
+        high: &mut Block,
+        low: &mut Block,
+    ) -> (bool, bool) {
+        let (mut doubts, mut any_low) = (0, 0);
         for lane in 0..len.min(LANES) {
-            let (high, is_double) = (high.0[lane], (low.0[lane] == 0.0) & (high.0[lane].abs() <= LARGEST));
-            doubts |= u64::from(!is_double & !high.is_nan());
-            result.0[lane] = if is_double { high + self.zero } else { f64::NAN };
+            let is_exact = (errors.0[lane] == 0.0) & (highs.0[lane].abs() <= LARGEST);
+            high.0[lane] = if is_exact { highs.0[lane] + self.zero } else { f64::NAN };
+            low.0[lane] = if is_exact { lows.0[lane] } else { 0.0 };
+            // `max` passes over NaN, and so leaves 0 only for that.
+            doubts |= if is_exact { 0.0 } else { (highs.0[lane].abs() + 1.0).max(0.0) }.to_bits();
+            any_low |= low.0[lane].abs().to_bits();
         }
-        doubts != 0
+        (doubts != 0, any_low != 0)
     }
 
     /// Brings numbers on the grid into range. One that is in doubt becomes NaN. Tells whether any is.
     #[inline(always)]
     pub fn fit(self, numbers: &mut Block, len: usize) -> bool {
-        let numbers = &mut numbers.0[..len.min(LANES)];
-        let mut unusual = 0;
-        for x in &*numbers {
-            unusual |= u64::from((x.abs() > x.by_sign(self.ends)) | (x.abs() < self.flush_below));
-        }
-        if unusual == 0 {
-            return false;
-        }
-        let ([width, per_width], mut doubts) = (self.wrap, 0);
-        for number in numbers {
-            let x = *number;
-            let wrapped = x - ((x + self.ends[1]) * per_width).floor() * width;
-            let beyond = if width > 0.0 { wrapped } else { x.by_sign(self.beyond) };
-            let within = if x.abs() < self.flush_below { 0f64.copysign(x) + self.zero } else { x };
-            let overflows = x.abs() > x.by_sign(self.ends);
-            let in_doubt = overflows & (x.abs() >= self.known_below);
-            doubts |= u64::from(in_doubt);
-            let fitted = if overflows { beyond } else { within };
-            *number = if in_doubt { f64::NAN } else { fitted };
+        let mut doubts = 0;
+        for number in &mut numbers.0[..len.min(LANES)] {
+            *number = self.fitted(*number, &mut doubts);
         }
         doubts != 0
+    }
+
+    /// The same for one number. A doubt leaves `doubts` other than 0.
+    #[inline(always)]
+    pub fn fitted(self, x: f64, doubts: &mut u64) -> f64 {
+        let [width, per_width] = self.wrap;
+        let wrapped = x - ((x + self.ends[1]) * per_width).floor() * width;
+        let beyond = if width > 0.0 { wrapped } else { x.by_sign(self.beyond) };
+        let within = if x.abs() < self.flush_below { 0f64.copysign(x) + self.zero } else { x };
+        let overflows = x.abs() > x.by_sign(self.ends);
+        let in_doubt = overflows & (x.abs() >= self.known_below);
+        *doubts |= u64::from(in_doubt);
+        let fitted = if overflows { beyond } else { within };
+        if in_doubt { f64::NAN } else { fitted }
     }
 }
 

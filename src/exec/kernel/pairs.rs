@@ -1,6 +1,6 @@
 //! The kernel of last resort, for any format, mode and type of register.
 //!
-//! It takes the operands as doubles, and leaves NaN wherever that does not settle a result.
+//! It takes the operands as pairs of doubles, and leaves NaN wherever that does not settle a result.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -9,13 +9,14 @@ use std::sync::Arc;
 use super::call::{Call, Outcome};
 use super::carrier::has_nan;
 use super::loops::{self, Spread};
-use super::pair_ops::PairOps;
+use super::pair_ops::{PairOps, Pairs};
 use super::pair_rounder::{Block, PairRounder};
 use super::simd::{Isa, LANES};
 use super::squash::bits_below_one;
-use crate::base::aligned::Buffer;
+
+use crate::base::aligned::Aligned;
 use crate::cell::{Action, Instruction, Operand, Tape};
-use crate::exec::Number;
+use crate::exec::number::{Held, Number};
 use crate::number::double::DoubleRounding;
 use crate::number::{Entries, Function, Matrix, Op};
 
@@ -28,14 +29,24 @@ pub struct PairKernel {
     /// For an operation that makes no new bits.
     exactly: Option<loops::Map<f64>>,
     rounder: PairRounder,
-    /// Whether a NaN may stand for something else: a fault, or an operand that is no double.
-    doubts_nan: bool,
+    /// Whether a NaN can be a fault.
+    can_be_invalid: bool,
+}
+
+/// All the numbers of an operand.
+#[derive(Default)]
+struct Parts {
+    highs: Aligned<f64>,
+    lows: Aligned<f64>,
+    held: Held,
 }
 
 /// The operands of an instruction, and which of its results a block holds.
 struct Operands<'a> {
-    doubles: &'a [Vec<f64>; 3],
+    parts: &'a [Parts; 3],
     lanes: usize,
+    /// Whether a NaN may stand for something else: a fault, or an operand that is no double.
+    doubts_nan: bool,
     /// Those of one word, or one element of all the words.
     elements: Range<usize>,
 }
@@ -43,8 +54,17 @@ struct Operands<'a> {
 impl Operands<'_> {
     /// `place` tells which of the operand's numbers an element meets.
     #[inline(always)]
-    fn fetch(&self, operand: usize, place: impl Fn(usize) -> usize, block: &mut Block) {
-        let doubles = &self.doubles[operand];
+    fn fetch(&self, operand: usize, place: impl Fn(usize) -> usize, block: &mut Pairs) {
+        let Parts { highs, lows, held } = &self.parts[operand];
+        self.fetch_part(highs, &place, &mut block.highs);
+        block.has_lows = held.has_lows;
+        if held.has_lows {
+            self.fetch_part(lows, &place, &mut block.lows);
+        }
+    }
+
+    #[inline(always)]
+    fn fetch_part(&self, doubles: &[f64], place: impl Fn(usize) -> usize, block: &mut Block) {
         if self.lanes == LANES {
             block.0.copy_from_slice(&doubles[place(self.elements.start) * LANES..][..LANES]);
         } else {
@@ -53,7 +73,7 @@ impl Operands<'_> {
     }
 
     #[inline(always)]
-    fn broadcast(&self, operands: &[Operand], blocks: &mut [Block]) {
+    fn broadcast(&self, operands: &[Operand], blocks: &mut [Pairs]) {
         for (position, (operand, block)) in operands.iter().zip(blocks).enumerate() {
             self.fetch(position, |element| operand.at(element) - operand.span.start, block);
         }
@@ -61,7 +81,8 @@ impl Operands<'_> {
 
     /// One column of the rows that the elements stand for.
     #[inline(always)]
-    fn weights(&self, matrix: &Matrix, column: usize, block: &mut Block) {
+    fn weights(&self, matrix: &Matrix, column: usize, Pairs { highs: block, has_lows, .. }: &mut Pairs) {
+        *has_lows = false;
         matrix.column(self.elements.start, column, &mut block.0[..self.elements.len()]);
         if self.lanes == LANES {
             block.0 = [block.0[0]; LANES];
@@ -70,14 +91,7 @@ impl Operands<'_> {
 }
 
 impl PairKernel {
-    /// `are_doubles` tells whether every register of the tape holds a double.
-    pub fn new(
-        isa: Isa,
-        tape: &Tape,
-        instruction: &Instruction,
-        grid: &DoubleRounding,
-        are_doubles: bool,
-    ) -> Option<Self> {
+    pub fn new(isa: Isa, tape: &Tape, instruction: &Instruction, grid: &DoubleRounding) -> Option<Self> {
         let (mut matrix, mut exactly) = (None, None);
         match instruction.action {
             Action::Map(Op::Function(Function::Sigmoid | Function::Tanh), _) => {
@@ -93,32 +107,38 @@ impl PairKernel {
             }
             Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. } => return None,
         }
-        let doubts_nan = instruction.can_be_invalid || !are_doubles;
-        Some(Self { action: instruction.action.clone(), matrix, exactly, rounder: PairRounder::new(grid)?, doubts_nan })
+        let (action, can_be_invalid) = (instruction.action.clone(), instruction.can_be_invalid);
+        Some(Self { action, matrix, exactly, rounder: PairRounder::new(grid)?, can_be_invalid })
     }
 
     pub fn run<N: Number>(&self, isa: Isa, call: Call<'_, N>) -> Outcome {
-        thread_local!(static DOUBLES: RefCell<[Vec<f64>; 3]> = RefCell::default());
+        thread_local!(static SCRATCH: RefCell<([Parts; 3], [Pairs; 5])> = RefCell::new((Default::default(), [Pairs::ONES; 5])));
         let Call { registers, result, lanes, streams } = call;
-        DOUBLES.with_borrow_mut(|doubles| {
-            for (doubles, operand) in doubles.iter_mut().zip(self.action.operands()) {
+        SCRATCH.with_borrow_mut(|(parts, blocks)| {
+            let mut doubts_nan = self.can_be_invalid;
+            for (Parts { highs, lows, held }, operand) in parts.iter_mut().zip(self.action.operands()) {
                 let numbers = &registers[operand.span.start * lanes..][..operand.span.len * lanes];
-                doubles.resize(doubles.len().max(numbers.len()), 0.0);
+                if highs.len() < numbers.len() {
+                    [*highs, *lows] = [(); 2].map(|()| Aligned::new(vec![0.0; numbers.len()]));
+                }
                 isa.run(
                     #[inline(always)]
-                    || N::to_doubles(numbers, doubles),
+                    || *held = N::to_pairs(numbers, highs, lows),
                 );
+                doubts_nan |= held.has_lows || held.has_others;
             }
             let mut ops = PairOps::new(isa, &self.rounder);
-            let mut blocks = [(); 5].map(|()| Buffer([1.0; LANES]));
+            // The lanes past a short block are computed too, and must raise no doubt.
+            if lanes < LANES {
+                blocks.iter_mut().for_each(|block| *block = Pairs::ONES);
+            }
             for (position, result) in result.chunks_mut(LANES).enumerate() {
                 let elements = if lanes == LANES {
                     position..position + 1
                 } else {
                     position * LANES..position * LANES + result.len()
                 };
-                ops.set_len(result.len());
-                ops.joins_roundings = true;
+                ops.start_block(result.len());
                 if lanes == LANES {
                     ops.streams
                         .0
@@ -132,18 +152,21 @@ impl PairKernel {
                         .zip(elements.clone())
                         .for_each(|(slot, at)| *slot = stream.starting_at(at));
                 }
-                let [total, rest @ ..] = &mut blocks;
+                let [total, rest @ ..] = blocks;
                 isa.run(
                     #[inline(always)]
                     || {
-                        self.compute(&mut ops, &Operands { doubles, lanes, elements }, total, rest);
-                        ops.has_doubts |= self.doubts_nan && has_nan(&total.0[..result.len()]);
+                        self.compute(&mut ops, &Operands { parts, lanes, doubts_nan, elements }, total, rest);
+                        ops.has_doubts |= doubts_nan && has_nan(&total.highs.0[..result.len()]);
                     },
                 );
-                let total = &total.0[..result.len()];
+                let highs = &total.highs.0[..result.len()];
                 isa.run(
                     #[inline(always)]
-                    || N::from_doubles(total, result),
+                    || match total.has_lows {
+                        true => N::from_pairs(highs, &total.lows.0, result),
+                        false => N::from_doubles(highs, result),
+                    },
                 );
             }
             if ops.has_doubts { Outcome::InDoubt } else { Outcome::Changed }
@@ -151,13 +174,13 @@ impl PairKernel {
     }
 
     #[inline(always)]
-    fn compute(&self, ops: &mut PairOps<'_>, operands: &Operands<'_>, total: &mut Block, spare: &mut [Block; 4]) {
+    fn compute(&self, ops: &mut PairOps<'_>, operands: &Operands<'_>, total: &mut Pairs, spare: &mut [Pairs; 4]) {
         match &self.action {
             Action::Map(op, both) => {
                 operands.broadcast(both, spare);
                 let [a, b, ..] = spare;
                 ops.draw(0);
-                self.apply(ops, *op, [a, b], total);
+                self.apply(ops, *op, [a, b], operands.doubts_nan, total);
             }
             Action::Fma(all) => {
                 operands.broadcast(all, spare);
@@ -169,9 +192,9 @@ impl PairKernel {
                 operands.fetch(0, |line| lines.place(line, 0), total);
                 for turn in 1..lines.terms {
                     operands.fetch(0, |line| lines.place(line, turn), term);
-                    before.0 = total.0;
+                    before.clone_from(total);
                     ops.draw(turn);
-                    self.apply(ops, *op, [before, term], total);
+                    self.apply(ops, *op, [before, term], operands.doubts_nan, total);
                 }
             }
             Action::MatVec { vector, fma, .. } => {
@@ -211,15 +234,9 @@ impl PairKernel {
         }
     }
 
-    fn apply(&self, ops: &mut PairOps<'_>, op: Op, [a, b]: [&Block; 2], result: &mut Block) {
+    fn apply(&self, ops: &mut PairOps<'_>, op: Op, [a, b]: [&mut Pairs; 2], doubts_nan: bool, result: &mut Pairs) {
         if let Some(exactly) = &self.exactly {
-            let mut exact = Buffer([0.0; LANES]);
-            exactly(&[Spread::whole(&a.0), Spread::whole(&b.0)], LANES, &mut exact.0);
-            // A comparison would hide an operand that is no double.
-            for lane in (0..LANES).filter(|_| self.doubts_nan) {
-                exact.0[lane] = if a.0[lane].is_nan() | b.0[lane].is_nan() { f64::NAN } else { exact.0[lane] };
-            }
-            return ops.copy(&exact, result);
+            return ops.copy(&make_no_bits(exactly, op, [a, b], doubts_nan), result);
         }
         match op {
             Op::Copy => ops.copy(a, result),
@@ -227,12 +244,36 @@ impl PairKernel {
             Op::Sub => ops.add(a, -1.0, b, result),
             Op::Mul => ops.mul(a, b, result),
             Op::Div => ops.div(a, b, result),
-            Op::Function(Function::Sqrt) => ops.sqrt(a, result),
+            Op::Function(Function::Sqrt) => {
+                a.lose_lows();
+                ops.sqrt(a, result);
+            }
             Op::Function(Function::Sigmoid) => ops.squash::<false>(a, result),
             Op::Function(Function::Tanh) => ops.squash::<true>(a, result),
             _ => unreachable!("{op:?} has no such kernel"),
         }
     }
+}
+
+/// The true results of an operation that makes no new bits, which `exactly` gives for doubles.
+fn make_no_bits(exactly: &loops::Map<f64>, op: Op, [a, b]: [&mut Pairs; 2], doubts_nan: bool) -> Pairs {
+    if !matches!(op, Op::Neg | Op::Abs | Op::Relu) {
+        a.lose_lows();
+        b.lose_lows();
+    }
+    let mut exact = Pairs { has_lows: a.has_lows, ..Pairs::ONES };
+    exactly(&[Spread::whole(&a.highs.0), Spread::whole(&b.highs.0)], LANES, &mut exact.highs.0);
+    // These go by the sign alone, so the low part shares the fate of the high one.
+    for lane in (0..LANES).filter(|_| a.has_lows) {
+        let low = a.lows.0[lane];
+        exact.lows.0[lane] = if low == 0.0 { 0.0 } else { low * (exact.highs.0[lane] / a.highs.0[lane]) };
+    }
+    // A comparison would hide an operand that is no double.
+    for lane in (0..LANES).filter(|_| doubts_nan) {
+        let is_lost = a.highs.0[lane].is_nan() | b.highs.0[lane].is_nan();
+        exact.highs.0[lane] = if is_lost { f64::NAN } else { exact.highs.0[lane] };
+    }
+    exact
 }
 
 /// The sum of the products that `factors` gives for each term, with the turns of the reference.
@@ -241,8 +282,8 @@ fn dot(
     ops: &mut PairOps<'_>,
     terms: usize,
     fma: bool,
-    (result, [a, b, product, other]): (&mut Block, &mut [Block; 4]),
-    factors: impl Fn(usize, &mut Block, &mut Block),
+    (result, [a, b, product, other]): (&mut Pairs, &mut [Pairs; 4]),
+    factors: impl Fn(usize, &mut Pairs, &mut Pairs),
 ) {
     // The two take turns, so that the last sum lands in the result.
     let (mut total, mut next) = if terms % 2 == 1 { (result, other) } else { (other, result) };
@@ -254,7 +295,7 @@ fn dot(
         if fma {
             ops.draw(2 * term + 1);
             ops.fma([a, b, total], next);
-        } else if !(ops.joins_roundings && ops.add_product(total, [a, b], 2 * term, next)) {
+        } else if !ops.add_product([total, a, b], 2 * term, next) {
             ops.draw(2 * term);
             ops.mul(a, b, product);
             ops.draw(2 * term + 1);

@@ -175,6 +175,11 @@ impl<T: Carrier> Kernels<T> {
         matrices::add_outer(self.isa, addend, factors, result);
     }
 
+    /// `decayed = decay * rows` and `decayed @ vector`, in the carrier's own arithmetic. Tells whether it could do all the rows.
+    pub fn decay_and_multiply(&self, decay: T, [rows, vector]: [&[T]; 2], [decayed, result]: [&mut [T]; 2]) -> bool {
+        self.isa.product(rows, Some((decay, decayed)), vector, result) == result.len()
+    }
+
     /// Computes some rows of one word's result, from what they need of the operands. Any stream starts at their first element.
     #[inline]
     pub fn run_rows(&self, site: usize, [a, b]: [&[T]; 2], streams: &[Stream], result: &mut [T]) {
@@ -182,7 +187,7 @@ impl<T: Carrier> Kernels<T> {
             Some(Kernel::Map(map)) => map.run_alone([a, b], result),
             Some(Kernel::Product(terms, method)) => matrices::product(self.isa, method, [a, b], *terms, result),
             Some(Kernel::Stochastic(rounder)) => rounder.run(self.isa, a, streams, result),
-            Some(Kernel::Scale(scale)) => scale.run(self.isa, a, 1, streams, result),
+            Some(Kernel::Scale(scale)) => scale.run_alone(self.isa, a, streams, result),
             _ => unreachable!("no other kernel runs rows"),
         }
     }

@@ -363,7 +363,8 @@ impl<T: Carrier> Round<T> for General<T> {
         let size = if residue > side(self.most_residue) * unit { nearest + unit } else { size };
         let rounded = (if size < self.flush_below { T::ZERO } else { size }).copysign(x);
         let [bottom, width, per_width] = self.wrap;
-        let wrapped = if width > T::ZERO { rounded - ((rounded - bottom) * per_width).floor() * width } else { rounded };
+        let wrapped =
+            if width > T::ZERO { rounded - ((rounded - bottom) * per_width).floor() * width } else { rounded };
         let fitted = if size > side(self.ends) { side(self.beyond) } else { wrapped };
         (if x.abs() == T::narrow(f64::INFINITY) { side(self.infinity) } else { fitted }) + self.zero
     }

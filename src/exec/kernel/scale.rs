@@ -30,6 +30,15 @@ impl Scale {
         });
     }
 
+    /// For one word, whose singles need no scratch.
+    pub fn run_alone<T: Carrier>(&self, isa: Isa, numbers: &[T], streams: &[Stream], result: &mut [T]) {
+        let Some(([numbers, _], singles)) = T::as_singles([numbers; 2], result) else {
+            return self.run(isa, numbers, 1, streams, result);
+        };
+        singles.copy_from_slice(numbers);
+        self.apply(isa, singles, streams.first().copied());
+    }
+
     fn apply(&self, isa: Isa, singles: &mut [f32], stream: Option<Stream>) {
         isa.run(
             #[inline(always)]

@@ -17,6 +17,9 @@ impl<T: Copy> Tiled for T {}
 /// How many words run side by side, or for one word, how many rows of a matrix.
 pub const LANES: usize = 64;
 
+/// A factor of all the rows of a product, and where their multiples go.
+pub type Decay<'a, T> = Option<(T, &'a mut [T])>;
+
 /// An instruction set that this processor has. Each gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Isa(Level);
@@ -102,16 +105,16 @@ impl Isa {
     }
 
     /// `rows @ vector` in the carrier's own arithmetic, for as many rows as make whole tiles. Tells how many those are.
-    pub fn product<T: Tiled>(self, rows: &[T], vector: &[T], result: &mut [T]) -> usize {
+    pub fn product<T: Tiled>(self, rows: &[T], decay: Decay<'_, T>, vector: &[T], result: &mut [T]) -> usize {
         match self.0 {
             // SAFETY: this level has AVX-512F.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => unsafe { T::product_in_avx512(rows, vector, result) },
+            Level::Avx512 => unsafe { T::product_in_avx512(rows, decay, vector, result) },
             // SAFETY: this level has AVX2.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { T::product_in_avx2(rows, vector, result) },
+            Level::Avx2 => unsafe { T::product_in_avx2(rows, decay, vector, result) },
             Level::Portable => {
-                _ = (rows, vector, result);
+                _ = (rows, decay, vector, result);
                 0
             }
         }

@@ -5,6 +5,7 @@ use std::arch::x86_64::*;
 use std::array::from_fn;
 use std::mem::transmute;
 
+use super::simd::Decay;
 use crate::number::Op;
 
 macro_rules! in_half {
@@ -75,15 +76,15 @@ pub trait Tiled: Copy {
     /// The processor must have AVX2.
     unsafe fn nans(numbers: &[Self]) -> (u64, usize);
 
-    /// `rows @ vector`, with each sum in the order of its terms.
+    /// `rows @ vector`, with each sum in the order of its terms. With a `decay`, the rows are first multiplied by it.
     ///
     /// # Safety
     /// The processor must have AVX2.
-    unsafe fn product_in_avx2(rows: &[Self], vector: &[Self], result: &mut [Self]) -> usize;
+    unsafe fn product_in_avx2(rows: &[Self], decay: Decay<'_, Self>, vector: &[Self], result: &mut [Self]) -> usize;
 
     /// # Safety
     /// The processor must have AVX-512F.
-    unsafe fn product_in_avx512(rows: &[Self], vector: &[Self], result: &mut [Self]) -> usize;
+    unsafe fn product_in_avx512(rows: &[Self], decay: Decay<'_, Self>, vector: &[Self], result: &mut [Self]) -> usize;
 }
 
 macro_rules! transpose {
@@ -127,14 +128,19 @@ macro_rules! nans {
 macro_rules! product {
     ($name:ident, $features:literal, $float:ty, $width:literal, $all:ident, $load:ident, $store:ident, $add:ident, $mul:ident, $tile:ident) => {
         #[target_feature(enable = $features)]
-        unsafe fn $name(rows: &[$float], vector: &[$float], result: &mut [$float]) -> usize {
+        unsafe fn $name(rows: &[$float], decay: Decay<'_, $float>, vector: &[$float], result: &mut [$float]) -> usize {
             /// Takes `TILES` tiles down at a time, and tells how many rows that made.
             #[inline]
             #[target_feature(enable = $features)]
-            fn by<const TILES: usize>(rows: &[$float], vector: &[$float], result: &mut [$float]) -> usize {
+            fn by<const TILES: usize, const DECAYS: bool>(
+                rows: &[$float],
+                (decay, decayed): ($float, &mut [$float]),
+                vector: &[$float],
+                result: &mut [$float],
+            ) -> usize {
                 let (height, terms) = (result.len(), vector.len());
                 let whole = if terms.is_multiple_of($width) { height - height % (TILES * $width) } else { 0 };
-                assert!(rows.len() >= height * terms);
+                assert!(rows.len() >= height * terms && (!DECAYS || decayed.len() >= height * terms));
                 for first in (0..whole).step_by(TILES * $width) {
                     // Adding to -0 changes no number.
                     let mut totals = [$all(-0.0); TILES];
@@ -144,9 +150,15 @@ macro_rules! product {
                         for (tile, total) in totals.iter_mut().enumerate() {
                             let mut products = [factors; $width];
                             for (at, product) in products.iter_mut().enumerate() {
-                                let row = first + tile * $width + at;
+                                let start = (first + tile * $width + at) * terms + term;
                                 // SAFETY: the tile lies within the `height` by `terms` numbers of `rows`.
-                                *product = $mul(unsafe { $load(rows.as_ptr().add(row * terms + term)) }, factors);
+                                let mut numbers = unsafe { $load(rows.as_ptr().add(start)) };
+                                if DECAYS {
+                                    numbers = $mul(numbers, $all(decay));
+                                    // SAFETY: and of `decayed`.
+                                    unsafe { $store(decayed.as_mut_ptr().add(start), numbers) };
+                                }
+                                *product = $mul(numbers, factors);
                             }
                             for column in $tile(products) {
                                 *total = $add(*total, column);
@@ -161,8 +173,11 @@ macro_rules! product {
                 whole
             }
             // Each sum of a tile waits for the one before, which leaves time for a second tile.
-            let done = by::<2>(rows, vector, result);
-            done + by::<1>(&rows[done * vector.len()..], vector, &mut result[done..])
+            if let Some(decay) = decay {
+                return by::<2, true>(rows, decay, vector, result);
+            }
+            let done = by::<2, false>(rows, (1.0, &mut []), vector, result);
+            done + by::<1, false>(&rows[done * vector.len()..], (1.0, &mut []), vector, &mut result[done..])
         }
     };
 }

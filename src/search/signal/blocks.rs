@@ -81,7 +81,7 @@ impl Search {
 
     fn run_name(&self, watch: &Watch) -> RunName {
         let (reference, against) = (self.reference(), self.against.as_ref().map(Yardstick::digest));
-        let seed = (reference.is_stochastic() || self.the_signal().takes_seed()).then_some(self.seed);
+        let seed = self.reference_seed();
         let (task, repeat, registers) = (self.the_task().digest, self.options.repeat, &watch.registers);
         RunName {
             network: format!("{} {}", self.model.0.digest, self.params),
