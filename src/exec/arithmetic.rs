@@ -5,6 +5,7 @@ use fixed::types::I64F64;
 use super::Number;
 use super::cruise::Cruise;
 use super::kernel::{Call, Carrier, Fallbacks, Isa, Kernels, LANES, Outcome};
+use super::operation::in_doubles;
 use super::schedule::Schedule;
 use crate::cell::{Span, Tape};
 use crate::number::random::Stream;
@@ -91,30 +92,6 @@ pub trait Arithmetic {
 
 pub(super) fn formats(tape: &Tape) -> impl Iterator<Item = &Format> {
     tape.instructions.iter().map(|instruction| &instruction.format)
-}
-
-/// Asks the reference.
-#[cold]
-#[inline(never)]
-pub(super) fn slowly<N: Number>(op: Op, operands: [&N; 3], format: &Format, random: u32) -> (N, Flags) {
-    let (value, flags) = reference::apply(op, operands.map(N::to_value).each_ref(), format, random);
-    (N::from_value(&value), flags)
-}
-
-/// In doubles if the operands are doubles and that settles the result, and else by the reference.
-#[inline(always)]
-pub(super) fn in_doubles<N: Number>(
-    grid: &double::DoubleRounding,
-    op: Op,
-    operands @ [a, b, c]: [&N; 3],
-    random: u32,
-) -> (N, Flags) {
-    if let (Some(a), Some(b), Some(c)) = (a.as_double(), b.as_double(), c.as_double())
-        && let Some((result, flags)) = grid.apply(op, [a, b, c], random)
-    {
-        return (N::from_double(result), flags);
-    }
-    slowly(op, operands, &grid.format, random)
 }
 
 /// Kernels for a tape that does not fit doubles, if nearly all its values will be doubles or pairs of them all the same.

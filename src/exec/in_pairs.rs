@@ -5,9 +5,10 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use super::arithmetic::{Arithmetic, formats, in_doubles, kernels_in_doubles};
+use super::arithmetic::{Arithmetic, formats, kernels_in_doubles};
 use super::kernel::{Call, Fallbacks, Isa, Outcome};
 use super::number::{Held, Number};
+use super::operation::in_doubles;
 use crate::cell::Tape;
 use crate::number::double::DoubleRounding;
 use crate::number::{Flags, Op, Real, Value, reference};
@@ -43,7 +44,7 @@ impl Arithmetic for InPairs {
     }
 }
 
-/// Any value. A double is always a pair, and one that is no double can be either kind.
+/// Any value. A double is always a `Pair`. A sum of two doubles is a `Pair` from a kernel, but `Long` from the reference.
 #[derive(Clone)]
 pub enum Wide {
     /// The nearest double with its bits inverted, which leaves the kind no room of its own, and what that double lacks.
@@ -67,6 +68,12 @@ impl Wide {
             Self::Pair(inverted, low) => (f64::from_bits(!inverted.get()), *low),
             Self::Long(_) => (f64::from_bits(!0), 0.0),
         }
+    }
+
+    /// For two of which at least one is long, and so no double.
+    #[cold]
+    fn has_value_of(&self, other: &Self) -> bool {
+        self.as_double().or(other.as_double()).is_none() && self.to_value().identical(&other.to_value())
     }
 }
 
@@ -124,11 +131,11 @@ impl Number for Wide {
         overwrite(numbers, doubles.iter().map(|double| Self::from_double(*double)));
     }
 
-    #[inline]
+    #[inline(always)]
     fn identical(&self, other: &Self) -> bool {
         match (self, other, self.parts(), other.parts()) {
-            (Self::Pair(..), Self::Pair(..), a, b) => a.0.identical(&b.0) && a.1 == b.1,
-            _ => self.as_double().or(other.as_double()).is_none() && self.to_value().identical(&other.to_value()),
+            (Self::Pair(..), Self::Pair(..), a, b) => a.0.identical(&b.0) & (a.1 == b.1),
+            _ => self.has_value_of(other),
         }
     }
 

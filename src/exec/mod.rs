@@ -13,6 +13,7 @@ mod kernel;
 mod machine;
 mod mpfr;
 mod number;
+mod operation;
 mod partial_sums;
 mod program;
 mod rows;

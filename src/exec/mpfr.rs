@@ -9,8 +9,8 @@ use rug::ops::{AssignRound, Pow};
 use rug::{Assign, Float};
 use rustc_hash::FxBuildHasher;
 
-use super::arithmetic::slowly;
 use super::kernel::{Call, Outcome};
+use super::operation::slowly;
 use super::rows::Rows;
 use super::{Arithmetic, Number};
 use crate::cell::{Action, Tape};

@@ -1,7 +1,7 @@
 //! What the terms and partial sums of `W @ v` come to in plain doubles.
 
 use super::kernel::Isa;
-use crate::number::{BLOCK, Extremes, Matrix};
+use crate::number::{BLOCK, Entries, Extremes, Matrix, Value};
 
 /// So few rows keep all their figures in the processor's registers.
 const ROWS: usize = 16;
@@ -39,15 +39,37 @@ impl PartialSums {
 
 #[inline(always)]
 fn add_up(matrix: &Matrix, vector: &[f64], first: usize) -> [[f64; ROWS]; 6] {
-    let [mut weights, mut totals, mut sizes] = [[0.0; ROWS]; 3];
+    let start = |column| matrix.place(first, column);
+    // Each kind has a loop of its own. What is read past the last row is never used.
+    match &matrix.entries {
+        Entries::Singles(all) => add_columns(
+            vector,
+            #[inline(always)]
+            |column| whole(&all[start(column)..]).map(f64::from),
+        ),
+        Entries::Doubles(all) | Entries::Decimals(all) => add_columns(
+            vector,
+            #[inline(always)]
+            |column| whole(&all[start(column)..]),
+        ),
+        Entries::Values(all) => add_columns(vector, |column| {
+            std::array::from_fn(|row| all.get(start(column) + row).map_or(0.0, Value::approximate))
+        }),
+    }
+}
+
+#[inline(always)]
+fn whole<T: Copy>(entries: &[T]) -> [T; ROWS] {
+    *entries.first_chunk().expect("zeros follow the last entry")
+}
+
+#[inline(always)]
+fn add_columns(vector: &[f64], weights: impl Fn(usize) -> [f64; ROWS]) -> [[f64; ROWS]; 6] {
+    let [mut totals, mut sizes] = [[0.0; ROWS]; 2];
     let [mut lows, mut least_terms] = [[f64::INFINITY; ROWS]; 2];
     let [mut highs, mut greatest_terms] = [[f64::NEG_INFINITY; ROWS]; 2];
     for (column, factor) in vector.iter().enumerate() {
-        // A copy of a length that is known needs no loop.
-        match matrix.rows - first {
-            ROWS.. => matrix.column(first, column, &mut weights),
-            rows => matrix.column(first, column, &mut weights[..rows]),
-        }
+        let weights = weights(column);
         for row in 0..ROWS {
             let term = weights[row] * factor;
             let total = totals[row] + term;

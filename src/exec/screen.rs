@@ -89,6 +89,7 @@ impl Screen {
             Self::Truly(op, [low, high]) => {
                 let [a, b] = operands();
                 let near = slope::value(*op, a, b);
+                // It covers the last places that the operands and their result lose in doubles, many times over.
                 let margin = (a.abs() + b.abs() + near.abs()) * power_of_two(-48);
                 *low < near - margin && near + margin < *high
             }

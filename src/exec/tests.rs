@@ -197,6 +197,21 @@ fn kernels_on_all_pairs_of_8_bit_operands_in_every_mode() {
 }
 
 #[test]
+fn infinite_operands_in_formats_without_a_quick_kernel() {
+    let values = [f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1.5, -3.0];
+    let equations = ["a + b", "a - b", "a * b", "a", "sigmoid(a)", "tanh(a)"];
+    let formats = ["bf16:sr", "e15m7:rtz", "e15m7:sat", "mpfr27:rup", "e4m3fn:sr", "q0.7:sr", "uq4.4:wrap:sr"];
+    for (equation, format) in iproduct!(equations, formats) {
+        // Each pair has a run to itself, since a fault in one element ends the comparison.
+        for pair in iproduct!(values, values) {
+            let precision = format!("{format}+store=fp16");
+            let (tape, starts) = tape_of_pairs(&format!("g = {equation}"), &precision, &[pair]);
+            assert_engines_agree(&tape, &starts, &[0], &format!("{equation} in {precision}"));
+        }
+    }
+}
+
+#[test]
 fn tables_on_every_16_bit_input() {
     ["fp16", "bf16", "q5.10", "e6m9:rtz", "uq8.8:rup", "bf16:rdn"].into_par_iter().for_each(|name| {
         // Each value twice over, so that entries are both filled and read.
@@ -524,6 +539,19 @@ fn matrix_states_in_strips() {
         let tape = signal_tape(&format!("{inputs}\nequations = 'state S[{rows}, {columns}]; {update}'"), precision);
         let watched = if seed % 4 == 0 { &["o", "S"][..] } else { &["o"] };
         assert_batches_agree(&mut numbers::rng(seed as u64), &tape, watched, 1, &format!("{precision}: {update}"));
+    });
+}
+
+/// Its strips have pairs of tiles, single tiles, and rows that are left over.
+#[test]
+fn a_decay_joined_to_a_product() {
+    let cases = iproduct!([(37, 128), (112, 80), (20, 256)], ["fp32+store=bf16", "fp64"]).collect_vec();
+    cases.into_par_iter().for_each(|((rows, columns), precision)| {
+        let file = format!(
+            "inputs = {{ q = {columns}, k = {columns}, v = {rows} }}\n\
+             equations = 'state S[{rows}, {columns}]; S = 0.9 * S; S = S + outer(v - S @ k, k); o = S @ q'"
+        );
+        assert_batches_agree(&mut numbers::rng(0), &signal_tape(&file, precision), &["o"], 1, &file);
     });
 }
 

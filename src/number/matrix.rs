@@ -111,7 +111,7 @@ impl Matrix {
 
     /// Where an entry is kept.
     #[inline(always)]
-    fn place(&self, row: usize, column: usize) -> usize {
+    pub fn place(&self, row: usize, column: usize) -> usize {
         let first = row - row % BLOCK;
         first * self.columns + column * BLOCK.min(self.rows - first) + row % BLOCK
     }

@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use pxfm::{f_cos, f_exp, f_expm1, f_log, f_log1p, f_pow, f_rsqrt, f_sin};
+use pxfm::{f_cos, f_exp, f_expm1, f_log, f_log1p, f_pow, f_rsqrt, f_sin, f_tanh};
 
 /// An operation on one, two or three numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,7 +73,7 @@ pub struct Entry {
     pub operands: usize,
     /// Whether finite operands can give an infinity or NaN before any rounding.
     pub has_poles: bool,
-    /// The result in plain doubles, for training and for estimates. It never decides a bit of a run.
+    /// The result in plain doubles, within a few last places, for training and for estimates. It never decides a bit of a run.
     pub value: fn([f64; 3]) -> f64,
     /// The derivative by each operand, given the operands and that result.
     pub slopes: fn([f64; 3], f64) -> [f64; 3],
@@ -163,8 +163,7 @@ macro_rules! table {
 
 table! {
     Function(Sigmoid) => Entry::new(Call("sigmoid"), 1, |[a, ..]| sigmoid(a), |_, y| only(y * (1.0 - y))),
-    Function(Tanh) =>
-        Entry::new(Call("tanh"), 1, |[a, ..]| 1.0 - 2.0 / (1.0 + f_exp(2.0 * a)), |_, y| only(1.0 - y * y)),
+    Function(Tanh) => Entry::new(Call("tanh"), 1, |[a, ..]| f_tanh(a), |_, y| only(1.0 - y * y)),
     Relu => Entry::new(Call("relu"), 1, |[a, ..]| a.max(0.0), |[a, ..], _| only(f64::from(a > 0.0))),
     Satlin =>
         Entry::new(Call("satlin"), 1, |[a, ..]| a.clamp(0.0, 1.0), |[a, ..], _| only(f64::from(a > 0.0 && a < 1.0))),
@@ -173,7 +172,7 @@ table! {
     Function(Sqrt) => Entry::new(Call("sqrt"), 1, |[a, ..]| a.sqrt(), |_, y| only(0.5 / y)).with_poles(),
     Function(Softplus) =>
         Entry::new(Call("softplus"), 1, |[a, ..]| a.max(0.0) + f_log1p(f_exp(-a.abs())), |[a, ..], _| only(sigmoid(a))),
-        Function(Sin) => Entry::new(Call("sin"), 1, |[a, ..]| f_sin(a), |[a, ..], _| only(f_cos(a))),
+    Function(Sin) => Entry::new(Call("sin"), 1, |[a, ..]| f_sin(a), |[a, ..], _| only(f_cos(a))),
     Function(Cos) => Entry::new(Call("cos"), 1, |[a, ..]| f_cos(a), |[a, ..], _| only(-f_sin(a))),
     Function(Silu) => Entry::new(Call("silu"), 1, |[a, ..]| a * sigmoid(a), |[a, ..], _| only(silu_slope(a))),
     Function(Rsqrt) => Entry::new(Call("rsqrt"), 1, |[a, ..]| f_rsqrt(a), |[a, ..], y| only(-0.5 * y / a)).with_poles(),
@@ -192,7 +191,7 @@ table! {
     Sub => Entry::new(Infix("-"), 2, |[a, b, _]| a - b, |_, _| [1.0, -1.0, 0.0]),
     Mul => Entry::new(Infix("*"), 2, |[a, b, _]| a * b, |[a, b, _], _| [b, a, 0.0]),
     Div => Entry::new(Infix("/"), 2, |[a, b, _]| a / b, |[_, b, _], y| [1.0 / b, -y / b, 0.0]).with_poles(),
-        Mod => Entry::new(
+    Mod => Entry::new(
         Infix("%"),
         2,
         |[a, b, _]| remainder_terms(a, b).iter().sum(),

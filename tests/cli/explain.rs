@@ -32,6 +32,10 @@ fn the_rounding_at_fault_is_named_with_its_numbers() {
         ("gru-counter -p bf16", &["Blame `z`", "sigmoid(7) = 0.9991, which bf16 rounds to 1"]),
         ("-e 'state s = 1; s = s * 16' -p fp16", &["4096 * 16 = 65536, which overflows fp16 and becomes inf"]),
         ("-e 'state s; u = 1 - 0.999; s = s + u' -p e5m12", &["a literal is 0.999, which e5m12 rounds to 0.99902"]),
+        (
+            "-e 'state h = 1e-20; u = 1.1 * h; h = tanh(u)' -p bf16 --tolerance 2% --criterion drift",
+            &["a literal is 1.1"],
+        ),
         ("-e 'state s; s = s / s' -p fp16", &["0 / 0, which is not a number"]),
     ] {
         says(&shell, &format!("{arguments} --max 300"), phrases);

@@ -21,7 +21,7 @@ pub struct Ideal<'a> {
     pub inputs: Vec<Extremes>,
 }
 
-fn in_doubles(matrix: &Matrix) -> Result<Matrix> {
+fn approximated(matrix: &Matrix) -> Result<Matrix> {
     Matrix::new(matrix.rows, matrix.columns, |position| Value::Double(matrix.get(position).approximate()))
 }
 
@@ -32,7 +32,7 @@ impl<'a> Ideal<'a> {
         Ok(Self {
             tape,
             frame: start.clone(),
-            matrices: sources.matrices.iter().map(|matrix| in_doubles(matrix)).try_collect()?,
+            matrices: sources.matrices.iter().map(|matrix| approximated(matrix)).try_collect()?,
             behind: vec![Extremes::NONE; start.len()],
             start,
             results: vec![Extremes::NONE; tape.instructions.len()],

@@ -65,7 +65,7 @@ pub struct Sources<'a> {
     pub matrices: Vec<Arc<Matrix>>,
     /// A format in which an operation's error is nothing beside the model's.
     wide: Format,
-    /// Whether doubles will do for that in `W @ v`, which is most of the work in a large model.
+    /// Whether doubles will do for that. They spare most of the work in a large model.
     is_narrow: bool,
 }
 
@@ -270,5 +270,36 @@ impl<'a> Sources<'a> {
         };
         let (truth, result) = (self.truth(instruction, element, frame), frame[result.span.start + element].clone());
         Rounded { origin, truth, result, storage }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::iproduct;
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::number::samples;
+
+    #[test]
+    fn an_error_in_doubles_is_that_of_the_reference_to_six_digits() {
+        let ops = [Op::Add, Op::Sub, Op::Mul, Op::Function(Function::Sigmoid), Op::Function(Function::Tanh)];
+        let (mut rng, wide) = (samples::rng(0), samples::format("mpfr400"));
+        for (op, name) in iproduct!(ops, ["bf16", "fp32", "fp16:rtz", "e8m12:rup", "q15.16"]) {
+            let (format, mut told) = (samples::format(name), 0);
+            for _ in 0..400 {
+                let [a, b] = [(); 2].map(|()| {
+                    let scale = *[1e-30, 1e-12, 1e-5, 1.0, 20.0, 150.0].choose(&mut rng).unwrap();
+                    format.round(&Value::Double(scale * rng.random_range(-1.0..1.0)), 0).0
+                });
+                let [result, truth] = [&format, &wide].map(|format| reference::apply(op, [&a, &b, &b], format, 0).0);
+                if let Some(got) = error_in_doubles(op, [&a, &b], &result) {
+                    let want = difference(&result, &truth);
+                    assert!((got - want).abs() <= 1e-6 * want.abs(), "{op:?} of {a:?} and {b:?} in {name}: {got}");
+                    told += 1;
+                }
+            }
+            assert!(told > 40, "{op:?} in {name}");
+        }
     }
 }

@@ -19,6 +19,9 @@ impl<'a, N> Call<'a, N> {
     }
 }
 
+/// A factor of all the rows of a product, and where their multiples go.
+pub type Decay<'a, T> = Option<(T, &'a mut [T])>;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
     Unchanged,

@@ -8,7 +8,7 @@ use super::quick::Kernels;
 use super::rounder::{Keep, Rounder};
 use super::shortcut::Shortcut;
 use crate::cell::{Action, Tape};
-use crate::exec::arithmetic::in_doubles;
+use crate::exec::operation::in_doubles;
 use crate::number::double::DoubleRounding;
 
 /// What a machine of one lane does next.

@@ -10,6 +10,7 @@ mod chain;
 mod dot;
 mod estimate;
 mod fallback;
+mod infinities;
 mod links;
 mod loops;
 mod matrices;

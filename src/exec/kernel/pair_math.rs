@@ -37,6 +37,7 @@ pub fn sum_of_pairs(a: Pair, b: Pair, cancel_sign: f64) -> Near {
     let total = sum(leading.high, rest.high, cancel_sign);
     // A zero keeps its sign, and a sum that is not finite has no low part.
     let keeps_leading = (rest.high == 0.0) | !leading.high.is_finite();
+    // Only these two parts are dropped. The factor covers the rounding of their sum.
     (choose(keeps_leading, leading.high.into(), total), 2.0 * (lows.low.abs() + rest.low.abs()))
 }
 
@@ -57,6 +58,7 @@ pub fn fused((product, error): Near, addend: Pair, cancel_sign: f64) -> Near {
     (choose(product.high.abs() > LARGEST, UNKNOWN.into(), total), error + more)
 }
 
+/// As [`Pair::div`], and within its bound, but the high part stays the quotient of the high parts.
 #[inline(always)]
 pub fn quotient(a: Pair, b: Pair) -> Near {
     let high = a.high / b.high;

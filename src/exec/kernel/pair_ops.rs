@@ -9,6 +9,8 @@ use crate::base::aligned::Buffer;
 use crate::number::double::Pair;
 use crate::number::random::Stream;
 
+const ZEROS: Block = Buffer([0.0; LANES]);
+
 /// A block of numbers. Each is the sum of its two parts, and its high part is the nearest double.
 #[derive(Clone)]
 pub struct Pairs {
@@ -19,11 +21,11 @@ pub struct Pairs {
 }
 
 impl Pairs {
-    pub const ONES: Self = Self { highs: Buffer([1.0; LANES]), lows: Buffer([0.0; LANES]), has_lows: false };
+    pub const ONES: Self = Self { highs: Buffer([1.0; LANES]), lows: ZEROS, has_lows: false };
 
     #[inline(always)]
     fn lows(&self) -> &Block {
-        if self.has_lows { &self.lows } else { &Self::ONES.lows }
+        if self.has_lows { &self.lows } else { &ZEROS }
     }
 
     /// Makes NaN of each that is no double.
@@ -57,7 +59,7 @@ pub struct PairOps<'a> {
 
 impl<'a> PairOps<'a> {
     pub fn new(isa: Isa, rounder: &'a PairRounder) -> Self {
-        let [pivots, highs, lows, errors] = [(); 4].map(|()| Buffer([0.0; LANES]));
+        let [pivots, highs, lows, errors] = [ZEROS; 4];
         let (streams, needs) = (Buffer([Stream::default(); LANES]), Needs::default());
         Self {
             isa,
@@ -268,7 +270,7 @@ impl<'a> PairOps<'a> {
         self.isa.run(
             #[inline(always)]
             move || {
-                let errors = if has_errors { &self.errors } else { &Pairs::ONES.lows };
+                let errors = if has_errors { &self.errors } else { &ZEROS };
                 let (has_doubts, has_lows) =
                     self.rounder.keep([&self.highs, &self.lows, errors], self.len, &mut result.highs, &mut result.lows);
                 (self.has_doubts, result.has_lows) = (self.has_doubts | has_doubts, has_lows);
@@ -283,7 +285,7 @@ impl<'a> PairOps<'a> {
         self.isa.run(
             #[inline(always)]
             || {
-                let (rounder, len, mut outer) = (*self.rounder, self.len, Buffer([0.0; LANES]));
+                let (rounder, len, mut outer) = (*self.rounder, self.len, ZEROS);
                 let numbers = [&self.highs, &self.lows, &self.pivots];
                 for (factor, end) in [(1.0 - ERROR, &mut *result), (1.0 + ERROR, &mut outer)] {
                     // The estimate of a very small sigmoid is cut short, but that is not usual.
@@ -305,7 +307,7 @@ impl<'a> PairOps<'a> {
         self.isa.run(
             #[inline(always)]
             move || {
-                let [mut highs, mut lows, mut other] = [(); 3].map(|()| Buffer([0.0; LANES]));
+                let [mut highs, mut lows, mut other] = [ZEROS; 3];
                 let len = self.len.min(LANES);
                 for (side, result) in [(-1.0, &mut *result), (1.0, &mut other)] {
                     for lane in 0..len {

@@ -16,7 +16,9 @@ pub struct Needs {
 /// The streams of the lanes, and the turn of the product.
 type Draws<'a> = (&'a [Stream; LANES], usize);
 
-/// `total + a * b`. It is right if what it tells is just `needs`. `None` if no such loop will do.
+/// `total + a * b`. Tells what the numbers need, or `None` if no such loop will do.
+///
+/// The result is right only if that equals `needs`. Otherwise call it again with what it has told.
 pub fn add_product(
     isa: Isa,
     rounder: &PairRounder,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::call::{Call, Outcome};
 use super::carrier::has_nan;
+use super::infinities::AtInfinity;
 use super::loops::{self, Spread};
 use super::pair_ops::{PairOps, Pairs};
 use super::pair_rounder::{Block, PairRounder};
@@ -28,6 +29,7 @@ pub struct PairKernel {
     matrix: Option<Arc<Matrix>>,
     /// For an operation that makes no new bits.
     exactly: Option<loops::Map<f64>>,
+    at_infinity: Option<AtInfinity>,
     rounder: PairRounder,
     /// Whether a NaN can be a fault.
     can_be_invalid: bool,
@@ -108,7 +110,8 @@ impl PairKernel {
             Action::Move { .. } | Action::Select(_) | Action::Lookup(_) | Action::Scale { .. } => return None,
         }
         let (action, can_be_invalid) = (instruction.action.clone(), instruction.can_be_invalid);
-        Some(Self { action, matrix, exactly, rounder: PairRounder::new(grid)?, can_be_invalid })
+        let at_infinity = if let Action::Map(op, _) = action { AtInfinity::new(op, grid) } else { None };
+        Some(Self { action, matrix, exactly, at_infinity, rounder: PairRounder::new(grid)?, can_be_invalid })
     }
 
     pub fn run<N: Number>(&self, isa: Isa, call: Call<'_, N>) -> Outcome {
@@ -179,8 +182,14 @@ impl PairKernel {
             Action::Map(op, both) => {
                 operands.broadcast(both, spare);
                 let [a, b, ..] = spare;
+                let had_doubts = std::mem::take(&mut ops.has_doubts);
                 ops.draw(0);
                 self.apply(ops, *op, [a, b], operands.doubts_nan, total);
+                if let Some(at_infinity) = self.at_infinity.as_ref().filter(|_| ops.has_doubts) {
+                    at_infinity.settle([&a.highs, &b.highs], &mut total.highs);
+                    ops.has_doubts = has_nan(&total.highs.0);
+                }
+                ops.has_doubts |= had_doubts;
             }
             Action::Fma(all) => {
                 operands.broadcast(all, spare);

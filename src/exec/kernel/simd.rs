@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use super::call::Decay;
 #[cfg(target_arch = "x86_64")]
 use super::x86;
 #[cfg(target_arch = "x86_64")]
@@ -16,9 +17,6 @@ impl<T: Copy> Tiled for T {}
 
 /// How many words run side by side, or for one word, how many rows of a matrix.
 pub const LANES: usize = 64;
-
-/// A factor of all the rows of a product, and where their multiples go.
-pub type Decay<'a, T> = Option<(T, &'a mut [T])>;
 
 /// An instruction set that this processor has. Each gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,6 +103,8 @@ impl Isa {
     }
 
     /// `rows @ vector` in the carrier's own arithmetic, for as many rows as make whole tiles. Tells how many those are.
+    ///
+    /// With a `decay`, the rows are first multiplied by it.
     pub fn product<T: Tiled>(self, rows: &[T], decay: Decay<'_, T>, vector: &[T], result: &mut [T]) -> usize {
         match self.0 {
             // SAFETY: this level has AVX-512F.

@@ -32,7 +32,7 @@ struct Test<E> {
     /// From a binade to that number, and the least that it can be.
     scale: E,
     least_magic: E,
-    /// Whether the mode is to nearest, 1 and -1 are in range, and nothing is flushed. The next three are needless then.
+    /// Whether the mode is to nearest, 1 and -1 are in range, and nothing is flushed. The next four are needless then.
     is_plain: bool,
     /// For each sign, plus first: the share of that number, about half a unit, by which a directed mode moves the estimate.
     shifts: [E; 2],

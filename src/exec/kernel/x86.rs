@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use std::array::from_fn;
 use std::mem::transmute;
 
-use super::simd::Decay;
+use super::call::Decay;
 use crate::number::Op;
 
 macro_rules! in_half {
@@ -155,7 +155,7 @@ macro_rules! product {
                                 let mut numbers = unsafe { $load(rows.as_ptr().add(start)) };
                                 if DECAYS {
                                     numbers = $mul(numbers, $all(decay));
-                                    // SAFETY: and of `decayed`.
+                                    // SAFETY: `decayed` has room for as many numbers as `rows`.
                                     unsafe { $store(decayed.as_mut_ptr().add(start), numbers) };
                                 }
                                 *product = $mul(numbers, factors);
@@ -173,8 +173,10 @@ macro_rules! product {
                 whole
             }
             // Each sum of a tile waits for the one before, which leaves time for a second tile.
-            if let Some(decay) = decay {
-                return by::<2, true>(rows, decay, vector, result);
+            if let Some((decay, decayed)) = decay {
+                let done = by::<2, true>(rows, (decay, decayed), vector, result);
+                let rest = done * vector.len();
+                return done + by::<1, true>(&rows[rest..], (decay, &mut decayed[rest..]), vector, &mut result[done..]);
             }
             let done = by::<2, false>(rows, (1.0, &mut []), vector, result);
             done + by::<1, false>(&rows[done * vector.len()..], (1.0, &mut []), vector, &mut result[done..])

@@ -195,3 +195,13 @@ fn the_table_has_each_value_and_slope() {
         }
     }
 }
+
+#[test]
+fn the_table_keeps_the_digits_of_a_small_result() {
+    for (&op, x) in iproduct!(Op::ALL, [1e-20, -3e-9, -40.0]) {
+        let point = [x, 1.5, 0.0];
+        let value = (op.entry().value)(point);
+        let want = reference::apply(op, point.map(Value::Double).each_ref(), &Format::FP64, 0).0.approximate();
+        assert!((value - want).abs() <= 1e-15 * want.abs() || (value.is_nan() && want.is_nan()), "{op:?} at {x}");
+    }
+}
