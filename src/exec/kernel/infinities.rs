@@ -27,8 +27,10 @@ impl AtInfinity {
         Some(Self { op, results: [f64::INFINITY, f64::NEG_INFINITY].map(result) })
     }
 
+    /// Tells whether any result is still in doubt: a NaN where plain doubles give none.
     #[inline(always)]
-    pub fn settle(&self, [a, b]: [&Block; 2], results: &mut Block) {
+    pub fn settle(&self, [a, b]: [&Block; 2], results: &mut Block) -> bool {
+        let mut doubts = 0;
         for ((result, &a), &b) in results.0.iter_mut().zip(&a.0).zip(&b.0) {
             let (plain, has_infinity) = match self.op {
                 Op::Add => (a + b, a.is_infinite() | b.is_infinite()),
@@ -37,6 +39,8 @@ impl AtInfinity {
                 _ => (a, true),
             };
             *result = if has_infinity & plain.is_infinite() { plain.by_sign(self.results) } else { *result };
+            doubts |= u64::from(result.is_nan() & !plain.is_nan());
         }
+        doubts != 0
     }
 }

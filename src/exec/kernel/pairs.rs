@@ -186,8 +186,7 @@ impl PairKernel {
                 ops.draw(0);
                 self.apply(ops, *op, [a, b], operands.doubts_nan, total);
                 if let Some(at_infinity) = self.at_infinity.as_ref().filter(|_| ops.has_doubts) {
-                    at_infinity.settle([&a.highs, &b.highs], &mut total.highs);
-                    ops.has_doubts = has_nan(&total.highs.0);
+                    ops.has_doubts = at_infinity.settle([&a.highs, &b.highs], &mut total.highs);
                 }
                 ops.has_doubts |= had_doubts;
             }
