@@ -45,7 +45,7 @@ pub struct PairOps<'a> {
     /// A multiple of 8, which leaves no scalar tail.
     len: usize,
     /// Under `sr`, the bits of each lane's element, and its pivot for the next rounding.
-    pub streams: Buffer<Stream, LANES>,
+    streams: Buffer<Stream, LANES>,
     pivots: Block,
     /// The true results are within `errors` of `highs + lows`.
     highs: Block,
@@ -60,7 +60,7 @@ pub struct PairOps<'a> {
 impl<'a> PairOps<'a> {
     pub fn new(isa: Isa, rounder: &'a PairRounder) -> Self {
         let [pivots, highs, lows, errors] = [ZEROS; 4];
-        let (streams, needs) = (Buffer([Stream::default(); LANES]), Needs::default());
+        let (streams, needs) = (Buffer([Stream::default(); LANES]), Needs::least(rounder));
         Self {
             isa,
             rounder,
@@ -76,8 +76,13 @@ impl<'a> PairOps<'a> {
         }
     }
 
-    pub fn start_block(&mut self, len: usize) {
+    /// `stream` gives the random bits of each lane's element, and is asked only under `sr`.
+    #[inline(always)]
+    pub fn start_block(&mut self, len: usize, stream: impl Fn(usize) -> Stream) {
         (self.len, self.joins_roundings) = (len.next_multiple_of(8), true);
+        if self.rounder.mode == Mode::Stochastic {
+            self.streams.0[..len].iter_mut().enumerate().for_each(|(lane, slot)| *slot = stream(lane));
+        }
     }
 
     /// Prepares the rounding that has this turn within each element.

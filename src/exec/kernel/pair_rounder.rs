@@ -8,7 +8,7 @@ use super::simd::LANES;
 use super::squash::almost_one;
 use crate::base::aligned::Buffer;
 use crate::number::double::{DoubleRounding, Pair, power_of_two};
-use crate::number::{Envelope, Family, Overflow, Rounding};
+use crate::number::{Envelope, Family, Overflow, Rounding, random};
 
 const LEAST_LOW: f64 = power_of_two(-600);
 
@@ -57,6 +57,34 @@ impl Sizes {
     }
 }
 
+/// Rounds stochastically by adding the draw to the bits of a double that the format drops. Any carry goes outward.
+#[derive(Clone, Copy)]
+pub struct Encoding {
+    dropped: u32,
+    least_normal: f64,
+}
+
+impl Encoding {
+    /// As [`PairRounder::round_usual`], but it is right only if it then [suits](Self::suits) `sizes` too.
+    #[inline(always)]
+    pub fn round<const LOWS: bool>(self, number: Pair, draw: u32, sizes: &mut Sizes) -> f64 {
+        let x = if LOWS { number.high.with_sticky(number.low) } else { number.high };
+        sizes.largest = sizes.largest.max(x.abs().to_bits());
+        sizes.below_least = sizes.below_least.min(x.abs().to_bits().wrapping_sub(1));
+        let moved = x.to_bits().wrapping_add(u64::from(draw) << (64 - random::BITS) >> (64 - self.dropped));
+        let mask = (1 << self.dropped) - 1;
+        if LOWS {
+            // The low part, and the draw's bits below the last place, can matter only right beside a carry.
+            sizes.doubts |= u64::from((number.low != 0.0) & (moved.wrapping_add(1) & mask <= 1));
+        }
+        f64::from_bits(moved & !mask)
+    }
+
+    pub fn suits(self, sizes: Sizes) -> bool {
+        sizes.below_least >= self.least_normal.to_bits() - 1
+    }
+}
+
 /// Arrays have an entry for each sign, plus first.
 #[derive(Clone, Copy)]
 pub struct PairRounder {
@@ -68,6 +96,8 @@ pub struct PairRounder {
     /// 1 if it does at that very fraction, and otherwise 0.
     at_pivot: [f64; 2],
     pub mode: Mode,
+    /// Under `sr`, for a float with room in a double.
+    pub encoding: Option<Encoding>,
     /// The largest estimate of `sigmoid` or `tanh` that is worth telling apart.
     pub almost_one: f64,
     flush_below: f64,
@@ -116,6 +146,15 @@ impl PairRounder {
                 Rounding::Stochastic => Mode::Stochastic,
                 Rounding::NearestEven => Mode::NearestEven,
                 _ => Mode::Other,
+            },
+            encoding: match format.family {
+                Family::Float(float) if format.is_stochastic() && format.has_minus_zero() && float.precision <= 50 => {
+                    Some(Encoding {
+                        dropped: 53 - float.precision,
+                        least_normal: power(float.min_exp.clamp(-REACH, REACH)),
+                    })
+                }
+                _ => None,
             },
             almost_one: if format.is_stochastic() { 1.0 } else { almost_one(format) },
             flush_below: grid.flush_below,
@@ -267,4 +306,37 @@ impl PairRounder {
 #[inline(always)]
 pub fn reciprocal(power: f64) -> f64 {
     f64::from_bits((2046u64 << 52).wrapping_sub(power.to_bits()))
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+    use crate::number::{Op, Value, reference, samples};
+
+    /// Each draw is within three last places of the one that just makes a carry.
+    #[test]
+    fn an_encoding_rounds_as_the_reference_beside_a_carry_or_is_in_doubt() {
+        let (mut rng, mut settled) = (samples::rng(0), 0);
+        for _ in 0..20_000 {
+            let format = samples::format(&format!("e9m{}:sr", rng.random_range(1..=49)));
+            let encoding = PairRounder::new(&DoubleRounding::new(&format)).unwrap().encoding.unwrap();
+            let high = *[1.0, -2.0, rng.random_range(-4.0..4.0), rng.random_range(-4.0..4.0)].choose(&mut rng).unwrap();
+            let number = Pair::sum(high, rng.random_range(-1.0..1.0) * [0.0, 1e-16, 1e-30][rng.random_range(0..3)]);
+            let fraction = (number.high.to_bits() << (64 - encoding.dropped) >> (64 - random::BITS)) as u32;
+            let last_place = 1 << random::BITS.saturating_sub(encoding.dropped);
+            let offset = rng.random_range(-3 * last_place..=3 * last_place);
+            let draw = fraction.wrapping_neg().wrapping_add_signed(offset) % (1 << random::BITS);
+            let mut sizes = Sizes::NONE;
+            let got = encoding.round::<true>(number, draw, &mut sizes);
+            if sizes.are_usual() {
+                let [high, low] = [number.high, number.low].map(Value::Double);
+                let want = reference::apply(Op::Add, [&high, &low, &low], &format, draw).0;
+                assert!(want.identical(&Value::Double(got)), "{high:?} + {low:?} in {format:?} with {draw}");
+                settled += 1;
+            }
+        }
+        assert!(settled > 10_000);
+    }
 }

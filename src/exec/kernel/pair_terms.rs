@@ -1,16 +1,25 @@
 //! Adds one term to a block of sums, with both its roundings in one loop that does no more than the numbers need.
 
 use super::pair_math::{product, sum};
-use super::pair_rounder::{Block, Mode, PairRounder, Sizes, with_mode};
+use super::pair_rounder::{Block, Encoding, Mode, PairRounder, Sizes, with_mode};
 use super::simd::{Isa, LANES};
+use crate::number::double::Pair;
 use crate::number::random::Stream;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Needs {
     /// Whether some product or sum is no double.
     lows: bool,
     /// Whether some is out of range, or infinite.
     fitting: bool,
+    /// Whether each must be scaled by its unit, as it must unless the format's [`Encoding`] will do.
+    scaling: bool,
+}
+
+impl Needs {
+    pub fn least(rounder: &PairRounder) -> Self {
+        Self { lows: false, fitting: false, scaling: rounder.encoding.is_none() }
+    }
 }
 
 /// The streams of the lanes, and the turn of the product.
@@ -36,13 +45,47 @@ pub fn add_product(
             }))
         };
     }
-    match (needs.lows, needs.fitting) {
-        (false, false) => with!(false, false),
-        (false, true) => with!(false, true),
-        (true, false) => with!(true, false),
-        (true, true) => with!(true, true),
+    match (rounder.encoding.filter(|_| !needs.scaling), needs.lows, needs.fitting) {
+        (Some(encoding), false, _) => isa.run(
+            #[inline(always)]
+            || found = Some(by_encoding::<false>(rounder, encoding, operands, draws, len, result)),
+        ),
+        (Some(encoding), true, _) => isa.run(
+            #[inline(always)]
+            || found = Some(by_encoding::<true>(rounder, encoding, operands, draws, len, result)),
+        ),
+        (None, false, false) => with!(false, false),
+        (None, false, true) => with!(false, true),
+        (None, true, false) => with!(true, false),
+        (None, true, true) => with!(true, true),
     }
     found
+}
+
+#[inline(always)]
+fn by_encoding<const LOWS: bool>(
+    rounder: &PairRounder,
+    encoding: Encoding,
+    [total, a, b]: [&Block; 3],
+    (streams, turn): Draws<'_>,
+    len: usize,
+    result: &mut Block,
+) -> Needs {
+    let (mut sizes, mut lows) = (Sizes::NONE, 0);
+    #[expect(clippy::needless_range_loop, reason = "five blocks share the index")]
+    for lane in 0..len.min(LANES) {
+        let product = product(a.0[lane], b.0[lane]);
+        let term = encoding.round::<LOWS>(product, streams[lane].draw(0, turn), &mut sizes);
+        let sum = Pair::sum(total.0[lane], term);
+        result.0[lane] = encoding.round::<LOWS>(sum, streams[lane].draw(0, turn + 1), &mut sizes);
+        lows |= product.low.to_bits() | sum.low.to_bits();
+    }
+    Needs { lows: LOWS || has_any(lows), fitting: false, scaling: !(rounder.is_within(sizes) && encoding.suits(sizes)) }
+}
+
+/// Whether the union of some doubles' bits shows one that is not 0. The sign of a zero is shifted out.
+fn has_any(bits: u64) -> bool {
+    bits << 1 != 0
 }
 
 #[inline(always)]
@@ -66,18 +109,17 @@ fn each<const LOWS: bool, const FITS: bool>(
         // Both are of the format, so if one is an infinity, their plain sum is too, or is NaN.
         let (plain, is_infinite) = (total.0[lane] + term, FITS & (total.0[lane].is_infinite() | term.is_infinite()));
         let finite = |x: f64| if is_infinite { 0.0 } else { x };
-        let sum = sum(finite(total.0[lane]), finite(term), rounder.cancel_sign);
+        let sum = sum(finite(total.0[lane]), finite(term), if mode == Mode::Other { rounder.cancel_sign } else { 1.0 });
         let total = rounder.round_usual::<LOWS>(mode, sum, streams[lane].pivot(0, turn + 1), &mut sizes);
         let total = if FITS { rounder.fitted(total, &mut doubts) } else { total };
         result.0[lane] = if is_infinite { plain } else { total };
         lows |= product.low.to_bits() | sum.low.to_bits();
     }
-    // The sign of a zero is shifted out.
-    if !LOWS && lows << 1 != 0 {
-        return Some(Needs { lows: true, fitting: FITS });
+    if !LOWS && has_any(lows) {
+        return Some(Needs { lows: true, fitting: FITS, scaling: true });
     }
     match FITS {
-        false => Some(Needs { lows: LOWS, fitting: !rounder.is_within(sizes) }),
-        true => (sizes.are_usual() && doubts == 0).then_some(Needs { lows: LOWS, fitting: true }),
+        false => Some(Needs { lows: LOWS, fitting: !rounder.is_within(sizes), scaling: true }),
+        true => (sizes.are_usual() && doubts == 0).then_some(Needs { lows: LOWS, fitting: true, scaling: true }),
     }
 }

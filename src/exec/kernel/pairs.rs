@@ -141,24 +141,14 @@ impl PairKernel {
                 } else {
                     position * LANES..position * LANES + result.len()
                 };
-                ops.start_block(result.len());
-                if lanes == LANES {
-                    ops.streams
-                        .0
-                        .iter_mut()
-                        .zip(streams)
-                        .for_each(|(slot, stream)| *slot = stream.starting_at(position));
-                } else if let [stream] = streams {
-                    ops.streams
-                        .0
-                        .iter_mut()
-                        .zip(elements.clone())
-                        .for_each(|(slot, at)| *slot = stream.starting_at(at));
-                }
                 let [total, rest @ ..] = blocks;
                 isa.run(
                     #[inline(always)]
                     || {
+                        match streams {
+                            [stream] => ops.start_block(result.len(), |lane| stream.starting_at(elements.start + lane)),
+                            _ => ops.start_block(result.len(), |lane| streams[lane].starting_at(position)),
+                        }
                         self.compute(&mut ops, &Operands { parts, lanes, doubts_nan, elements }, total, rest);
                         ops.has_doubts |= doubts_nan && has_nan(&total.highs.0[..result.len()]);
                     },
