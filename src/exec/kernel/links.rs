@@ -1,5 +1,8 @@
 //! Joins instructions into chains.
 
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
 use super::broadcast::Meets;
 use super::carrier::Carrier;
 use super::chain::{self, Chain, LENGTHS, Link, MOST_WEIGHTS, Weights, Work};
@@ -23,14 +26,28 @@ struct Open<T> {
     rounder: Option<(Rounder<T>, usize)>,
 }
 
+/// Puts links that do not wait for each other, such as those of different gates, side by side. The processor overlaps those.
+///
+/// A register has one writer, so any order will do in which that comes before its readers.
+fn by_depth<T>(links: Vec<Link<T>>) -> Vec<Link<T>> {
+    let mut depths = FxHashMap::default();
+    let with_depth = |link: Link<T>| {
+        let read = link.operands.iter().flat_map(|operand| operand.range());
+        let depth = read.filter_map(|register| depths.get(&register)).max().map_or(0, |deepest| deepest + 1);
+        depths.extend(link.result.range().map(|register| (register, depth)));
+        (depth, link)
+    };
+    links.into_iter().map(with_depth).sorted_by_key(|link| link.0).map(|link| link.1).collect()
+}
+
 impl<T: Carrier> Kernels<T> {
-    /// Turns that run `sites` in order.
+    /// Turns that do the work of `sites`, which are in order.
     pub fn turns(&self, tape: &Tape, grids: &[DoubleRounding], sites: &[usize]) -> Vec<Turn<T>> {
         let (mut turns, mut open) = (Vec::new(), Open { links: Vec::new(), rounder: None });
         let close = |open: &mut Open<T>| {
             let rounder = open.rounder.take().map_or(Rounder::Keep(Keep), |rounder| rounder.0);
             (!open.links.is_empty())
-                .then(|| Turn::Chain(chain::chain(self.isa, rounder, std::mem::take(&mut open.links))))
+                .then(|| Turn::Chain(chain::chain(self.isa, rounder, by_depth(std::mem::take(&mut open.links)))))
         };
         for &site in sites {
             let Some((link, rounder)) = self.link(tape, &grids[site], site) else {
