@@ -21,9 +21,10 @@ def turns(most: int = RUNS, patience: float = PATIENCE_SECONDS) -> Iterator[int]
 
 def best_of(work: Callable[[], T]) -> tuple[float, T]:
     """The least CPU time that `work` takes in this process, and its result."""
-    runs = []
+    times = []
+    # Only the last result is kept. Else every run would pay for memory that the system has never handed out.
     for _ in turns():
         start = time.process_time()
         result = work()
-        runs.append((time.process_time() - start, result))
-    return min(runs, key=lambda run: run[0])
+        times.append(time.process_time() - start)
+    return min(times), result

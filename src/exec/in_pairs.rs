@@ -70,7 +70,7 @@ impl Wide {
         }
     }
 
-    /// For two of which at least one is long, and so no double.
+    /// Whether two numbers are the same, of which at least one is long. A double is never long.
     #[cold]
     fn has_value_of(&self, other: &Self) -> bool {
         self.as_double().or(other.as_double()).is_none() && self.to_value().identical(&other.to_value())

@@ -199,14 +199,49 @@ fn kernels_on_all_pairs_of_8_bit_operands_in_every_mode() {
 #[test]
 fn infinite_operands_in_formats_without_a_quick_kernel() {
     let values = [f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1.5, -3.0];
-    let equations = ["a + b", "a - b", "a * b", "a", "sigmoid(a)", "tanh(a)"];
-    let formats = ["bf16:sr", "e15m7:rtz", "e15m7:sat", "mpfr27:rup", "e4m3fn:sr", "q0.7:sr", "uq4.4:wrap:sr"];
-    for (equation, format) in iproduct!(equations, formats) {
+    let equations = ["a + b", "a - b", "a * b", "a", "sigmoid(a)", "tanh(a)", "(a + 1) * b - a"];
+    let formats = ["bf16:sr", "e15m7:rtz", "e15m7:sat", "mpfr27:rup", "e4m3fn:sr", "q0.7:sr", "fp32:rdn+fused"];
+    iproduct!(equations, formats).collect_vec().into_par_iter().for_each(|(equation, format)| {
         // Each pair has a run to itself, since a fault in one element ends the comparison.
-        for pair in iproduct!(values, values) {
-            let precision = format!("{format}+store=fp16");
-            let (tape, starts) = tape_of_pairs(&format!("g = {equation}"), &precision, &[pair]);
+        // Pairs of doubles leave a huge number in doubt: here in the first block alone, or in every block.
+        for (pair, every) in iproduct!(iproduct!(values, values), [100, 9]) {
+            let pairs = [(1e200, 1e190)].into_iter().chain(std::iter::repeat_n(pair, every - 1)).collect_vec();
+            let precision = format!("{format}+store=fp64");
+            let (tape, starts) = tape_of_pairs(&format!("g = {equation}"), &precision, &pairs);
             assert_engines_agree(&tape, &starts, &[0], &format!("{equation} in {precision}"));
+        }
+    });
+}
+
+/// Terms that cancel leave a zero whose sign depends on the mode.
+#[test]
+fn terms_that_cancel_in_every_mode() {
+    let file = format!(
+        "alphabet = ['a']\nequations = 'state h; g = U @ h; g = outer(g + 1, h) @ U[0]; g = sum(outer(g + 1, h * U[0]), axis=1)'\n\
+         weights.U = {:?}",
+        [[1, -1]; 9]
+    );
+    let bases = ["fp16", "fp32", "fp64", "mpfr30", "e15m7"];
+    let cases = iproduct!(bases, MODES, ["", "+fused", "+fma", "+acc=exact"]).collect_vec();
+    cases.into_par_iter().for_each(|(base, mode, option)| {
+        let precision = format!("{base}:{mode}{option}");
+        let starts = [1.0, -3.0, 0.0, -0.0].map(|x| vec![Value::Double(x); 2]);
+        assert_engines_agree(&tape(&file, &precision), &starts, &[0], &precision);
+    });
+}
+
+/// Products and sums on both sides of the least normal number, and of the largest.
+#[test]
+fn stochastic_sums_at_the_ends_of_the_normal_range() {
+    let file = format!(
+        "alphabet = ['a']\nequations = 'state h; g = U @ h'\nweights.U = {:?}",
+        [[1.0, 0.875], [1.0, 1.125], [1.25, -1.125], [0.5, 0.5625]]
+    );
+    for name in ["e4m3:sr", "e4m3:ftz:sr", "e4m3fn:sat:sr", "e4m3fnuz:sr"] {
+        let values = numbers::all_values(&numbers::format(name));
+        for x in values.into_iter().filter(|x| x.is_finite()) {
+            // Each lane has other draws.
+            assert_engines_agree(&tape(&file, name), &vec![vec![Value::Double(x); 2]; 16], &[0], name);
         }
     }
 }

@@ -27,7 +27,9 @@ impl AtInfinity {
         Some(Self { op, results: [f64::INFINITY, f64::NEG_INFINITY].map(result) })
     }
 
-    /// Tells whether any result is still in doubt: a NaN where plain doubles give none.
+    /// Replaces the results of infinite operands. Tells whether any other is still in doubt.
+    ///
+    /// A NaN that plain doubles give too is a true result. Where it can stand for a fault, the caller must doubt it.
     #[inline(always)]
     pub fn settle(&self, [a, b]: [&Block; 2], results: &mut Block) -> bool {
         let mut doubts = 0;
@@ -36,6 +38,7 @@ impl AtInfinity {
                 Op::Add => (a + b, a.is_infinite() | b.is_infinite()),
                 Op::Sub => (a - b, a.is_infinite() | b.is_infinite()),
                 Op::Mul => (a * b, a.is_infinite() | b.is_infinite()),
+                // The function itself is already in `self.results`.
                 _ => (a, true),
             };
             *result = if has_infinity & plain.is_infinite() { plain.by_sign(self.results) } else { *result };

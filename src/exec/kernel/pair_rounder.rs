@@ -57,9 +57,10 @@ impl Sizes {
     }
 }
 
-/// Rounds stochastically by adding the draw to the bits of a double that the format drops. Any carry goes outward.
+/// Rounds stochastically: adds the draw to the low bits of a double, and then clears them. A carry rounds away from zero.
 #[derive(Clone, Copy)]
 pub struct Encoding {
+    /// How many bits of a double the format lacks.
     dropped: u32,
     least_normal: f64,
 }
@@ -80,6 +81,7 @@ impl Encoding {
         f64::from_bits(moved & !mask)
     }
 
+    /// Whether no number was subnormal in the format.
     pub fn suits(self, sizes: Sizes) -> bool {
         sizes.below_least >= self.least_normal.to_bits() - 1
     }
@@ -96,7 +98,7 @@ pub struct PairRounder {
     /// 1 if it does at that very fraction, and otherwise 0.
     at_pivot: [f64; 2],
     pub mode: Mode,
-    /// Under `sr`, for a float with room in a double.
+    /// Under `sr`, for a float that keeps the sign of a zero, and leaves a double room for a sticky bit.
     pub encoding: Option<Encoding>,
     /// The largest estimate of `sigmoid` or `tanh` that is worth telling apart.
     pub almost_one: f64,

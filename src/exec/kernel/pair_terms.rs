@@ -12,7 +12,7 @@ pub struct Needs {
     lows: bool,
     /// Whether some is out of range, or infinite.
     fitting: bool,
-    /// Whether each must be scaled by its unit, as it must unless the format's [`Encoding`] will do.
+    /// Whether the format has no [`Encoding`], or some number does not suit it.
     scaling: bool,
 }
 
@@ -28,6 +28,7 @@ type Draws<'a> = (&'a [Stream; LANES], usize);
 /// `total + a * b`. Tells what the numbers need, or `None` if no such loop will do.
 ///
 /// The result is right only if that equals `needs`. Otherwise call it again with what it has told.
+/// That ends, since a need is only ever turned on.
 pub fn add_product(
     isa: Isa,
     rounder: &PairRounder,
@@ -109,7 +110,7 @@ fn each<const LOWS: bool, const FITS: bool>(
         // Both are of the format, so if one is an infinity, their plain sum is too, or is NaN.
         let (plain, is_infinite) = (total.0[lane] + term, FITS & (total.0[lane].is_infinite() | term.is_infinite()));
         let finite = |x: f64| if is_infinite { 0.0 } else { x };
-        let sum = sum(finite(total.0[lane]), finite(term), if mode == Mode::Other { rounder.cancel_sign } else { 1.0 });
+        let sum = sum(finite(total.0[lane]), finite(term), rounder.cancel_sign);
         let total = rounder.round_usual::<LOWS>(mode, sum, streams[lane].pivot(0, turn + 1), &mut sizes);
         let total = if FITS { rounder.fitted(total, &mut doubts) } else { total };
         result.0[lane] = if is_infinite { plain } else { total };
