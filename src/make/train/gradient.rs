@@ -6,9 +6,14 @@ use pxfm::{f_exp, f_log};
 use smallvec::SmallVec;
 
 use super::shapes::Shapes;
-use crate::cell::slope::{add_scaled, run, run_back, slopes};
+use crate::cell::slope::{self, add_scaled, run_back, run_with, slopes};
 use crate::cell::{Instruction, Slot, Span, Tape};
-use crate::number::Value;
+use crate::number::{Function, Op, Value};
+
+/// This `tanh` loses digits near 0, which training does not need. The weights that a seed gives depend on its every bit.
+fn value(op: Op, a: f64, b: f64) -> f64 {
+    if op == Op::Function(Function::Tanh) { 1.0 - 2.0 / (1.0 + f_exp(2.0 * a)) } else { slope::value(op, a, b) }
+}
 
 #[derive(Default)]
 pub struct Network {
@@ -72,12 +77,12 @@ impl Network {
         self.frames.clone_from(&self.start);
         for position in 0..=word.len() {
             let from = position * self.start.len();
-            run(readout, &self.matrices, &mut self.frames[from..]);
+            run_with(value, readout, &self.matrices, &mut self.frames[from..]);
             let Some(symbol) = word.get(position) else { break };
             let frame = &mut self.frames[from..];
             frame[self.input.clone()].fill(0.0);
             frame[self.input.start + symbol] = 1.0;
-            run(step, &self.matrices, frame);
+            run_with(value, step, &self.matrices, frame);
             self.frames.extend_from_within(from..);
             let next = &mut self.frames[from + self.start.len()..];
             self.stores.iter().for_each(|(new, old)| next.copy_within(new.range(), old.start));
