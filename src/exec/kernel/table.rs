@@ -69,9 +69,11 @@ impl Table {
     }
 
     /// Replaces each result that is NaN by its entry, which `function` gives if it is not yet known.
+    ///
+    /// Every function of NaN is NaN, so that result is right already.
     #[inline(never)]
     pub fn fill<T: Carrier>(&self, operands: &[T], result: &mut [T], function: &dyn Fn(T) -> T) {
-        for (result, x) in result.iter_mut().zip(operands).filter(|pair| pair.0.is_nan()) {
+        for (result, x) in result.iter_mut().zip(operands).filter(|(result, x)| result.is_nan() && !x.is_nan()) {
             *result = self.get(*x, function);
         }
     }
