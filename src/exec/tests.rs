@@ -282,12 +282,12 @@ fn sigmoid_and_tanh_in_formats_too_wide_for_a_table() {
 /// Vectors of one scale at a time, so that each shortcut is taken, and left at its limits.
 #[test]
 fn matrix_products_at_every_scale() {
-    (0..600u64).into_par_iter().for_each(|seed| {
+    (0..900u64).into_par_iter().for_each(|seed| {
         let mut rng = numbers::rng(seed);
         let name = format!(
             "e{}m{}:{}",
             rng.random_range(2..=9),
-            rng.random_range(1..=if seed % 4 == 0 { 26 } else { 11 }),
+            rng.random_range(1..=[26, 11, 51, 11][seed as usize % 4]),
             ["rne", "rtz"][seed as usize % 3 / 2]
         );
         let (format, mut few_bits) = (numbers::format(&name), numbers::rng(seed));
@@ -303,6 +303,40 @@ fn matrix_products_at_every_scale() {
             (0..9).map(|_| format.round(&Value::Double(number(exp as i32)), 0).0).collect()
         };
         assert_engines_agree(&tape, &(0..12).map(start).collect_vec(), &[0, 0], &format!("{name}, seed {seed}"));
+    });
+}
+
+/// A sum or a product that is a hair from a tie, which the carrier would take for one.
+#[test]
+fn false_ties_in_floats_of_over_half_the_bits_of_a_carrier() {
+    iproduct!([3, 4, 5, 6, 9], 10..=51).collect_vec().into_par_iter().for_each(|(exponent, fraction)| {
+        let (name, ulp) = (format!("e{exponent}m{fraction}"), 2f64.powi(-fraction));
+        let rows = [[1.0, 1.0], [1.0, -1.0], [1.0 + ulp, 0.0], [1.5 + ulp, 0.0], [1.5 - ulp, 0.0], [0.0, 0.5 + ulp]];
+        let file = format!("alphabet = ['a']\nequations = 'state h; g = U @ h'\nweights.U = {rows:?}");
+        let format = numbers::format(&name);
+        let larges = [1.0, 1.0 + ulp, 1.5 - ulp, 1.5 + ulp, -2.0 + ulp];
+        let smalls = iproduct!([0.25, 0.5, 1.5], [1.0 - ulp, 1.0, 1.0 + ulp]).map(|(ulps, hair)| ulps * hair * ulp);
+        let starts = iproduct!(larges, smalls).flat_map(|(large, small)| [[large, small], [small, large]]);
+        let starts = starts.map(|pair| pair.map(|x| format.round(&Value::Double(x), 0).0).to_vec()).collect_vec();
+        assert_engines_agree(&tape(&file, &name), &starts, &[0], &name);
+    });
+}
+
+/// A product or a sum passes the end of the range, and a later term would bring it back. Other rows stay in range.
+#[test]
+fn overflows_that_a_later_term_would_undo() {
+    let names = ["e4m3", "e4m3fn", "e4m3fn:sat", "fp16", "e4m12", "e5m18:sat", "e3m21", "e5m25", "e6m40:sat"];
+    let overflowing = [[1.0, 1.0, -1.0], [-1.0, 2.0, 0.0], [1.125, -1.0, 0.0]];
+    iproduct!(names, overflowing, [0, 63, 64, 129]).collect_vec().into_par_iter().for_each(|(name, row, place)| {
+        let mut rows = (0..130).map(|row| [0.125, f64::from(row % 5) / -32.0, 0.0]).collect_vec();
+        rows[place] = row;
+        let file = format!("alphabet = ['a']\nequations = 'state h; g = U @ h'\nweights.U = {rows:?}");
+        let format = numbers::format(name);
+        let largest = double::DoubleRounding::new(&format).ends[0];
+        let start = |part: f64| vec![format.round(&Value::Double(part * largest), 0).0; 3];
+        for part in [0.125, 0.25, 0.5, -0.5625, 0.875, -1.0] {
+            assert_engines_agree(&tape(&file, name), &[start(part)], &[0], &format!("{name} at {part}"));
+        }
     });
 }
 

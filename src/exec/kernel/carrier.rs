@@ -216,8 +216,14 @@ carrier!(f64, u64, Envelope::F64, Float::ieee(11, 52), |_| None, Some, Doubles);
 pub fn add<T: Carrier, const ODD: bool>(a: T, b: T, cancel_sign: Option<T>) -> T {
     // Negating twice turns the hardware's `x - x = 0` into -0, and changes nothing else.
     let sum = cancel_sign.map_or(a + b, |sign| sign * (sign * a + sign * b));
+    if ODD { sum.with_sticky(error_of_sum(a, b, sum)) } else { sum }
+}
+
+/// What `sum`, the carrier's `a + b`, lacks of the true one (Knuth's TwoSum).
+#[inline(always)]
+pub fn error_of_sum<T: Carrier>(a: T, b: T, sum: T) -> T {
     let from_b = sum - a;
-    if ODD { sum.with_sticky((a - (sum - from_b)) + (b - from_b)) } else { sum }
+    (a - (sum - from_b)) + (b - from_b)
 }
 
 /// With `ODD`, the product is rounded to odd.

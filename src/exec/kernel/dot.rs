@@ -1,5 +1,6 @@
 //! Matrix products, with a rounding after each product and each sum.
 
+use super::attempt::Attempt;
 use super::carrier::add;
 use super::method::Method;
 use super::rounder::{Round, Rounder, with_rounder};
@@ -46,35 +47,62 @@ pub struct Dots<'a, T> {
 impl<T: Carrier> Dots<'_, T> {
     /// `varying` is whichever of the scalars and the vectors is not weights.
     pub fn run(self, isa: Isa, method: &Method<T>, shortcut: Option<&Shortcut<T>>, varying: &[T], result: &mut [T]) {
-        match (shortcut.and_then(|shortcut| shortcut.way(isa, varying)), method.rounder, method.odd, method.fma) {
+        let done = match (shortcut.and_then(|shortcut| shortcut.way(isa, varying)), method.rounder, method.odd) {
             (Some(Way::Normal(way)), ..) => self.by::<true>(isa, way, result),
             (Some(Way::Subnormal(way)), ..) => self.by::<true>(isa, way, result),
             (Some(Way::Truncate(way)), ..) => self.by::<false>(isa, way, result),
-            (_, Rounder::Keep(round), _, true) => self.by::<false>(isa, Careful::<_, false, true>(round), result),
-            (_, Rounder::OwnFlushed(round), _, true) => self.by::<false>(isa, Careful::<_, false, true>(round), result),
-            (_, rounder, _, true) => {
-                with_rounder!(rounder, round => self.by::<false>(isa, Careful::<_, true, true>(round), result))
-            }
-            (_, rounder, true, _) => {
-                with_rounder!(rounder, round => self.by::<false>(isa, Careful::<_, true, false>(round), result))
-            }
-            (_, rounder, ..) => {
-                with_rounder!(rounder, round => self.by::<false>(isa, Careful::<_, false, false>(round), result))
-            }
+            _ if method.fma => 0,
+            (_, Rounder::Float(round), false) => self.by::<true>(isa, Attempt::<T, false>::new(round), result),
+            (_, Rounder::Float(round), true) => self.by::<true>(isa, Attempt::<T, true>::new(round), result),
+            _ => 0,
+        };
+        if done * LANES < result.len() {
+            self.after(done).with_care(isa, method, &mut result[done * LANES..]);
         }
     }
 
+    /// Without its first `blocks`.
+    fn after(self, blocks: usize) -> Self {
+        let [scalars, vectors] = [self.scalars, self.vectors].map(|(all, advance)| (&all[blocks * advance..], advance));
+        Self { scalars, vectors, ..self }
+    }
+
+    fn with_care(self, isa: Isa, method: &Method<T>, result: &mut [T]) {
+        match (method.rounder, method.odd, method.fma) {
+            (Rounder::Keep(round), _, true) => self.by::<false>(isa, Careful::<_, false, true>(round), result),
+            (Rounder::OwnFlushed(round), _, true) => self.by::<false>(isa, Careful::<_, false, true>(round), result),
+            (rounder, _, true) => {
+                with_rounder!(rounder, round => self.by::<false>(isa, Careful::<_, true, true>(round), result))
+            }
+            (rounder, true, _) => {
+                with_rounder!(rounder, round => self.by::<false>(isa, Careful::<_, true, false>(round), result))
+            }
+            (rounder, ..) => {
+                with_rounder!(rounder, round => self.by::<false>(isa, Careful::<_, false, false>(round), result))
+            }
+        };
+    }
+
+    /// Tells how many blocks are done: all of them, unless `way` can fail.
+    ///
     /// With `SIGNS`, `way` may give +0 for every zero, and the signs are put right afterwards.
-    fn by<const SIGNS: bool>(self, isa: Isa, way: impl Accumulate<T>, result: &mut [T]) {
+    fn by<const SIGNS: bool>(self, isa: Isa, way: impl Accumulate<T>, result: &mut [T]) -> usize {
         if result.len() <= FEW_ROWS {
-            self.each::<FEW_ROWS, SIGNS>(isa, way, result)
+            self.each::<FEW_ROWS, SIGNS, _>(isa, way, result)
         } else {
-            self.each::<LANES, SIGNS>(isa, way, result)
+            self.each::<LANES, SIGNS, _>(isa, way, result)
         }
     }
 
     /// Computes the first `WIDTH` lanes of each block.
-    fn each<const WIDTH: usize, const SIGNS: bool>(self, isa: Isa, way: impl Accumulate<T>, result: &mut [T]) {
+    fn each<const WIDTH: usize, const SIGNS: bool, A: Accumulate<T>>(
+        self,
+        isa: Isa,
+        way: A,
+        result: &mut [T],
+    ) -> usize {
+        let mut blocks = result.len().div_ceil(LANES);
+        let done = &mut blocks;
         isa.run(
             #[inline(always)]
             move || {
@@ -84,24 +112,29 @@ impl<T: Carrier> Dots<'_, T> {
                     // Vectors that lie end to end need no check of bounds for each.
                     if WIDTH == LANES && self.stride == LANES {
                         let vectors = &vectors.as_chunks::<WIDTH>().0[..self.terms];
-                        sum::<T, WIDTH, SIGNS>(way, scalars.iter().zip(vectors), result);
+                        sum::<T, WIDTH, SIGNS, A>(way, scalars.iter().zip(vectors), result);
                     } else {
                         let vector = |term: usize| {
                             vectors[term * self.stride..].first_chunk::<WIDTH>().expect("the weights are padded")
                         };
                         let terms = scalars.iter().enumerate().map(|(term, scalar)| (scalar, vector(term)));
-                        sum::<T, WIDTH, SIGNS>(way, terms, result);
+                        sum::<T, WIDTH, SIGNS, A>(way, terms, result);
+                    }
+                    if A::CAN_FAIL && result.iter().fold(false, |any, total| any | (*total - *total).is_nan()) {
+                        *done = block;
+                        break;
                     }
                 }
             },
         );
+        blocks
     }
 }
 
 /// The sum, in each lane, of the products of `terms`.
 #[inline(always)]
-fn sum<'a, T: Carrier + 'a, const WIDTH: usize, const SIGNS: bool>(
-    way: impl Accumulate<T>,
+fn sum<'a, T: Carrier + 'a, const WIDTH: usize, const SIGNS: bool, A: Accumulate<T>>(
+    way: A,
     mut terms: impl ExactSizeIterator<Item = (&'a T, &'a [T; WIDTH])> + Clone,
     result: &mut [T],
 ) {
@@ -112,7 +145,7 @@ fn sum<'a, T: Carrier + 'a, const WIDTH: usize, const SIGNS: bool>(
         }
     }
     // The totals stay in memory between terms, and a shortcut is quick enough to wait for them.
-    while SIGNS && terms.len() >= 3 {
+    while SIGNS && !A::CAN_FAIL && terms.len() >= 3 {
         let (Some((&a, x)), Some((&b, y)), Some((&c, z))) = (terms.next(), terms.next(), terms.next()) else {
             break;
         };
@@ -125,6 +158,7 @@ fn sum<'a, T: Carrier + 'a, const WIDTH: usize, const SIGNS: bool>(
             *total = way.next(*total, scalar, element);
         }
     }
+    totals.iter_mut().for_each(|total| *total = way.last(*total));
     let has_zero = SIGNS && totals.iter().fold(false, |any, total| any | (*total == T::ZERO));
     // A copy of a length that is known needs no call.
     if result.len() == WIDTH {

@@ -3,6 +3,7 @@
 //! A kernel is chosen by the family of a format and by what its operands can hold, never by name. A *quick* kernel
 //! computes in the registers' own type, and settles every result. Any other instruction goes through `pairs`.
 
+mod attempt;
 mod broadcast;
 mod call;
 mod carrier;

@@ -146,11 +146,11 @@ impl<T: Carrier> Round<T> for Encoding {
 /// To nearest even, by adding and subtracting a number whose last place is the format's.
 #[derive(Clone, Copy)]
 pub struct NearestFloat<T> {
-    least_normal: T,
+    pub least_normal: T,
     /// From a binade to that number. Its factor of 1.5 keeps sums of either sign in one binade.
-    scale: T,
+    pub scale: T,
     /// The largest magnitude that does not round past the range.
-    limit: T,
+    pub limit: T,
     beyond: T,
 }
 

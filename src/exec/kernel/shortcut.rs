@@ -8,8 +8,17 @@ use crate::number::{Envelope, Family, Matrix, Op, Rounding};
 
 /// How one term joins a total.
 pub trait Accumulate<T>: Copy {
+    /// Whether a result that is not finite says nothing of the true one.
+    const CAN_FAIL: bool = false;
+
     fn first(self, a: T, b: T) -> T;
     fn next(self, total: T, a: T, b: T) -> T;
+
+    /// The result, from the total of all the terms.
+    #[inline(always)]
+    fn last(self, total: T) -> T {
+        total
+    }
 }
 
 pub struct Shortcut<T> {
