@@ -1,7 +1,9 @@
 //! A matrix product in a float that rounds to nearest even, tried as if nothing overflowed.
 //!
-//! The terms are scaled up by a power of two, so that the carrier overflows as soon as a product or a sum reaches the
-//! format's top binade. That leaves a total that is not finite, and the product is then made again with care.
+//! A number is rounded by adding and subtracting a *magic* number, whose last place is the format's. The terms are
+//! scaled up, so that this addition overflows the carrier once a product or a sum reaches the format's top binade.
+//! It does so for either sign, since the carrier has two bits to spare.
+//! That leaves a total that is not finite, and the product is then made again with care.
 
 use super::Carrier;
 use super::carrier::error_of_sum;
@@ -12,18 +14,20 @@ use crate::number::double::power_of_two;
 /// With `ODD`, the carrier's own products and sums could round wrongly.
 #[derive(Clone, Copy)]
 pub struct Attempt<T, const ODD: bool> {
-    /// That power of two, and its reciprocal. If the carrier has no such number, every attempt fails.
+    /// The power of two that scales the terms, and its reciprocal.
+    /// For a range that `--headroom` has cut short it may be infinite, and then every attempt fails.
     up: T,
     down: T,
     /// Scaled up.
     least_normal: T,
-    /// From a binade to the number whose last place is the format's. It is that number that overflows.
+    /// From a binade to its magic number.
     to_magic: T,
 }
 
 impl<T: Carrier, const ODD: bool> Attempt<T, ODD> {
     pub fn new(rounder: NearestFloat<T>) -> Self {
         let top_of_carrier = T::narrow(power_of_two(T::ENVELOPE.top as i32 - 1));
+        // The magic number of the top binade then lies just past the carrier's range. To double first would overflow.
         let up = top_of_carrier / rounder.scale.binade() * T::narrow(2.0) / rounder.limit.binade();
         Self { up, down: T::narrow(1.0) / up, least_normal: rounder.least_normal * up, to_magic: rounder.scale }
     }

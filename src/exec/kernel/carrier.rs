@@ -237,3 +237,8 @@ pub fn mul<T: Carrier, const ODD: bool>(a: T, b: T) -> T {
 pub fn has_nan<T: Carrier>(numbers: &[T]) -> bool {
     numbers.iter().fold(false, |any, number| any | number.is_nan())
 }
+
+#[inline(always)]
+pub fn all_finite<T: Carrier>(numbers: &[T]) -> bool {
+    numbers.iter().fold(true, |all, number| all & (number.abs() < T::narrow(f64::INFINITY)))
+}

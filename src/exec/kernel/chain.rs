@@ -125,10 +125,10 @@ fn run<T: Carrier, R: Round<T>>(round: R, links: &[Link<T>], registers: &mut [T]
                     #[inline(always)]
                     |shortcut| shortcut.way_for(extremes(vector)),
                 ) {
-                    Some(Way::Normal(way)) => product::<T, true>(way, link, weights, registers),
-                    Some(Way::Subnormal(way)) => product::<T, true>(way, link, weights, registers),
-                    _ if odd => product::<T, false>(Careful::<R, true, false>(round), link, weights, registers),
-                    _ => product::<T, false>(Careful::<R, false, false>(round), link, weights, registers),
+                    Some(Way::Normal(way)) => product::<T, true, _>(way, link, weights, registers),
+                    Some(Way::Subnormal(way)) => product::<T, true, _>(way, link, weights, registers),
+                    _ if odd => product::<T, false, _>(Careful::<R, true, false>(round), link, weights, registers),
+                    _ => product::<T, false, _>(Careful::<R, false, false>(round), link, weights, registers),
                 }
             }
         }
@@ -174,12 +174,13 @@ fn extremes<T: Carrier>(numbers: &[T]) -> [T; 2] {
 
 /// With `SIGNS`, `way` may give +0 for every zero, and the signs are put right afterwards.
 #[inline(always)]
-fn product<T: Carrier, const SIGNS: bool>(
-    way: impl Accumulate<T>,
+fn product<T: Carrier, const SIGNS: bool, A: Accumulate<T>>(
+    way: A,
     link: &Link<T>,
     weights: &Weights<T>,
     registers: &mut [T],
 ) {
+    const { assert!(!A::CAN_FAIL, "a chain makes each product once") };
     let (operands, results) = registers.split_at_mut(link.result.start);
     let (vector, len) = (&operands[link.operands[0].range()], link.result.len);
     let (mut first, mut rest) = (0, weights.columns.as_slice());

@@ -1,7 +1,7 @@
 //! Matrix products, with a rounding after each product and each sum.
 
 use super::attempt::Attempt;
-use super::carrier::add;
+use super::carrier::{add, all_finite};
 use super::method::Method;
 use super::rounder::{Round, Rounder, with_rounder};
 use super::shortcut::{Accumulate, Shortcut, Way};
@@ -51,7 +51,7 @@ impl<T: Carrier> Dots<'_, T> {
             (Some(Way::Normal(way)), ..) => self.by::<true>(isa, way, result),
             (Some(Way::Subnormal(way)), ..) => self.by::<true>(isa, way, result),
             (Some(Way::Truncate(way)), ..) => self.by::<false>(isa, way, result),
-            _ if method.fma => 0,
+            _ if method.fma || !isa.has_fma() => 0,
             (_, Rounder::Float(round), false) => self.by::<true>(isa, Attempt::<T, false>::new(round), result),
             (_, Rounder::Float(round), true) => self.by::<true>(isa, Attempt::<T, true>::new(round), result),
             _ => 0,
@@ -120,7 +120,7 @@ impl<T: Carrier> Dots<'_, T> {
                         let terms = scalars.iter().enumerate().map(|(term, scalar)| (scalar, vector(term)));
                         sum::<T, WIDTH, SIGNS, A>(way, terms, result);
                     }
-                    if A::CAN_FAIL && result.iter().fold(false, |any, total| any | (*total - *total).is_nan()) {
+                    if A::CAN_FAIL && !all_finite(result) {
                         *done = block;
                         break;
                     }
@@ -144,7 +144,7 @@ fn sum<'a, T: Carrier + 'a, const WIDTH: usize, const SIGNS: bool, A: Accumulate
             *total = way.first(scalar, element);
         }
     }
-    // The totals stay in memory between terms, and a shortcut is quick enough to wait for them.
+    // The totals stay in memory between terms, and a shortcut is quick enough to wait for them. An attempt is not.
     while SIGNS && !A::CAN_FAIL && terms.len() >= 3 {
         let (Some((&a, x)), Some((&b, y)), Some((&c, z))) = (terms.next(), terms.next(), terms.next()) else {
             break;

@@ -56,6 +56,11 @@ impl Isa {
         *BEST
     }
 
+    /// Whether a fused multiply-add is one instruction. Otherwise it is a slow call.
+    pub fn has_fma(self) -> bool {
+        self.0 != Level::Portable || cfg!(target_arch = "aarch64")
+    }
+
     /// Adds, subtracts or multiplies, and rounds to fp16, if the processor can and the lengths suit. Tells whether it did.
     #[inline]
     pub fn in_half(self, op: Op, [a, b]: [&[f32]; 2], result: &mut [f32]) -> bool {

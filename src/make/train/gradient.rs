@@ -10,7 +10,7 @@ use crate::cell::slope::{self, add_scaled, run_back, run_with, slopes};
 use crate::cell::{Instruction, Slot, Span, Tape};
 use crate::number::{Function, Op, Value};
 
-/// This `tanh` loses digits near 0, which training does not need. The weights that a seed gives depend on its every bit.
+/// This `tanh` loses digits near 0, which training does not need. The weights of a seed depend on its every bit.
 fn value(op: Op, a: f64, b: f64) -> f64 {
     if op == Op::Function(Function::Tanh) { 1.0 - 2.0 / (1.0 + f_exp(2.0 * a)) } else { slope::value(op, a, b) }
 }
