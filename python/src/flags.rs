@@ -92,6 +92,7 @@ impl<'py> Flags<'py> {
         question.task = self.take("task")?;
         question.samples = self.parse("samples")?;
         question.words = self.take("words")?;
+        question.labels = self.take("labels")?;
         question.signal = self.signal()?;
         question.repeat = self.is_set("repeat")?;
         question.columns = self.list("columns")?;

@@ -36,6 +36,7 @@ impl Model {
         name: &str,
         keys: Keys,
         params: Vec<(String, String)>,
+        ranges: Pairs<[String; 2]>,
         weights: Vec<(String, Floats<'_>)>,
     ) -> PyResult<Self> {
         let Keys(texts, lists, numbers, tables) = keys;
@@ -54,6 +55,9 @@ impl Model {
         }
         for (name, number) in params {
             builder = builder.param(&name, number);
+        }
+        for (name, [low, high]) in ranges {
+            builder = builder.range(&name, low, high);
         }
         for (name, floats) in weights {
             builder = builder.weight(&name, floats.to_array()?);

@@ -24,6 +24,7 @@ def sweep(
     equations: str | None = None,
     task: str | None = None,
     words: Path | None = None,
+    labels: Path | None = None,
     signal: Signal | None = None,
     repeat: bool = False,
     columns: Columns | None = None,
@@ -59,6 +60,7 @@ def sweep(
         equations: A bare recurrence, in place of a model.
         task: A built-in task, a task file, a pattern such as `"a^n b^n"`, or `"all:MACHINE"`.
         words: A CSV of labelled words, in place of a task.
+        labels: A file with one label on each line. `words` then has one word on each line.
         signal: An array or tensor with a row for each step, a dict of them by input, a file, or `"noise:STEPS"`.
             For several recordings: a list of those, a folder, or an array of `[recordings, steps, inputs]`.
         repeat: Loop the signal, up to `max`.
@@ -180,6 +182,7 @@ def explain(
     equations: str | None = None,
     task: str | None = None,
     words: Path | None = None,
+    labels: Path | None = None,
     signal: Signal | None = None,
     repeat: bool = False,
     columns: Columns | None = None,
@@ -226,6 +229,7 @@ def minimize(
     equations: str | None = None,
     task: str | None = None,
     words: Path | None = None,
+    labels: Path | None = None,
     signal: Signal | None = None,
     repeat: bool = False,
     columns: Columns | None = None,

@@ -46,6 +46,7 @@ class Model:
         *,
         weights: Mapping[str, object] | None = None,
         params: Mapping[str, float | str] | None = None,
+        ranges: Mapping[str, tuple[float, float]] | None = None,
         name: str | None = None,
         **keys: str | float | Sequence[str] | Mapping[str, object] | None,
     ) -> Self:
@@ -55,11 +56,12 @@ class Model:
             equations: Such as `"state h; h = W @ h + x"`. The key `cell` may take their place.
             weights: An array, a tensor or a number for each name. They are copied, and not rounded.
             params: Named numbers, which `set=` can vary.
+            ranges: The least and the greatest value of an input or a param, such as `{"g": (-math.inf, 0)}`.
             name: What rows call the model.
             keys: Any others, such as `inputs=2`, `inputs={"q": 8}`, `alphabet=["a", "b"]` or `readout="h"`.
         """
         given = {key: value for key, value in {"equations": equations, **keys}.items() if value is not None}
-        if equations is not None and len(given) == 1 and not (weights or params or name):
+        if equations is not None and len(given) == 1 and not (weights or params or ranges or name):
             return cls._of(_tarpit.Model.recurrence(equations))
         if not isinstance(weights, Mapping | None):
             raise Error(
@@ -76,8 +78,9 @@ class Model:
             else:
                 numbers.append((key, text(value, key)))
         values = [(key, text(value, key)) for key, value in (params or {}).items()]
+        ends = [(key, [text(low, key), text(high, key)]) for key, (low, high) in (ranges or {}).items()]
         arrays = [(key, floats(value, f"the weight `{key}`")) for key, value in (weights or {}).items()]
-        return cls._of(_tarpit.Model.build(name or "model", (strings, lists, numbers, tables), values, arrays))
+        return cls._of(_tarpit.Model.build(name or "model", (strings, lists, numbers, tables), values, ends, arrays))
 
     @property
     def name(self) -> str:

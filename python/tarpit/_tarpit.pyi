@@ -34,6 +34,7 @@ class Model:
             Sequence[tuple[str, Sequence[tuple[str, str]]]],
         ],
         params: Sequence[tuple[str, str]],
+        ranges: Sequence[tuple[str, Sequence[str]]],
         weights: Sequence[tuple[str, Floats]],
     ) -> Model: ...
     def in_runtime(self, runtime: str, reporter: Reporter) -> Model: ...

@@ -144,6 +144,7 @@ def test_a_dict_gives_each_input_its_array(tmp_path):
     rng = np.random.default_rng(0)
     widths = {"q": 4, "k": 4, "v": 3, "g": 1, "beta": 1}
     arrays = {name: rng.uniform(-1, 1, (20, width)) for name, width in widths.items()}
+    arrays |= {"g": -abs(arrays["g"]), "beta": abs(arrays["beta"])}
     np.savez(tmp_path / "saved.npz", **arrays)
     rows = tarpit.sweep("deltanet", "fp32+store=bf16", signal=arrays, tolerance="40dB")
     saved = tarpit.sweep("deltanet", "fp32+store=bf16", signal=tmp_path / "saved.npz", tolerance="40dB")
@@ -152,6 +153,26 @@ def test_a_dict_gives_each_input_its_array(tmp_path):
     assert tarpit.check(rows, signal=arrays).empty
     with pytest.raises(tarpit.Error, match="beta"):
         tarpit.sweep("deltanet", "bf16", signal={name: arrays[name] for name in "qkvg"})
+
+
+def test_a_dict_brings_its_params_and_keeps_to_the_ranges():
+    keys = {"inputs": 1, "params": {"a": 0.5}, "layer_params": ["a"], "ranges": {"x": (0, np.inf)}}
+    model = tarpit.Model.from_equations("state s; s = a * s + x", **keys)
+    signal = {"x": [4, 0], "a": 0.25}
+    assert tarpit.trace(model, "fp32", signal=signal)["s"].tolist() == [4, 1]
+    assert tarpit.sweep(model, "fp32", signal=signal).params.tolist() == ["a=0.25"]
+    with pytest.raises(tarpit.Error, match="noise alone"):
+        tarpit.sweep(model, "fp32", signal=[4, 0])
+    with pytest.raises(tarpit.Error, match="step 2: `x` is -1"):
+        tarpit.sweep(model, "fp32", signal=signal | {"x": [4, -1]})
+
+
+def test_words_take_their_labels_from_another_file(tmp_path):
+    (tmp_path / "words").write_text("1 1\n0 1 0\n")
+    (tmp_path / "labels").write_text("1\n1\n")
+    rows = tarpit.sweep("signed-parity", "fp32", words=tmp_path / "words", labels=tmp_path / "labels")
+    assert rows.first_failure.tolist() == [3]
+    assert tarpit.check(rows).empty
 
 
 def test_a_float_too_large_to_name_a_size_is_refused():

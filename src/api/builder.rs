@@ -22,13 +22,14 @@ pub struct ModelBuilder {
     name: String,
     keys: Vec<(String, Entry)>,
     params: Vec<(String, Entry)>,
+    ranges: Vec<(String, [String; 2])>,
     weights: Vec<(String, Array)>,
 }
 
 impl ModelBuilder {
     /// Rows will have `name` in their column `model`.
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), keys: Vec::new(), params: Vec::new(), weights: Vec::new() }
+        Self { name: name.to_owned(), keys: Vec::new(), params: Vec::new(), ranges: Vec::new(), weights: Vec::new() }
     }
 
     /// Sets a key whose value is text, such as `equations`, `cell`, `readout` or `task`.
@@ -59,6 +60,12 @@ impl ModelBuilder {
         };
         let entries = entries.iter().map(|(name, value)| (name.as_ref().to_owned(), entry(value.as_ref())));
         self.keys.push((key.to_owned(), Entry::Table(entries.collect())));
+        self
+    }
+
+    /// Adds to `ranges` the least and the greatest value of an input or a param. Either may be infinite.
+    pub fn range(mut self, name: &str, low: impl ToString, high: impl ToString) -> Self {
+        self.ranges.push((name.to_owned(), [low.to_string(), high.to_string()]));
         self
     }
 
@@ -118,6 +125,15 @@ impl ModelBuilder {
         }
         for (name, number) in &self.params {
             file.set(name, number.clone());
+        }
+        if !self.ranges.is_empty() {
+            file.table("ranges");
+        }
+        for (name, ends) in &self.ranges {
+            for end in ends.iter().filter(|end| !matches!(end.as_str(), "inf" | "-inf")) {
+                literal::parse(end).map_err(|error| error.within(format!("the range of `{name}`")))?;
+            }
+            file.set(name, Entry::number(format!("[{}]", ends.join(", "))));
         }
         Ok(file.into_text())
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::base::builtin::{MACHINES, MODELS, RUNTIMES, TASKS};
+use crate::base::builtin::{BUILT_IN, MACHINES, MODELS, RUNTIMES, TASKS};
 use crate::base::error::{Result, bail};
 use crate::base::text::suggest;
 use crate::make::runtime::Runtime;
@@ -153,7 +153,7 @@ fn grammar_row(name: &str, meaning: &str) -> Row {
 }
 
 fn model_row(name: &str) -> Result<Row> {
-    let Model(model) = Model::open(name)?;
+    let Model(model) = Model::open(&format!("{BUILT_IN}{name}"))?;
     let task = model.task.as_ref().map(Datum::text).into();
     let data = vec![Datum::text(name), task, Datum::text(&model.params), Datum::text(&model.description)];
     Ok(Row::new(rows::MODELS, data))
@@ -161,13 +161,13 @@ fn model_row(name: &str) -> Result<Row> {
 
 fn task_row(name: &str) -> Result<Row> {
     let list = |patterns: &[Pattern]| Datum::text(patterns.iter().map(|pattern| &pattern.text).join("; "));
-    let task = Language::open(name, None, Path::new(""))?;
+    let task = Language::open(&format!("{BUILT_IN}{name}"), None, Path::new(""))?;
     let (members, near_misses) = task.patterns.split_at(task.members);
     Ok(Row::new(rows::TASKS, vec![Datum::text(name), list(members), list(near_misses), Datum::text(&task.description)]))
 }
 
 fn machine_row(name: &str) -> Result<Row> {
-    let machine = Automaton::open(name, Path::new(""))?;
+    let machine = Automaton::open(&format!("{BUILT_IN}{name}"), Path::new(""))?;
     let data = vec![
         Datum::text(name),
         Datum::integer(machine.states.len()),
@@ -179,7 +179,7 @@ fn machine_row(name: &str) -> Result<Row> {
 }
 
 fn runtime_row(name: &str) -> Result<Row> {
-    let runtime = Runtime::open(name)?;
+    let runtime = Runtime::open(&format!("{BUILT_IN}{name}"))?;
     let cells = [name, &runtime.stages().join(" "), &runtime.checked, &runtime.matched, &runtime.description];
     Ok(Row::new(rows::RUNTIMES, cells.map(Datum::text).into()))
 }

@@ -13,7 +13,7 @@ use crate::exec::Engine;
 use crate::model::Model;
 use crate::number::Precision;
 use crate::search::{Against, Criterion, Grid, Level, Limits, Options, Search, Searches, Size, Tolerance};
-use crate::task::{SignalSource, WORDS};
+use crate::task::{LABELS, SignalSource, WORDS};
 
 /// What `sweep`, `explain` and `minimize` ask, but for the precision. Each field is the flag of its name.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +27,8 @@ pub struct Question {
     pub samples: Option<Size>,
     /// A CSV of labelled words, in place of a task.
     pub words: Option<String>,
+    /// A file with the label of each of `words`, which then has one word on each line.
+    pub labels: Option<String>,
     /// A signal, in place of a task.
     pub signal: Option<SignalSource>,
     /// Whether the signal loops, up to `max`.
@@ -74,8 +76,12 @@ impl Question {
         if self.models.is_empty() {
             bail!("no model is given; name one, such as `lstm-counter`");
         }
+        if self.labels.is_some() && self.words.is_none() {
+            bail!("`--labels` is for a list of words; give one with `--words`");
+        }
         let options = self.options();
-        let task = self.task.clone().or(self.words.as_ref().map(|file| format!("{WORDS}{file}")));
+        let labels = self.labels.as_ref().map(|file| format!("{LABELS}{file}")).unwrap_or_default();
+        let task = self.task.clone().or(self.words.as_ref().map(|file| format!("{WORDS}{file}{labels}")));
         // A signal is opened once for all models, since it may be a pipe.
         let signal = self.signal.clone().or(task.as_deref().and_then(SignalSource::of_task));
         let signal = signal.map(|signal| signal.open(&options.columns, monitor)).transpose()?;
@@ -98,14 +104,19 @@ impl Question {
             let mut base = match (signal, &task) {
                 (Some(signal), _) => base.with_task(signal)?,
                 (None, Some(task)) => base.task(task)?,
-                (None, None) => base,
+                (None, None) => base.with_own_task()?,
             };
             if let Some(against) = &self.against {
                 let warnings;
-                (base, warnings) = base.with_own_task()?.with_against(against, Path::new(""))?;
+                (base, warnings) = base.with_against(against, Path::new(""))?;
                 warnings.iter().for_each(|warning| monitor.warning(warning));
             }
-            searches.push((base.checked()?, combinations(model, &settings)?));
+            let mut params = combinations(model, &settings)?;
+            if let Some(signal) = base.the_task().signal() {
+                params = params.iter().map(|params| model.params_on(params, signal)).try_collect()?;
+            }
+            base.params = params[0].clone();
+            searches.push((base.checked()?, params));
         }
         Grid::new(searches, precisions, &self.seed.0)
     }

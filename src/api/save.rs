@@ -43,13 +43,15 @@ impl Model {
 
     /// How a model file at `path` names the default task, if that is a file.
     fn task_from(&self, path: &Path) -> Result<Option<String>> {
-        let (kind, name) = Task::split(self.0.task.as_deref().unwrap_or_default());
+        let task = self.0.task.as_deref().unwrap_or_default();
+        let (kind, name) = Task::split(task);
         let shelf = if matches!(kind, ALL | RANDOM) { MACHINES } else { TASKS };
-        if shelf.get(name).is_some() || !Path::new(name).is_file() {
+        let files: Vec<&Path> = Task::paths(task).into_iter().map(Path::new).collect();
+        if shelf.get(name).is_some() || !files[0].is_file() {
             return Ok(None);
         }
-        let output = ModelOutput::claim(Some(path), [Path::new(name)])?;
-        Ok(Some(format!("{kind}{}", output.refer_to(Path::new(name)))))
+        let output = ModelOutput::claim(Some(path), files.iter().copied())?;
+        Ok(Some(Task::with_paths(task, files.iter().map(|file| output.refer_to(file)))))
     }
 
     fn safetensors(&self) -> Result<Vec<u8>> {

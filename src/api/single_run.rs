@@ -65,7 +65,10 @@ impl RunFlags<'_> {
         let model = model.reading(signal.is_some() || (!self.has_input() && model.0.graph.halt.is_none()))?;
         let word_name = self.random_word(&model).map(str::to_owned);
         let (word, steps) = self.input(&model, signal)?;
-        let params = self.params(&model)?;
+        let mut params = self.params(&model)?;
+        if let Some(signal) = task.as_deref().and_then(Task::signal) {
+            params = model.params_for(&params, signal, 0)?;
+        }
         let watched = self.watched(&model);
         model.0.graph.admit_watched(watched.iter().map(String::as_str))?;
         Ok(SingleRun { model, params, steps, watched, task, word, word_name, command: self.command, seed: self.seed })

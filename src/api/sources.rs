@@ -64,7 +64,7 @@ impl ModelSource {
 }
 
 impl SignalSource {
-    /// Warns of what may have been misread.
+    /// Warns of what a folder has that was left out.
     pub(super) fn open(&self, columns: &[String], monitor: &mut dyn Monitor) -> Result<OpenSignal> {
         let signal = OpenSignal::new(self, Path::new(""), Choices::of_columns(columns))?;
         signal.warnings().iter().for_each(|warning| monitor.warning(warning));

@@ -19,7 +19,7 @@ const MAX_BATCH: usize = 4096;
 pub struct Train {
     /// A built-in cell, or a file of equations in which every unassigned name is a weight.
     pub cell: String,
-    /// A built-in task, a task file, a pattern, `all:MACHINE` or `words:FILE`.
+    /// A built-in task, a task file, a pattern, `all:MACHINE`, `words:FILE` or `words:FILE labels:FILE`.
     pub task: String,
     /// How many units.
     pub hidden: u16,
@@ -76,7 +76,7 @@ impl Train {
         let corpus = Corpus::open(&self.task, self.max)?;
         let mut trainer = Trainer::new(&equations, &corpus, &settings)?;
         corpus.warning.iter().for_each(|warning| monitor.warning(warning));
-        let inputs = corpus.file.as_deref().into_iter().chain([Path::new(&self.cell)]);
+        let inputs = corpus.files.iter().map(PathBuf::as_path).chain([Path::new(&self.cell)]);
         let beside = self.weights_file.then(|| self.output.as_deref().unwrap_or(Path::new("-")));
         let beside = beside.map(|path| ModelWithWeights::at(path, Path::new(&self.cell))).transpose()?;
         let output = ModelOutput::claim(self.output.as_deref(), inputs.clone())?;
@@ -98,8 +98,8 @@ impl Train {
         })?;
         log.map_or(Ok(()), CsvFile::finish)?;
 
-        let in_file = |file: &PathBuf| format!("{}{}", Task::split(&self.task).0, output.refer_to(file));
-        let task = corpus.file.as_ref().map_or(self.task.clone(), in_file);
+        let paths = corpus.files.iter().map(|file| output.refer_to(file));
+        let task = if corpus.files.is_empty() { self.task.clone() } else { Task::with_paths(&self.task, paths) };
         let weights_name = beside.as_ref().map(|files| files.weights_name.as_str());
         let text = trainer.file(&self.description(&task, last), &task, weights_name);
         match beside {

@@ -1,10 +1,15 @@
 //! The files of `data/`, embedded in the binary.
 
+use std::path::Path;
+
 use include_dir::{Dir, include_dir};
 
-use crate::base::error::Place;
+use crate::base::error::{Place, Result, bail};
 
 static DATA: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/data");
+
+/// Before a name, says that it is the built-in one, whatever files there are.
+pub const BUILT_IN: &str = "built-in:";
 
 /// A folder of `data/`, whose files are known by their stems.
 #[derive(Clone, Copy)]
@@ -14,7 +19,7 @@ pub struct Shelf {
 }
 
 pub const CELLS: Shelf = Shelf { folder: "cells", suffix: ".cell" };
-/// The `[formats]` and `reference_equations` that come with a cell, if any do.
+/// The `[formats]`, `[ranges]` and `reference_equations` that come with a cell, if any do.
 pub const CELL_KEYS: Shelf = Shelf { folder: "cells", suffix: ".toml" };
 pub const LAYERS: Shelf = Shelf { folder: "layers", suffix: ".toml" };
 pub const RUNTIMES: Shelf = Shelf { folder: "runtimes", suffix: ".toml" };
@@ -25,7 +30,8 @@ pub const TASKS: Shelf = Shelf { folder: "tasks", suffix: ".toml" };
 
 /// A file by its path within `data/`.
 pub fn file(path: &str) -> Option<&'static str> {
-    DATA.get_file(path)?.contents_utf8()
+    // As paths, `models/./NAME` would equal `models/NAME`.
+    DATA.get_file(path).filter(|file| file.path().as_os_str() == path)?.contents_utf8()
 }
 
 impl Shelf {
@@ -39,11 +45,26 @@ impl Shelf {
 
     /// The file beside that of `name` that has another suffix.
     pub fn beside(self, name: &str, suffix: &str) -> Option<&'static [u8]> {
+        let name = name.strip_prefix(BUILT_IN).unwrap_or(name);
         Some(DATA.get_file(format!("{}/{name}{suffix}", self.folder))?.contents())
     }
 
+    /// As [`Self::get`], for a name that could also be a path from `folder`. One that is both is refused.
+    pub fn find(self, name: &str, folder: &Path) -> Result<Option<Place>> {
+        let (found, path) = (self.get(name), folder.join(name));
+        if found.is_some() && path.is_file() {
+            bail!(
+                "`{name}` is one of the built-in {}, and there is also a file `{}`; \
+                 write `./{name}` for the file, or `{BUILT_IN}{name}`",
+                self.folder,
+                path.display()
+            );
+        }
+        Ok(found)
+    }
+
     pub fn get(self, name: &str) -> Option<Place> {
-        let name = format!("{name}{}", self.suffix);
+        let name = format!("{}{}", name.strip_prefix(BUILT_IN).unwrap_or(name), self.suffix);
         Some(Place::new(format!("built-in {name}"), file(&format!("{}/{name}", self.folder))?))
     }
 }

@@ -28,6 +28,10 @@ pub struct QuestionFlags {
     #[arg(long, value_name = "FILE", group = "input")]
     words: Option<String>,
 
+    /// The labels of --words, one on each line; that file then has one word on each line
+    #[arg(long, value_name = "FILE")]
+    labels: Option<String>,
+
     #[command(flatten)]
     signal: SignalFlags,
 
@@ -106,6 +110,7 @@ impl QuestionFlags {
         question.task = self.task;
         question.samples = self.samples;
         question.words = self.words;
+        question.labels = self.labels;
         question.signal = SignalSource::of_names(&self.signal.signal);
         question.repeat = self.signal.repeat;
         question.columns = self.signal.columns;

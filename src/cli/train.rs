@@ -28,6 +28,10 @@ pub struct TrainFlags {
     #[arg(long, value_name = "FILE", conflicts_with = "task")]
     words: Option<String>,
 
+    /// The labels of --words, one on each line; that file then has one word on each line
+    #[arg(long, value_name = "FILE", requires = "words", conflicts_with = "task")]
+    labels: Option<String>,
+
     /// How many units
     #[arg(long, value_name = "N", default_value_t = Train::default().hidden)]
     hidden: u16,
@@ -81,7 +85,8 @@ impl TrainFlags {
     pub fn run(self) -> Result<(), Error> {
         let mut train = Train::default();
         train.cell = self.cell;
-        train.task = self.task.or(self.words.map(|file| format!("words:{file}"))).unwrap_or_default();
+        let labels = self.labels.map(|file| format!(" labels:{file}")).unwrap_or_default();
+        train.task = self.task.or(self.words.map(|file| format!("words:{file}{labels}"))).unwrap_or_default();
         train.final_rate = self.final_rate;
         train.batch = self.batch;
         train.grow = self.grow;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::equations::Equations;
 use super::inputs::Inputs;
 use super::params::Params;
+use super::ranges::Ranges;
 use super::tensors;
 use super::weights::Weights;
 use crate::base::alphabet::Alphabet;
@@ -42,6 +43,9 @@ pub(crate) struct Definition {
     /// The formats in which it stands for a runtime, if that is not all. A `*` ends the start of a name.
     pub checked_in: Vec<String>,
     pub params: Params,
+    /// The params that belong to the user's layer, and so have a default on noise alone.
+    pub(super) layer_params: Vec<String>,
+    pub(super) ranges: Ranges,
     /// The default task.
     pub task: Option<String>,
     /// The files it was read from.
@@ -111,6 +115,7 @@ impl Definition {
 
     /// The exact weights for these params.
     pub fn constants(&self, params: &Params) -> Result<Constants> {
+        self.ranges.admit(params)?;
         let (values, mut allowance) = (params.values(), Allowance::default());
         let constants =
             self.weights.evaluate(&values).map(|weights| Constants { params: values, weights }).and_then(|constants| {

@@ -8,7 +8,9 @@ use super::equations::{Equations, parse_equations};
 use super::inputs::Inputs;
 use super::params::Params;
 use super::pins;
+use super::ranges::Ranges;
 use super::tensors::Tensor;
+use super::unused::refuse_misspelt_starts;
 use super::weights::{Store, Weights};
 use crate::base::alphabet::{Alphabet, END};
 use crate::base::builtin::{CELL_KEYS, CELLS, MACHINES, TASKS};
@@ -38,6 +40,8 @@ pub const KEYS: &[&str] = &[
     "formats",
     "reference_equations",
     "checked_in",
+    "ranges",
+    "layer_params",
 ];
 
 pub fn read(name: &str, file: &Place, path: Option<&Path>) -> Result<Model> {
@@ -54,7 +58,7 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
     let document = Document::parse(file, KEYS)?;
     let root = document.root();
     let folder = path.map(|path| path.parent().unwrap_or(Path::new("")));
-    for table in ["params", "weights", "formats"].into_iter().filter_map(|key| root.get(key)) {
+    for table in ["params", "weights", "formats", "ranges"].into_iter().filter_map(|key| root.get(key)) {
         refuse_stray_keys(&table)?;
     }
 
@@ -103,7 +107,12 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
     for table in of_cell("formats").into_iter().chain(root.get("formats")) {
         pins = pins::read(&table, &graph, pins)?;
     }
+    refuse_misspelt_starts(&graph, &equations, &weights, &params).map_err(|error| error.within(format!("`{name}`")))?;
     let unused = weights.keep_only(graph.constants())?;
+    // The equations of a cell are not in view, so it may well lack a term that the user counts on.
+    if let Some((weight, cell)) = unused.first().zip(root.get("cell")) {
+        bail!(at cell.place(), "this cell has no weight `{weight}`; remove it, or write `equations` that use it");
+    }
 
     let definition = Definition {
         name: name.to_owned(),
@@ -111,13 +120,15 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
         description: document.description()?,
         predictor: predictor(&root, &alphabet, graph.outputs())?,
         classes: classes(&root, &alphabet, graph.outputs())?,
-        task: root.get("task").map(|field| field.string().map(|task| default_task(task, folder))).transpose()?,
+        task: root.get("task").map(|field| default_task(field.string()?, folder)).transpose()?,
         files: path.map(Path::to_owned).into_iter().chain(weights.file.clone()).collect(),
         digest: super::digest::of_file(&root, &weights),
         warnings: unused
             .iter()
             .map(|weight| format!("`{name}`: no equation uses the weight `{weight}`; check its name"))
             .collect(),
+        layer_params: root.get("layer_params").map_or(Ok(Vec::new()), |field| layer_params(&field, &params))?,
+        ranges: Ranges::read(root.get("ranges"), of_cell("ranges"), &inputs, &params)?,
         alphabet,
         graph,
         params,
@@ -142,6 +153,16 @@ fn refuse_stray_keys(table: &Field<'_>) -> Result<()> {
     Ok(())
 }
 
+fn layer_params(field: &Field<'_>, params: &Params) -> Result<Vec<String>> {
+    for item in field.items()? {
+        let name = item.string()?;
+        if !params.names().any(|known| known == name) {
+            bail!(at item.place(), "`{name}` is not among the `params`; {}", suggest(name, params.names()));
+        }
+    }
+    field.strings()
+}
+
 fn one_of<'a>(root: &Field<'a>, [first, second]: [&str; 2], example: &str) -> Result<Field<'a>> {
     match (root.get(first), root.get(second)) {
         (Some(field), None) | (None, Some(field)) => Ok(field),
@@ -164,12 +185,15 @@ fn equations(root: &Field<'_>) -> Result<Cell> {
 }
 
 /// A task file is named relative to the model file.
-fn default_task(task: &str, folder: Option<&Path>) -> String {
-    let Some(folder) = folder else { return task.to_owned() };
-    let (kind, name) = Task::split(task);
-    let (path, shelf) = (folder.join(name), if matches!(kind, ALL | RANDOM) { MACHINES } else { TASKS });
-    let is_file = shelf.get(name).is_none() && (name.ends_with(".toml") || path.is_file());
-    if is_file { format!("{kind}{}", path.display()) } else { task.to_owned() }
+fn default_task(task: &str, folder: Option<&Path>) -> Result<String> {
+    let Some(folder) = folder else { return Ok(task.to_owned()) };
+    let ((kind, name), paths) = (Task::split(task), Task::paths(task));
+    let shelf = if matches!(kind, ALL | RANDOM) { MACHINES } else { TASKS };
+    let is_built_in = matches!(kind, "" | ALL | RANDOM) && shelf.find(name, folder)?.is_some();
+    if is_built_in || !name.ends_with(".toml") && !folder.join(paths[0]).is_file() {
+        return Ok(task.to_owned());
+    }
+    Ok(Task::with_paths(task, paths.iter().map(|path| folder.join(path).display().to_string())))
 }
 
 fn classes(root: &Field<'_>, alphabet: &Alphabet, outputs: Option<usize>) -> Result<Option<Vec<String>>> {

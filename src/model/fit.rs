@@ -10,20 +10,41 @@ use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
 use crate::cell::INPUT;
 use crate::task::open_signal::OpenSignal;
-use crate::task::{Recording, Request, Requested, Signal, Task};
+use crate::task::{Bound, Recording, Request, Requested, Signal, Task};
 
 impl Model {
-    /// The task of reading `signal`, which for an archive is to read the arrays that the inputs name.
+    /// The task of reading `signal`: the arrays or columns that the inputs name, within their ranges.
     pub(crate) fn task_on(&self, signal: &OpenSignal) -> Result<Arc<Task>> {
-        let inputs = &self.0.inputs;
-        if is_plain(inputs) {
-            return signal.task(&Request::Plain);
-        }
+        let named = if is_plain(&self.0.inputs) { &[][..] } else { &self.0.inputs.0 };
         let requested = |input: &NamedInput| Requested {
             name: input.name.clone(),
-            is_scalar: input.width == 1 && input.size.is_none(),
+            width: input.width,
+            is_sized: input.size.is_some(),
         };
-        signal.task(&Request::Named(inputs.0.iter().map(requested).collect()))
+        let params = self.0.params.names().map(str::to_owned).collect_vec();
+        let request = if named.is_empty() && params.is_empty() {
+            Request::Plain
+        } else {
+            Request::Model { inputs: named.iter().map(requested).collect(), params }
+        };
+        let task = signal.task(&request)?;
+        if self.bounds().is_empty() {
+            return Ok(task);
+        }
+        let fitted = self.fitted(task.signal().expect("it was read as a signal"))?;
+        signal.bounded_task(&request, &fitted.bounds())
+    }
+
+    fn bounds(&self) -> Vec<Bound> {
+        self.0.ranges.bounds(&self.0.inputs)
+    }
+
+    /// As [`Self::fitted`], to a signal that was read for another model. Its own params become those of the signal.
+    pub(crate) fn fitted_beside(&self, signal: &Signal) -> Result<Self> {
+        let mut model = self.fitted(signal)?;
+        signal.admit_bounds(&model.bounds())?;
+        Arc::make_mut(&mut model.0).params = self.params_on(&self.0.params, signal)?;
+        Ok(model)
     }
 
     /// The same model, fed `signal`, and with its sizes taken from that.

@@ -9,7 +9,10 @@ mod inputs;
 mod open;
 mod params;
 mod pins;
+mod ranges;
+mod recorded;
 pub mod tensors;
+mod unused;
 mod weights;
 
 pub use definition::Model;

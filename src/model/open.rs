@@ -7,6 +7,7 @@ use super::definition::{Definition, Model};
 use super::equations::{Equations, parse_equations};
 use super::inputs::Inputs;
 use super::params::Params;
+use super::ranges::Ranges;
 use super::weights::Weights;
 use super::{digest, file, tensors};
 use crate::base::alphabet::Alphabet;
@@ -23,16 +24,11 @@ impl Model {
 
     /// As [`Self::open`], with a relative path starting at `folder`.
     pub(crate) fn open_in(name: &str, folder: &Path) -> Result<Self> {
-        if let Some(file) = MODELS.get(name) {
-            let mut model = match MODELS.beside(name, ".safetensors") {
-                Some(weights) => file::read_with_tensors(name, &file, tensors::unpack(weights)?)?,
-                None => file::read(name, &file, None)?,
+        if let Some(file) = MODELS.find(name, folder)? {
+            return match MODELS.beside(name, ".safetensors") {
+                Some(weights) => file::read_with_tensors(name, &file, tensors::unpack(weights)?),
+                None => file::read(name, &file, None),
             };
-            if folder.join(name).is_file() {
-                let warning = format!("`{name}` is taken as the built-in model; write `./{name}` for the file");
-                std::sync::Arc::make_mut(&mut model.0).warnings.push(warning);
-            }
-            return Ok(model);
         }
         let path = folder.join(name);
         if !path.exists() && !name.contains(['/', '.']) {
@@ -89,6 +85,8 @@ impl Model {
             pins: Pins::default(),
             checked_in: Vec::new(),
             params: Params::default(),
+            layer_params: Vec::new(),
+            ranges: Ranges::default(),
             task: Some("a^n".to_owned()),
             files: Vec::new(),
             digest: digest::of_equations(equations),

@@ -144,7 +144,7 @@ impl Sources<'_> {
         if let Some(signal) = signal {
             return model.task_on(&signal).map(|task| (model, task));
         }
-        let folder = self.base(Task::split(&task).1).to_owned();
+        let folder = self.base(Task::paths(&task)[0]).to_owned();
         let opened = match self.tasks.entry((task.clone(), name)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(Arc::new(Task::open(&task, model.0.symbols()?, &folder)?)),

@@ -127,7 +127,7 @@ impl Search {
             bail!("`--against` compares the steps of a signal; add a `--signal`");
         };
         let open = || match against.open(self.watched()[0], folder)? {
-            (Yardstick::Model(other), warnings) => Ok((Yardstick::Model(other.fitted(signal)?), warnings)),
+            (Yardstick::Model(other), warnings) => Ok((Yardstick::Model(other.fitted_beside(signal)?), warnings)),
             recorded => Ok(recorded),
         };
         let (yardstick, warnings) = open().map_err(|error: Error| error.within("`--against`"))?;
@@ -192,6 +192,9 @@ impl Search {
     /// Fills in the defaults, and refuses flags that do not fit the model or the task.
     pub(super) fn with_defaults(mut self) -> Result<Self> {
         self = self.with_own_task()?;
+        if let Some(signal) = self.the_task().signal() {
+            self.params = self.model.params_on(&self.params, signal)?;
+        }
         if self.criterion == Criterion::Drift {
             self.options.tolerance.get_or_insert_default();
         }

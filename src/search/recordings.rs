@@ -133,6 +133,7 @@ impl Search {
         }
         for index in 0..signal.count() {
             let (input, output) = (signal.recording(index), recorded.recording(index));
+            input.admit_rate(output).map_err(|error| error.within("`--against`"))?;
             let (name, columns, needed) = (output.name(), output.columns.len(), self.whole_steps_of(index));
             if columns != width {
                 let way_out = match output.steps == width as u64 {

@@ -27,7 +27,7 @@ const KEYS: [&str; 4] = ["alphabet", "members", "near_misses", "determined_from"
 impl Language {
     /// Opens a built-in task, a file or a pattern. Without a model's alphabet, it has its own.
     pub fn open(name: &str, model: Option<&Alphabet>, folder: &Path) -> Result<Self> {
-        if let Some(file) = TASKS.get(name) {
+        if let Some(file) = TASKS.find(name, folder)? {
             return Self::read(&file, model);
         }
         let path = folder.join(name);

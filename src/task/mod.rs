@@ -4,6 +4,7 @@ pub mod automaton;
 mod digest;
 mod language;
 mod list;
+mod list_file;
 pub mod open_signal;
 mod pattern;
 mod prefix;
@@ -18,8 +19,8 @@ use automaton::Automaton;
 pub use language::Language;
 pub use list::{Listed, WordList};
 pub use pattern::{Block, MAX_COUNT, Pattern};
-pub use prefix::{ALL, ARRAY, RANDOM, SIGNAL, WORDS};
-pub use signal::{Choices, Recording, Request, Requested, Samples, Signal};
+pub use prefix::{ALL, ARRAY, LABELS, RANDOM, SIGNAL, WORDS};
+pub use signal::{Bound, Choices, Range, Recording, Request, Requested, Samples, Signal};
 pub use signal_source::SignalSource;
 pub use word::Word;
 
@@ -56,9 +57,10 @@ impl Task {
 
     /// Opens a task for a model that reads `alphabet`. A relative path starts at `folder`.
     pub fn open(name: &str, alphabet: &Alphabet, folder: &Path) -> Result<Self> {
-        if let Some(path) = name.strip_prefix(WORDS).map(|path| folder.join(path)) {
-            let list = WordList::read(&path, alphabet)?;
-            return Ok(Self::new(name, Some(path), Kind::Words(list)));
+        if name.starts_with(WORDS) {
+            let files: Vec<PathBuf> = Self::paths(name).into_iter().map(|path| folder.join(path)).collect();
+            let list = WordList::read(&files, alphabet)?;
+            return Ok(Self::new(name, files, Kind::Words(list)));
         }
         let (kind @ (ALL | RANDOM), machine) = Self::split(name) else {
             let language = Language::open(name, Some(alphabet), folder)?;
@@ -80,6 +82,19 @@ impl Task {
     /// A task's name as its kind, and the rest, which may be a path.
     pub fn split(name: &str) -> (&str, &str) {
         name.split_at([ALL, RANDOM, WORDS, SIGNAL].into_iter().find(|kind| name.starts_with(kind)).map_or(0, str::len))
+    }
+
+    /// What in a task's name may be paths. Only a list of words can have two: its own, and that of its labels.
+    pub fn paths(name: &str) -> Vec<&str> {
+        match Self::split(name) {
+            (WORDS, files) => files.splitn(2, LABELS).collect(),
+            (_, rest) => vec![rest],
+        }
+    }
+
+    /// A task's name with others in place of its [`Self::paths`].
+    pub fn with_paths(name: &str, paths: impl IntoIterator<Item = String>) -> String {
+        format!("{}{}", Self::split(name).0, paths.into_iter().collect::<Vec<_>>().join(LABELS))
     }
 
     /// The size from which a search starts by default.

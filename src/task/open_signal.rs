@@ -4,10 +4,12 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::prefix::ARRAY;
-use super::signal::{Archive, Choices, Opened, Part, Recording, Request, Signal};
+use super::signal::{Archive, Bound, Choices, Opened, Part, Request, Signal};
 use super::signal_source::SignalSource;
 use super::{Kind, Task};
 use crate::base::error::{Result, bail};
+
+type Asked = (Request, Vec<Bound>);
 
 pub struct OpenSignal {
     /// That of its tasks.
@@ -15,7 +17,7 @@ pub struct OpenSignal {
     opened: Opened,
     choices: Choices,
     /// Each that has been read.
-    tasks: Mutex<Vec<(Request, Arc<Task>)>>,
+    tasks: Mutex<Vec<(Asked, Arc<Task>)>>,
 }
 
 impl OpenSignal {
@@ -42,26 +44,35 @@ impl OpenSignal {
         Ok(Self { name: source.task_name(), opened, choices, tasks: Mutex::default() })
     }
 
-    /// What may have been misread.
+    /// What a folder has that was left out.
     pub fn warnings(&self) -> &[String] {
         &self.opened.warnings
     }
 
     /// The task of a model that makes this request.
     pub fn task(&self, request: &Request) -> Result<Arc<Task>> {
+        self.once((request.clone(), Vec::new()), || {
+            let recording = |(name, part): &(String, Part)| Ok((name.clone(), part.recording(request, &self.choices)?));
+            let recordings = self.opened.parts.iter().map(recording).collect::<Result<_>>()?;
+            Signal::new(recordings, !self.choices.columns.is_empty())
+        })
+    }
+
+    /// The same for a model that takes only samples within `bounds`.
+    pub fn bounded_task(&self, request: &Request, bounds: &[Bound]) -> Result<Arc<Task>> {
+        let task = self.task(request)?;
+        self.once((request.clone(), bounds.to_vec()), || {
+            task.signal().expect("it was read as a signal").bounded(bounds)
+        })
+    }
+
+    fn once(&self, asked: Asked, read: impl FnOnce() -> Result<Signal>) -> Result<Arc<Task>> {
         let mut tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, task)) = tasks.iter().find(|known| known.0 == *request) {
+        if let Some((_, task)) = tasks.iter().find(|known| known.0 == asked) {
             return Ok(task.clone());
         }
-        let recording = |(name, part): &(String, Part)| match part {
-            Part::Recording(recording) => Ok((name.clone(), recording.clone())),
-            Part::Archive(archive) => {
-                Ok((name.clone(), Recording::of_archive(archive, request, &self.choices)?.into()))
-            }
-        };
-        let signal = Signal::new(self.opened.parts.iter().map(recording).collect::<Result<_>>()?)?;
-        let task = Arc::new(Task::new(&self.name, self.opened.files.clone(), Kind::Signal(signal)));
-        tasks.push((request.clone(), task.clone()));
+        let task = Arc::new(Task::new(&self.name, self.opened.files.clone(), Kind::Signal(read()?)));
+        tasks.push((asked, task.clone()));
         Ok(task)
     }
 }

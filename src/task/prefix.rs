@@ -3,6 +3,8 @@
 pub const ALL: &str = "all:";
 pub const RANDOM: &str = "random:";
 pub const WORDS: &str = "words:";
+/// Within the name of a list of words, what comes before the file of its labels.
+pub const LABELS: &str = " labels:";
 pub const SIGNAL: &str = "signal:";
 /// Several signals, quoted as for a shell.
 pub const SIGNALS: &str = "signals:";

@@ -1,13 +1,17 @@
-"""Records what gfloat makes of blocks in the MX floats, and what ml_dtypes makes of numbers in e8m0.
+"""Records what gfloat and FlashInfer make of blocks in the MX floats, and what ml_dtypes makes of numbers in e8m0.
 
-Run it in this folder, with numpy, gfloat and ml_dtypes installed. Each number is written as the bits of its float32.
+Run it in this folder, with numpy, gfloat, ml_dtypes, torch and flashinfer-python 0.7.8 installed.
+Each number is written as the bits of its float32.
 """
 
+import ast
+from importlib.metadata import distribution
 from pathlib import Path
 
 import gfloat
 import ml_dtypes
 import numpy as np
+import torch
 from gfloat import formats
 from numpy.typing import NDArray
 
@@ -35,6 +39,17 @@ def blocks(rng: np.random.Generator) -> list[NDArray[np.float32]]:
     return [block.astype(np.float32) for block in made]
 
 
+def flashinfer(block: NDArray[np.float32]) -> NDArray[np.float32]:
+    """By the reference of its MXFP8 kernel. That one function is loaded alone, since the package needs CUDA."""
+    name = "_quantize_mxfp8_round_up_scale"
+    source = distribution("flashinfer-python").locate_file("flashinfer/trace/templates/quantize.py").read_text()
+    [function] = [node for node in ast.parse(source).body if getattr(node, "name", "") == name]
+    scope = {"torch": torch, "Tuple": tuple}
+    exec(ast.unparse(function), scope)
+    elements, scale = scope[name](torch.tensor(block)[None])
+    return (elements.float() * 2.0 ** (scale.item() - 127)).numpy()[0]
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
     lines = ["format,values,rounded"]
@@ -48,6 +63,9 @@ def main() -> None:
     rows.append(np.array([0.0, -0.0, -1e-40, -1, -3e38, np.inf, -np.inf, np.nan]))
     for row in rows:
         lines.append(f"e8m0,{bits(row)},{bits(row.astype(np.float32).astype(ml_dtypes.float8_e8m0fnu))}")
+    # FlashInfer flushes a block whose scale would be subnormal to 0.
+    for block in (block for _ in range(3) for block in blocks(rng) if abs(block).max() > 2.0**-117):
+        lines.append(f"e4m3fn/32/e8m0:rup,{bits(block)},{bits(flashinfer(block))}")
     Path("scaled.csv").write_text("\n".join(lines) + "\n")
 
 

@@ -89,3 +89,61 @@ fn noise_with_its_own_seed_ignores_that_of_the_run() {
     assert_ne!(trace("bf16:sr", "noise:20:7 --seed 1"), trace("bf16:sr", "noise:20:7 --seed 2"));
     shell.refused("tarpit sweep -e 'state s; s = x' -p bf16 --signal noise:20:0..3", &["seed of noise"]);
 }
+
+/// A safetensors file of doubles, each a number or a vector.
+fn tensors(arrays: &[(&str, &[f64])]) -> Vec<u8> {
+    let bytes: Vec<Vec<u8>> =
+        arrays.iter().map(|array| array.1.iter().flat_map(|x| x.to_le_bytes()).collect()).collect();
+    let views = arrays.iter().zip(&bytes).map(|((name, values), bytes)| {
+        let shape = if values.len() == 1 { vec![] } else { vec![values.len()] };
+        (*name, safetensors::tensor::TensorView::new(safetensors::Dtype::F64, shape, bytes).unwrap())
+    });
+    safetensors::serialize(views, None).unwrap()
+}
+
+#[test]
+fn a_recording_brings_its_own_params() {
+    let shell = Shell::new();
+    let model = "inputs = 1\nequations = 'state s; s = a * s + b * x'\nlayer_params = ['a']\n";
+    shell.write("m.toml", format!("{model}params = {{ a = 0.5, b = 1 }}\nranges = {{ a = [0, 1] }}"));
+    let with = |name: &str, a: &[f64]| _ = shell.write(name, tensors(&[("in", &[4.0, 0.0, 0.0]), ("a", a)]));
+    with("own", &[0.25]);
+    shell.write("bare", tensors(&[("in", &[4.0, 0.0, 0.0])]));
+    for flags in ["own", "own --set a=0.25", "bare --set a=0.25"] {
+        assert_eq!(
+            shell.cells(&format!("tarpit trace m.toml -p fp32 --signal {flags}"), &["value"]),
+            ["0", "4", "1", "0.25"]
+        );
+        for command in ["sweep m.toml -p bf16", "minimize m.toml --among bf16"] {
+            assert_eq!(shell.cells(&format!("tarpit {command} --signal {flags}"), &["params"]), ["a=0.25 b=1"]);
+        }
+    }
+    assert!(shell.ok("tarpit explain m.toml -p bf16 --signal own").contains("a=0.25"));
+    shell.ok("tarpit export m.toml -p fp32 --signal own -o run.h && grep -q a=0.25 run.h");
+    assert_eq!(shell.cells("tarpit sweep m.toml -p bf16 --signal noise:9", &["params"]), ["a=0.5 b=1"]);
+    for command in ["trace", "sweep", "explain"] {
+        shell.refused(&format!("tarpit {command} m.toml -p fp32 --signal bare"), &["`bare`", "`a`", "--set a="]);
+        shell.refused(&format!("tarpit {command} m.toml -p fp32 --signal own --set a=0.5"), &["a=0.5", "has 0.25"]);
+    }
+
+    // The row has this in decimal, which is not the file's double.
+    with("own", &[0.1]);
+    let sweep = "tarpit sweep m.toml -p bf16 --signal own --signal own --against m.toml --set b=1,2";
+    let rows =
+        shell.cells(&format!("{sweep} -o rows.csv && tarpit check rows.csv && cat rows.csv"), &["params", "status"]);
+    assert_eq!(rows, ["a=0.1 b=1 holds", "a=0.1 b=2 fails"]);
+    assert_eq!(shell.ok(&format!("{sweep} --resume rows.csv --timeout 1e-9")), shell.read("rows.csv"));
+
+    for (a, word) in [(&[0.5, 0.25][..], "one number"), (&[f64::NAN], "finite"), (&[2.0], "from 0 to 1")] {
+        with("own", a);
+        shell.refused("tarpit sweep m.toml -p fp32 --signal own", &["`own`", "`a`", word]);
+    }
+}
+
+#[test]
+fn recordings_that_differ_in_a_param_are_not_run_with_one_value() {
+    let shell = Shell::new();
+    shell.write("m.toml", "inputs = 1\nequations = 'state s; s = a * s + x'\nparams = { a = 0.5 }");
+    shell.write("one", tensors(&[("x", &[4.0, 0.0]), ("a", &[0.25])])).write("two", tensors(&[("x", &[4.0, 0.0])]));
+    shell.refused("tarpit sweep m.toml -p fp32 --signal one --signal two", &["0.25 on `one`", "0.5 on `two`"]);
+}

@@ -77,9 +77,30 @@ fn samples_that_a_header_does_not_count_are_not_lost_in_silence() {
         wav
     };
     shell.write("s", counting(0)).refused(&format!("{ECHO} s"), &["counts no samples", "--ignore-length"]);
-    let said = shell.write("s", counting(8)).run(&format!("{ECHO} s")).stderr;
-    assert!(said.contains("warning: `s` has 16 bytes past the length in its header"), "{said}");
-    assert_eq!(shell.write("s", counting(24)).run(&format!("{ECHO} s")).stderr, "");
+    let (whole, mut short) = (counting(24), counting(24));
+    short[40] = 8;
+    for wav in [counting(8), short] {
+        shell.write("s", wav).refused(&format!("{ECHO} s"), &["16 bytes past the length", "--ignore-length"]);
+    }
+    let want = samples(shell.write("s", &whole), &format!("{ECHO} s"));
+    let tag = [&b"TAG"[..], &[0; 125]].concat();
+    for tail in [&b"LIST\x04\0\0\0INFO"[..], b"note\x01\0\0\0a\0cue \0\0\0\0", &tag] {
+        assert_eq!(samples(shell.write("s", [&whole, tail].concat()), &format!("{ECHO} s")), want);
+    }
+}
+
+#[test]
+fn recordings_must_have_one_sample_rate() {
+    let (shell, mut wav) = (Shell::new(), bytes("audio/pcm16.wav"));
+    for (name, rate) in [("clips/a.wav", 16_000u32), ("clips/c.wav", 44_100)] {
+        wav[24..28].copy_from_slice(&rate.to_le_bytes());
+        shell.write(name, &wav);
+    }
+    let sweep = "tarpit sweep -e 'state s; s = x' -p fp32 --signal";
+    for rest in ["clips", "clips/a.wav --signal noise:9 --signal clips/c.wav", "clips/a.wav --against clips/c.wav"] {
+        shell.refused(&format!("{sweep} {rest}"), &["c.wav` is at 44100 Hz", "16000 Hz", "resample"]);
+    }
+    shell.ok(&format!("{sweep} clips/a.wav --signal clips/a.wav"));
 }
 
 #[test]

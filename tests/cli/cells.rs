@@ -37,8 +37,62 @@ fn mamba2_is_masked_attention() {
 }
 
 #[test]
-fn mlstm_is_masked_attention() {
+fn mlstm_is_that_of_xlstm() {
     assert_matches("mlstm", "", FLOAT64);
+}
+
+#[test]
+fn what_the_manual_captures_from_a_layer_gives_its_output() {
+    let layers = [
+        ("deltanet", "captured", 120),
+        // Its kernel inverts a matrix in fp16.
+        ("rwkv7", "rwkv7", 80),
+        ("mamba2", "mamba2", 120),
+        ("mlstm", "mlstm", 120),
+        ("mlstm", "mlstm-block", 120),
+    ];
+    for (model, file, decibels) in layers {
+        let file = format!("$ROOT/tests/cases/cells/{file}.npz");
+        let sweep = format!("tarpit sweep {model} -p fp64 --signal {file} --against {file} --tolerance {decibels}dB");
+        assert_eq!(Shell::new().cells(&sweep, &["status"]), ["holds"], "{file}");
+    }
+}
+
+#[test]
+fn a_gate_that_is_out_of_its_range_is_refused() {
+    let shell = Shell::new();
+    for (model, text, words) in [
+        ("deltanet", "q,k,v,g,beta\n1,1,1,0,2\n1,1,1,0.5,1\n", ["`s`, step 2", "`g` is 0.5", "above 0"]),
+        ("deltanet", "q,k,v,g,beta\n1,1,1,-1,-0.25\n", ["`s`, step 1", "`beta` is -0.25", "from 0 to 2"]),
+        ("rwkv7", "r,w,k,v,kk,a\n1,0.9,1,1,1,1\n", ["`s`, step 1", "`w` is 0.9", "activation"]),
+        ("rwkv7", "r,w,k,v,kk,a\n1,-1,1,1,1,1.5\n", ["`s`, step 1", "`a` is 1.5", "from 0 to 1"]),
+    ] {
+        for command in ["sweep", "trace", "explain"] {
+            shell.write("s", text).refused(&format!("tarpit {command} {model} -p fp32 --signal s"), &words);
+        }
+    }
+}
+
+#[test]
+fn noise_is_folded_into_the_ranges() {
+    let shell = Shell::new();
+    let model = "inputs = { a = 1, b = 1, c = 1 }\nequations = 'state s; s = concat(a, b, c)'\n";
+    shell.write("free.toml", model).write("m.toml", format!("{model}[ranges]\na = [-inf, 0]\nc = [5, 5.25]"));
+    let trace = |model: &str| {
+        let cells = shell.cells(&format!("tarpit trace {model} -p fp64 --signal noise:99"), &["value"]);
+        cells.iter().skip(3).map(|cell| cell.parse::<f64>().unwrap()).tuples::<(_, _, _)>().collect_vec()
+    };
+    for (free, folded) in trace("free.toml").into_iter().zip_eq(trace("m.toml")) {
+        assert!(folded.0 == -free.0.abs() && folded.1 == free.1 && (5.0..=5.25).contains(&folded.2), "{folded:?}");
+    }
+    // A sweep reads its samples a block at a time, and a trace one by one.
+    let values = trace("m.toml").iter().map(|(a, b, c)| format!("{a},{b},{c}\n")).join("");
+    let sweep = "tarpit sweep m.toml -p fp64 --signal noise:99 --against s.csv --tolerance 0";
+    assert_eq!(shell.write("s.csv", values).cells(sweep, &["status"]), ["holds"]);
+    shell.refused("tarpit sweep free.toml -p fp32 --signal noise:9 --against m.toml", &["same `ranges`"]);
+    for (range, word) in [("d = [0, 1]", "no input or param"), ("a = [1, 0]", "least value"), ("a = [nan, 0]", "nan")] {
+        shell.write("m.toml", format!("{model}[ranges]\n{range}")).refused("tarpit sweep m.toml -p fp32", &[word]);
+    }
 }
 
 #[test]

@@ -132,6 +132,8 @@ fn what_cannot_be_judged_is_refused() {
     let sweep = format!("tarpit sweep {MODEL} -p fp16 --signal");
     shell.refused(&format!("{sweep} empty"), &["the folder `empty` is empty"]);
     shell.write("kept/a.csv", "0.5\n").refused(&format!("{sweep} kept -o kept/rows.csv"), &["folder of recordings"]);
+    shell.write("kept/more/b.csv", "0.5\n").refused(&format!("{sweep} kept"), &["`kept/more` would be left out"]);
+    shell.write("kept/b.mp3", "").refused(&format!("{sweep} kept"), &["`kept/b.mp3` would be left out"]);
     shell.refused(&format!("{sweep} notes"), &["`notes` has no recordings", "wav"]);
     shell.refused(&format!("{sweep} one.csv --signal two.csv"), &["`two.csv` has 2 columns but `one.csv` has 1"]);
     shell.refused(&format!("{sweep} ab.csv --signal ba.csv --columns a"), &["other places"]);

@@ -111,6 +111,7 @@ fn bare_equations_refuse_a_signal_that_may_be_transposed() {
     shell.refused("tarpit sweep one.toml -p fp32 --signal s", &["transposing"]);
 
     shell.write("s", npy("|u1", false, "2, 500", [0; 1000])).refused(&format!("{ECHO} s"), &["shape [2, 500]"]);
+    shell.write("s", npy("|u1", false, "20, 50, 1", [0; 1000])).refused(&format!("{ECHO} s"), &["20 recordings"]);
     shell.write("s", "0.5,0.25,3\n").refused(&format!("{ECHO} s"), &["shape [1, 3]"]);
     assert_eq!(samples(shell.write("s", "left,right\n0.5,0.25\n"), "s"), ["0.5", "0.25"]);
 }
@@ -119,37 +120,121 @@ fn bare_equations_refuse_a_signal_that_may_be_transposed() {
 #[test]
 fn nothing_from_pandas_is_misread_in_silence() {
     let shell = Shell::new();
-    let refused: [(&str, &[&str]); 6] = [
+    let refused: [(&str, &[&str]); 16] = [
         ("0\n0.5\n-0.25\n", &["s:1", "pandas"]),
         ("0\n1e-05\n2e-05\n", &["s:1", "pandas"]),
         ("x\n0.5\n\"\"\n-0.25\n", &["s:3", "NaN"]),
         ("x\r\n0.5\r\n\"\"\r\n", &["s:3", "NaN"]),
         ("x\n\"\"\n0.5\n", &["s:2", "NaN"]),
         ("\"\"\n0.5\n", &["s:1", "NaN"]),
+        ("0\n5\n3\n", &["s:1", "`0.0`"]),
+        ("1\n0.5\n2.0\n", &["s:1", "`1.0`"]),
+        ("2,1\n0.5,2.0\n", &["s:1", "`2.0`"]),
+        ("a,b\n1.5,2.0\n,\n3.0,4.0\n", &["s:3", "NaN"]),
+        ("a,b\n,\n3.0,4.0\n", &["s:2", "NaN"]),
+        ("0,0.5\n1,2.5\n2,3.0\n", &["index", "--columns 2..2", "--columns 1..2"]),
+        (",x\n7,0.5\n3,2.5\n", &["index", "--columns 2..2"]),
+        (",Results\n1.5,0.5\n3,2.5\n", &["index", "--columns 1..2"]),
+        ("index,x\n0,0.5\n1,2.5\n2,3.0\n", &["index", "--columns 2..2"]),
+        ("time,0,1\n0.1,0.5,2.5\n", &["s:1", "`# `"]),
     ];
     for (text, words) in refused {
         shell.write("s", text).refused(&format!("{ECHO} s"), words);
     }
-    let read: [(&str, &str, &[&str], &str); 13] = [
-        ("0\n5\n3\n", "", &["0", "5", "3"], "s:1: this row is read as samples"),
-        (",x\n0,0.5\n1,2.5\n", "", &["0", "0.5", "1", "2.5"], "--columns 2..2"),
-        ("a,b\n1.5,2.0\n,\n3.0,4.0\n", "", &["1.5", "2", "3", "4"], "s:3: a row of empty cells"),
-        (",0\n0,0.5\n1,2.5\n", "--columns 2", &["0.5", "2.5"], ""),
-        ("1\n0.5\n2.0\n", "", &["1", "0.5", "2"], "s:1: this row is read as samples"),
-        ("2,1\n0.5,2.0\n", "", &["2", "1", "0.5", "2"], "s:1: this row is read as samples"),
-        (",x\n7,0.5\n3,2.5\n", "", &["7", "0.5", "3", "2.5"], "the index that pandas writes"),
-        ("0,0.5\n1,2.5\n2,3.0\n", "", &["0", "0.5", "1", "2.5", "2", "3"], "the index that pandas writes"),
-        ("a,b\n,\n3.0,4.0\n", "", &["3", "4"], "s:2: a row of empty cells"),
-        (",0\n7,0.5\n8,2.5\n", "--columns 2", &["0.5", "2.5"], ""),
-        ("1\n0.5\n0\n", "", &["1", "0.5", "0"], ""),
-        ("0.0\n0.5\n", "", &["0", "0.5"], ""),
-        ("x\n0\n0.5\n", "", &["0", "0.5"], ""),
+    let read: [(&str, &str, &[&str]); 13] = [
+        (",x\n0,0.5\n1,2.5\n", "", &["0.5", "2.5"]),
+        ("\"\",\"x\"\n\"1\",0.5\n\"2\",2.5\n", "", &["0.5", "2.5"]),
+        (",x\n2024-01-01,0.5\n2024-01-02,2.5\n", "", &["0.5", "2.5"]),
+        (",,x\na,0,0.5\na,1,2.5\n", "", &["0.5", "2.5"]),
+        (",Unnamed: 0,x\n0,0,0.5\n1,1,2.5\n", "", &["0.5", "2.5"]),
+        (",0\n0,0.5\n1,2.5\n", "", &["0.5", "2.5"]),
+        (",0\n7,0.5\n8,2.5\n", "--columns 2", &["0.5", "2.5"]),
+        (",x\n7,0.5\n3,2.5\n", "--columns 1..2", &["7", "0.5", "3", "2.5"]),
+        ("0,0.5\n1,2.5\n2,3.0\n", "--columns 2..2", &["0.5", "2.5", "3"]),
+        ("# time,0,1\n0.1,0.5,2.5\n", "--columns 2..3", &["0.5", "2.5"]),
+        ("1\n0.5\n0\n", "", &["1", "0.5", "0"]),
+        ("0.0\n5\n", "", &["0", "5"]),
+        ("x\n0\n0.5\n", "", &["0", "0.5"]),
     ];
-    for (text, flags, want, warning) in read {
+    for (text, flags, want) in read {
         assert_eq!(samples(shell.write("s", text), &format!("s {flags}")), want, "{text}");
-        let said = shell.run(&format!("{ECHO} s {flags}")).stderr;
-        assert!(said.contains(warning) && said.is_empty() == warning.is_empty(), "{text}{said}");
+        assert_eq!(shell.run(&format!("{ECHO} s {flags}")).stderr, "", "{text}");
     }
+}
+
+#[test]
+fn a_name_in_a_header_may_start_with_a_digit() {
+    let shell = Shell::new();
+    for header in ["100Hz,200Hz", "time,100Hz", "1.5 kHz,2nd mic", "Bands\n5V,3-axis\ndB,dB"] {
+        let text = format!("{header}\n0.5,-1.25\n3,0.0625\n-0.125,12.5\n");
+        assert_eq!(samples(shell.write("s", text), "s"), SAMPLES, "{header}");
+    }
+    assert_eq!(samples(shell.write("s", "100Hz\n0.5\n2\n"), "s --columns 100Hz"), ["0.5", "2"]);
+    shell.write("s", "1mV\n2mV\n3\n").refused(&format!("{ECHO} s"), &["s:1", "units"]);
+}
+
+#[test]
+fn columns_go_by_a_header_that_names_the_inputs() {
+    let shell = Shell::new();
+    shell.write("m.toml", "inputs = { k = 'K', v = 1 }\nsizes = { K = 2 }\nequations = 'state s; s = concat(k, v)'");
+    let trace = "tarpit trace m.toml -p fp64 --signal s";
+    for (text, flags) in [
+        ("k0,k1,v\n1,2,3\n", ""),
+        ("v,k_1,k_0\n3,2,1\n", ""),
+        ("V,K[9],K[10]\n3,1,2\n", ""),
+        (",time,k,v,k.1\n0,12:00,1,3,2\n", ""),
+        ("k1,k2,value\n1,2,3\n", ""),
+        ("a,b,c\n1,2,3\n", ""),
+        ("v,k0,k1,k2\n3,1,2,4\n", "--columns 1..3"),
+        ("value,k0,k1\n3,1,2\n", "--columns k0,k1,value"),
+    ] {
+        let values = shell.write("s", text).cells(&format!("{trace} {flags}"), &["value"]);
+        assert_eq!(values[3..], ["1", "2", "3"], "{text}");
+    }
+    shell.refused(trace, &["not `v`", "--columns"]);
+    assert_eq!(shell.write("s", "v,k\n2,1\n").cells(trace, &["value"])[2..], ["1", "2"]);
+
+    shell.write("clips/a.csv", "k,v\n0.1,0.3\n").write("clips/b.csv", "v,k\n0.3,0.1\n");
+    shell.ok("tarpit sweep m.toml -p bf16 --signal clips -o rows.csv && tarpit check rows.csv");
+    shell.refused("tarpit sweep -e 'state s; s = x' -p bf16 --signal clips", &["another order"]);
+    shell.write("s", "x,y,z\n1.5,2,3\n").refused("tarpit trace kalman -p fp32 --signal s", &["`z`", "--columns"]);
+    assert_eq!(shell.rows("tarpit trace kalman -p fp32 --signal s --watch y --columns 1..3").len(), 6);
+}
+
+#[test]
+fn labels_may_have_a_file_of_their_own() {
+    let shell = Shell::new();
+    let sweep = "tarpit sweep signed-parity -p fp32 --words 'data/my words'";
+    let each = |flags: &str| shell.cells(&format!("{sweep} {flags} --each"), &["n", "words", "correct"]);
+    for words in ["0 1 1 0\n1 0 1\n0 0 1 0\n1 1\n", "0110\n101\n", "0,1\n1,1\n"] {
+        shell.write("data/my words", words).refused(sweep, &["label", "`--labels`"]);
+    }
+    for labelled in ["word label\n0 1 1 0\n1 1 1\n", "0 1 1,0\n1 1,1\n", "011 0\n11 1\n"] {
+        let rows = shell.write("data/my words", labelled).cells(&format!("{sweep} --each"), &["n", "words"]);
+        assert_eq!(rows, ["2 1", "3 1"], "{labelled}");
+    }
+    for (words, labels) in [
+        ("0 1 1 0\n\n0 0 1 0\n1 1\n", "1\n1\n0\n0\n"),
+        ("word\r\n0110\r\n\"\"\r\n0^2 1 0\r\n1\t1\r\n\r\n", "label\r\nTrue\r\nTrue\r\nFalse\r\nFalse"),
+    ] {
+        shell.write("data/my words", utf16(words)).write("data/labels", labels);
+        assert_eq!(each("--labels data/labels"), ["0 1 1", "2 1 0", "4 2 2"], "{words}");
+    }
+
+    let sweep = format!("{sweep} --labels data/labels");
+    shell.ok(&format!("{sweep} -o rows.csv && cd data && tarpit check ../rows.csv"));
+    assert_eq!(shell.ok(&format!("{sweep} --resume rows.csv --timeout 1e-9")), shell.read("rows.csv"));
+    shell.refused(&format!("{sweep} -o data/labels"), &["also reads"]);
+    shell.run("tarpit train --cell gru --words 'data/my words' --labels data/labels --updates 1 -o data/net.toml");
+    let tasks = shell.cells("tarpit sweep data/net.toml -p fp32 --criterion drift", &["task"]);
+    assert_eq!(tasks, ["words:data/./my words labels:data/./labels"]);
+
+    shell.write("data/my words", "0 1\n1 1\n").write("data/labels", "0\n0\n");
+    assert!(shell.run("tarpit check rows.csv").stderr.contains("changed"));
+    for (labels, word) in [("1\n", "line 2 of `data/my words`"), ("1\n0\n1\n", "line 3"), ("1\n2\n", "labels:2")] {
+        shell.write("data/labels", labels).refused(&sweep, &[word]);
+    }
+    shell.refused("tarpit sweep signed-parity -p fp32 --labels data/labels", &["`--words`"]);
 }
 
 #[test]
@@ -286,13 +371,9 @@ fn an_empty_first_or_last_column_is_not_lost_in_silence() {
         shell.write("s", text).refused(&format!("{ECHO} s"), &[place, "empty", "--columns"]);
         assert_eq!(samples(&shell, "s --columns b,c"), ["0.5", "1.5", "2.5", "3.5"]);
     }
-    for (text, warning) in [
-        (",0.5,1.5\n,2.5,3.5\n", "the first column is empty"),
-        ("0.5,1.5,\n2.5,3.5,\n", "the last column is empty"),
-        (",b,c,\n,0.5,1.5,\n,2.5,3.5,\n", ""),
-    ] {
-        let said = shell.write("s", text).run(&format!("{ECHO} s")).stderr;
-        assert!(said.contains(warning) && said.is_empty() == warning.is_empty(), "{text}{said}");
-        assert_eq!(samples(&shell, "s"), ["0.5", "1.5", "2.5", "3.5"]);
+    for (text, word) in [(",0.5,1.5\n,2.5,3.5\n", "the first column"), ("0.5,1.5,\n2.5,3.5,\n", "the last column")] {
+        shell.write("s", text).refused(&format!("{ECHO} s"), &[word, "--columns 1..2"]);
+        assert_eq!(samples(&shell, "s --columns 1..2"), ["0.5", "1.5", "2.5", "3.5"]);
     }
+    assert_eq!(samples(shell.write("s", ",b,c,\n,0.5,1.5,\n,2.5,3.5,\n"), "s"), ["0.5", "1.5", "2.5", "3.5"]);
 }

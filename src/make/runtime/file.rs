@@ -35,7 +35,7 @@ pub struct Runtime {
 impl Runtime {
     /// A built-in runtime by name, or a runtime file by path.
     pub fn open(name: &str) -> Result<Self> {
-        let (place, file) = match RUNTIMES.get(name) {
+        let (place, file) = match RUNTIMES.find(name, Path::new(""))? {
             Some(place) => (place, None),
             None if name.contains(['/', '.']) || Path::new(name).exists() => {
                 (document::read("runtime", name.as_ref())?, Some(name.into()))

@@ -28,7 +28,9 @@ impl Runtime {
         }
         let cell = cell.string()?;
         if CELL_KEYS.get(cell).is_some() {
-            bail!("the cell `{cell}` has formats of its own, so it is no layer of a runtime; give the plain cell");
+            bail!(
+                "the cell `{cell}` has formats or ranges of its own, so it is no layer of a runtime; give the plain cell"
+            );
         }
         let written = self.write_cell(cell)?;
         let mut reference = CELLS.get(cell).expect("the model has been opened").text().to_owned();

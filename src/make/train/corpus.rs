@@ -21,7 +21,7 @@ const LONGEST_MEMBER: u64 = 1 << 26;
 
 pub struct Corpus {
     pub alphabet: Alphabet,
-    pub file: Option<PathBuf>,
+    pub files: Vec<PathBuf>,
     pub warning: Option<String>,
     kind: Kind,
     /// The largest size to train on.
@@ -75,14 +75,14 @@ fn pick(share: f64, count: usize) -> usize {
 
 impl Corpus {
     pub fn open(task: &str, max: u64) -> Result<Self> {
-        let corpus = |alphabet, file, kind| Self { alphabet, file, warning: None, kind, max };
+        let corpus = |alphabet, files, kind| Self { alphabet, files, warning: None, kind, max };
         match Task::split(task) {
             ("", _) => {
                 let language = Language::open(task, None, Path::new(""))?;
                 if language.patterns[..language.members].iter().any(|member| member.least_size() > max) {
                     bail!("a member has no word up to size {max}; raise `--max`");
                 }
-                Ok(corpus(language.alphabet.clone(), language.file.clone(), Kind::Patterns(language)))
+                Ok(corpus(language.alphabet.clone(), Vec::from_iter(language.file.clone()), Kind::Patterns(language)))
             }
             (ALL, machine) => {
                 let automaton = Automaton::open(machine, Path::new(""))?;
@@ -92,11 +92,12 @@ impl Corpus {
                     bail!("`{machine}` accepts no word of up to {max} symbols; raise `--max`");
                 }
                 let sample = sample(&automaton, &members, &lengths);
-                Ok(corpus(automaton.alphabet, automaton.file, Kind::Machine(members, lengths, sample)))
+                Ok(corpus(automaton.alphabet, Vec::from_iter(automaton.file), Kind::Machine(members, lengths, sample)))
             }
             (WORDS, file) => {
-                let alphabet = WordList::alphabet_of(Path::new(file))?;
-                let WordList(mut words) = WordList::read(Path::new(file), &alphabet)?;
+                let files = Task::paths(task).into_iter().map(PathBuf::from).collect_vec();
+                let alphabet = WordList::alphabet_of(&files)?;
+                let WordList(mut words) = WordList::read(&files, &alphabet)?;
                 let longer = words.split_off(words.partition_point(|word| word.len <= max)).len();
                 let members = words.iter().positions(|word| word.is_member).collect_vec();
                 if members.is_empty() {
@@ -104,7 +105,7 @@ impl Corpus {
                 }
                 let warning =
                     (longer > 0).then(|| format!("left out {} longer than `--max {max}`", count(longer, "word")));
-                Ok(Self { warning, ..corpus(alphabet, Some(file.into()), Kind::List(words, members)) })
+                Ok(Self { warning, ..corpus(alphabet, files, Kind::List(words, members)) })
             }
             _ => bail!("training needs the members of a language; give a task of patterns, `all:MACHINE` or `--words`"),
         }

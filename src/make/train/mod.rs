@@ -104,7 +104,7 @@ pub struct Trainer<'a> {
 
 impl Equations {
     pub fn open(name: &str) -> Result<Self> {
-        let source = match CELLS.get(name) {
+        let source = match CELLS.find(name, Path::new(""))? {
             Some(source) => source,
             None if name.contains(['/', '.']) || Path::new(name).exists() => document::read("cell", name.as_ref())?,
             None => bail!("`{name}` is neither a built-in cell nor a file; {}", text::suggest(name, CELLS.names())),

@@ -43,6 +43,15 @@ fn the_mx_floats_agree_with_gfloat() {
 }
 
 #[test]
+fn a_scale_that_rounds_up_agrees_with_flashinfer() {
+    let rows = recorded("e4m3fn/32/e8m0:rup");
+    assert_eq!(rows.len(), 15);
+    for (name, values, expected) in rows {
+        assert_eq!(bits(&rounded(name, &values, 32, None)), bits(&expected), "{values:?}");
+    }
+}
+
+#[test]
 fn e8m0_agrees_with_ml_dtypes() {
     let rows = recorded("e8m0");
     assert_eq!(rows.len(), 13);

@@ -18,7 +18,7 @@ use crate::base::text_file::suggest_file;
 impl Automaton {
     /// Opens a built-in machine, or a file, from `folder` if its path is relative.
     pub fn open(name: &str, folder: &Path) -> Result<Self> {
-        if let Some(file) = MACHINES.get(name) {
+        if let Some(file) = MACHINES.find(name, folder)? {
             return file::read(&file);
         }
         let path = folder.join(name);

@@ -7,12 +7,16 @@ use crate::base::text::{count, shorten, suggest};
 /// The most columns that a signal may have.
 pub const MAX_WIDTH: usize = 1 << 20;
 
-/// Each of `chosen` is a name in the header, a number from 1, or a range such as `2..5`. With none, all are chosen.
+/// Each of `chosen` is a name in the header, a number from 1, or a range such as `2..5`. With none, the file decides.
 pub fn choose(chosen: &[String], layout: &dyn Layout) -> Result<Vec<usize>> {
     let (width, headers) = (layout.width(), layout.headers());
     let mut columns = Vec::new();
-    let all = [format!("1..{width}")];
-    for item in if chosen.is_empty() { &all } else { chosen }.iter().map(|item| item.trim()) {
+    let mut chosen = chosen.to_vec();
+    if chosen.is_empty() {
+        let default = layout.default_columns()?;
+        chosen.push(format!("{}..{}", default.start + 1, default.end));
+    }
+    for item in chosen.iter().map(|item| item.trim()) {
         let (first, last) = item.split_once("..").unwrap_or((item, item));
         let named = headers.iter().flat_map(|names| names.iter().enumerate()).filter(|name| name.1 == item);
         let range =

@@ -31,47 +31,72 @@ fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
 
 /// The arrays to read, in the order of the model's inputs.
 fn choose(archive: &Archive, request: &Request) -> Result<Vec<Requested>> {
-    let (file, names) = (&archive.source.name, &archive.names);
-    let plain = |name: &str| Ok(vec![Requested { name: name.to_owned(), is_scalar: false }]);
-    match (request, names.as_slice()) {
-        (Request::Plain | Request::Variable(_), [only]) => plain(only),
+    let (file, names, inputs) = (&archive.source.name, &archive.names, request.inputs());
+    if !inputs.is_empty() {
+        let missing = inputs.iter().map(|input| &input.name).filter(|name| !names.contains(name)).collect_vec();
+        if !missing.is_empty() {
+            bail!(
+                "`{file}` has no array {}; it has {}, and the model needs one for each of {}",
+                listed(missing.into_iter()),
+                listed(names.iter()),
+                listed(inputs.iter().map(|input| &input.name))
+            );
+        }
+        return Ok(inputs.to_vec());
+    }
+    let plain = |name: &str| Ok(vec![Requested { name: name.to_owned(), width: 1, is_sized: true }]);
+    match (request, names.iter().filter(|name| !request.params().contains(name)).exactly_one()) {
+        (_, Ok(only)) => plain(only),
         (Request::Variable(variable), _) if names.contains(variable) => plain(variable),
         (Request::Variable(variable), _) => {
             bail!("`{file}` has no array `{variable}`, but {}; name one so, or save it alone", listed(names.iter()))
         }
-        (Request::Plain, _) if names.iter().any(|name| name == INPUT) => plain(INPUT),
-        (Request::Plain, _) => bail!(
+        _ if names.iter().any(|name| name == INPUT) => plain(INPUT),
+        _ => bail!(
             "`{file}` has no array `{INPUT}` for the model's input, but {}; name one `{INPUT}`, or save it alone",
             listed(names.iter())
         ),
-        (Request::Named(inputs), _) => {
-            let missing = inputs.iter().map(|input| &input.name).filter(|name| !names.contains(name)).collect_vec();
-            if !missing.is_empty() {
-                bail!(
-                    "`{file}` has no array {}; it has {}, and the model needs one for each of {}",
-                    listed(missing.into_iter()),
-                    listed(names.iter()),
-                    listed(inputs.iter().map(|input| &input.name))
-                );
-            }
-            Ok(inputs.clone())
-        }
     }
+}
+
+/// The value of each of `params` that has an array.
+pub fn constants(archive: &Archive, params: &[String]) -> Result<Vec<(String, Value)>> {
+    let mut constants = Vec::new();
+    for name in params.iter().filter(|name| archive.names.contains(name)) {
+        let (place, header) = (archive.place(name), archive.header(name)?);
+        if header.shape.iter().any(|len| *len != 1) {
+            bail!(
+                "{place} has the shape {:?}, but the param `{name}` is one number; \
+                 save that of one head, or give the array another name",
+                header.shape
+            );
+        }
+        let (source, start) = archive.bytes(name)?;
+        let npy = Npy::with_header(&place, Header { shape: vec![1], len: start + header.len, ..header })?;
+        let mut values = Vec::new();
+        npy.rows(&source, &[0])?.next(&mut values)?;
+        let value = values.remove(0);
+        if !value.is_finite() {
+            bail!("{place} is {value}; a param must be finite");
+        }
+        constants.push((name.clone(), value));
+    }
+    Ok(constants)
 }
 
 /// The array's header, with the shape that it has as a signal.
 fn header(archive: &Archive, input: &Requested) -> Result<Header> {
     let mut header = archive.header(&input.name)?;
     let long_axes = header.shape.iter().copied().filter(|len| *len != 1).collect_vec();
-    if long_axes.len() > 2 || input.is_scalar && long_axes.len() == 2 && header.shape.len() > 2 {
+    if long_axes.len() > 2 || input.is_scalar() && long_axes.len() == 2 && header.shape.len() > 2 {
         bail!(
             "{} has the shape {:?}, which has an axis of heads or of a batch; save one head of one sequence, as {}",
             archive.place(&input.name),
             header.shape,
-            if input.is_scalar { "[steps]" } else { "[steps, width]" }
+            if input.is_scalar() { "[steps]" } else { "[steps, width]" }
         );
     }
-    if input.is_scalar && long_axes.len() == 1 {
+    if input.is_scalar() && long_axes.len() == 1 {
         header.shape = long_axes;
     }
     Ok(header)

@@ -75,6 +75,10 @@ impl Layout for Npy {
         self.width
     }
 
+    fn may_be_batch(&self) -> bool {
+        matches!(self.header.shape[..], [rows, columns, 1] if rows > 1 && columns > 1)
+    }
+
     fn rows<'a>(&'a self, source: &'a Source, columns: &'a [usize]) -> Result<Box<dyn Rows + 'a>> {
         Ok(Box::new(NpyRows { npy: self, source, columns, step: 0, block: Vec::new() }))
     }

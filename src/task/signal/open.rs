@@ -10,7 +10,7 @@ use super::archive::Archive;
 use super::layout::Layout;
 use super::npy::Npy;
 use super::recording::Recording;
-use super::request::Choices;
+use super::request::{Choices, Request};
 use super::source::Source;
 use super::{audio, table};
 use crate::base::array::Array;
@@ -23,11 +23,29 @@ const NOISE: &str = "noise:";
 const MAX_RECORDINGS: usize = 100_000;
 /// The files of a folder that are taken for recordings.
 const SUFFIXES: [&str; 8] = ["wav", "wave", "flac", "npy", "npz", "safetensors", "csv", "tsv"];
+/// Those that may be recordings, and cannot be read.
+const UNREAD_SUFFIXES: [&str; 24] = [
+    "mp3", "ogg", "opus", "m4a", "aac", "wma", "aif", "aiff", "au", "caf", "w64", "raw", "pcm", "bin", "dat", "mat",
+    "h5", "hdf5", "pt", "pth", "pkl", "parquet", "xlsx", "gz",
+];
 
-/// Which arrays of an archive are the recording depends on the model.
+/// Which arrays of an archive are the recording depends on the model, and so may the columns of a table with a header.
 pub enum Part {
     Recording(Arc<Recording>),
     Archive(Archive),
+    Table(Arc<dyn Layout>, Arc<Source>),
+}
+
+impl Part {
+    pub fn recording(&self, request: &Request, choices: &Choices) -> Result<Arc<Recording>> {
+        match self {
+            Self::Recording(recording) => Ok(recording.clone()),
+            Self::Archive(archive) => Recording::of_archive(archive, request, choices).map(Arc::new),
+            Self::Table(layout, source) => {
+                Recording::of_table(layout.clone(), source.clone(), request.inputs(), choices).map(Arc::new)
+            }
+        }
+    }
 }
 
 /// The recordings so far, each with the name by which a witness knows it.
@@ -73,7 +91,6 @@ impl Opened {
     }
 
     fn add_recording(&mut self, name: &str, recording: Recording) -> Result<()> {
-        self.warnings.extend(recording.warnings.iter().cloned());
         self.add(name, Part::Recording(Arc::new(recording)))
     }
 
@@ -83,10 +100,7 @@ impl Opened {
         let entries: std::io::Result<Vec<_>> = std::fs::read_dir(&path).and_then(Iterator::collect);
         let entries = entries.map_err(|cause| Error::io("read", &path, &cause))?;
         let files = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned());
-        let is_recording = |file: &String| {
-            let suffix = Path::new(file).extension().unwrap_or_default();
-            SUFFIXES.iter().any(|known| suffix.eq_ignore_ascii_case(known)) && !path.join(file).is_dir()
-        };
+        let is_recording = |file: &String| has_suffix(Path::new(file), &SUFFIXES) && !path.join(file).is_dir();
         let (taken, others): (Vec<_>, Vec<_>) =
             files.filter(|file| !file.starts_with('.')).sorted().partition(is_recording);
         let kinds = format!("only files that end in {} are read", SUFFIXES.join(", "));
@@ -95,6 +109,13 @@ impl Opened {
         }
         if taken.is_empty() {
             bail!("the folder `{}` has no recordings: {kinds}, and not those of its subfolders", path.display());
+        }
+        if let Some(other) = others.iter().find(|other| may_hold_recordings(&path.join(other))) {
+            bail!(
+                "`{}` would be left out, since {kinds}, and no subfolders; \
+                 convert or move it, or name the recordings with a `--signal` for each",
+                path.join(other).display()
+            );
         }
         if !others.is_empty() {
             let (how_many, names) = (count(others.len(), "name"), shorten(&others.join(", "), 60));
@@ -132,6 +153,9 @@ impl Opened {
             }
             _ => {
                 let (layout, shown) = (layout_of(&source, &start)?, source.name.clone());
+                if !layout.headers().is_empty() {
+                    return self.add(name, Part::Table(layout, Arc::new(source)));
+                }
                 self.add_recording(name, Recording::read(&shown, layout, Arc::new(source), choices)?)
             }
         }
@@ -150,7 +174,7 @@ impl Opened {
             if index.is_some() {
                 return Err(not_a_batch(name));
             }
-            let layout = Box::new(Npy::with_header(&format!("`{}`", source.name), header)?);
+            let layout = Arc::new(Npy::with_header(&format!("`{}`", source.name), header)?);
             return self.add_recording(name, Recording::read(&source.name, layout, source.clone(), choices)?);
         };
         let chosen = match index {
@@ -161,13 +185,26 @@ impl Opened {
         limit(chosen.end - chosen.start)?;
         let choices = Choices { is_among_several: true, ..choices.clone() };
         for index in chosen {
-            let (layout, shown) = (Box::new(Npy::recording(&header, index)), format!("{}[{index}]", source.name));
+            let (layout, shown) = (Arc::new(Npy::recording(&header, index)), format!("{}[{index}]", source.name));
             self.add_recording(
                 &format!("{name}[{index}]"),
                 Recording::read(&shown, layout, source.clone(), &choices)?,
             )?;
         }
         Ok(())
+    }
+}
+
+fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
+    path.extension().is_some_and(|suffix| suffixes.iter().any(|known| suffix.eq_ignore_ascii_case(known)))
+}
+
+/// Whether to leave `path` out of a folder could hide a recording on which a row fails. Notes and plots could not.
+fn may_hold_recordings(path: &Path) -> bool {
+    let is_data = |path: &Path| has_suffix(path, &SUFFIXES) || has_suffix(path, &UNREAD_SUFFIXES);
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.flatten().any(|entry| entry.path().is_dir() || is_data(&entry.path())),
+        Err(_) => is_data(path),
     }
 }
 
@@ -183,14 +220,14 @@ fn not_a_batch(name: &str) -> Error {
 }
 
 /// Of a file that is neither an archive nor npy, and begins with `start`.
-fn layout_of(source: &Source, start: &[u8]) -> Result<Box<dyn Layout>> {
+fn layout_of(source: &Source, start: &[u8]) -> Result<Arc<dyn Layout>> {
     let name = &source.name;
     let is_wave = start.get(8..12) == Some(b"WAVE");
     Ok(match *start {
         [b'R', b'I', b'F', b'F', a, b, c, d, ..] if is_wave => {
-            Box::new(audio::Audio::wav(source, u32::from_le_bytes([a, b, c, d]))?)
+            Arc::new(audio::Audio::wav(source, u32::from_le_bytes([a, b, c, d]))?)
         }
-        [b'f', b'L', b'a', b'C', ..] => Box::new(audio::Audio::new(source)?),
+        [b'f', b'L', b'a', b'C', ..] => Arc::new(audio::Audio::new(source)?),
         _ if is_wave && [b"RF64", b"BW64", b"RIFX"].iter().any(|kind| start.starts_with(*kind)) => {
             let kind = String::from_utf8_lossy(&start[..4]);
             bail!("`{name}` is {kind}, a kind of WAV that is not read; convert it to FLAC, npy or plain WAV")
@@ -199,6 +236,6 @@ fn layout_of(source: &Source, start: &[u8]) -> Result<Box<dyn Layout>> {
             bail!("`{name}` starts with an ID3 tag, as MP3 does; convert it to WAV, or to FLAC without one")
         }
 
-        _ => Box::new(table::Table::new(source)?),
+        _ => Arc::new(table::Table::new(source)?),
     })
 }

@@ -17,19 +17,38 @@ impl Choices {
     }
 }
 
-/// What a model asks of an archive.
+/// What is asked of a file whose arrays or columns have names.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Request {
     /// The one array, or else that named `x`.
     Plain,
     /// The one array, or else that of this name.
     Variable(String),
-    Named(Vec<Requested>),
+    /// With no `inputs` by name, those are read as under [`Self::Plain`]. A file need not have any of the `params`.
+    Model { inputs: Vec<Requested>, params: Vec<String> },
+}
+
+impl Request {
+    pub fn inputs(&self) -> &[Requested] {
+        if let Self::Model { inputs, .. } = self { inputs } else { &[] }
+    }
+
+    pub fn params(&self) -> &[String] {
+        if let Self::Model { params, .. } = self { params } else { &[] }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Requested {
     pub name: String,
+    pub width: usize,
+    /// Whether the file may give it another width.
+    pub is_sized: bool,
+}
+
+impl Requested {
     /// If so, the shape `[1, N]` is N steps in a batch of one.
-    pub is_scalar: bool,
+    pub fn is_scalar(&self) -> bool {
+        self.width == 1 && !self.is_sized
+    }
 }

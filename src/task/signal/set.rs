@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
+use super::range::Bound;
 use super::recording::Recording;
 use crate::base::digest::{Digest, Hasher};
 use crate::base::error::{Result, bail};
@@ -20,11 +23,14 @@ pub struct Signal {
 
 impl Signal {
     /// Of one recording or more.
-    pub fn new(recordings: Vec<(String, Arc<Recording>)>) -> Result<Self> {
+    pub fn new(recordings: Vec<(String, Arc<Recording>)>, are_columns_chosen: bool) -> Result<Self> {
         let all = || recordings.iter().map(|named| &named.1);
         let mut files = all().filter(|recording| !recording.columns.is_empty());
         let typical = files.next().unwrap_or(&recordings[0].1).clone();
-        files.try_for_each(|other| admit_together(&typical, other))?;
+        files.try_for_each(|other| admit_together(&typical, other, are_columns_chosen))?;
+        for (first, other) in all().filter(|recording| recording.rate().is_some()).tuple_windows() {
+            first.admit_rate(other)?;
+        }
         let digest = match recordings.as_slice() {
             [(_, only)] => only.digest,
             _ => {
@@ -35,6 +41,21 @@ impl Signal {
         };
         let steps = all().map(|recording| recording.steps).max().unwrap_or_default();
         Ok(Self { recordings, typical, steps, digest })
+    }
+
+    /// The same signal, with its noise folded into `bounds`. A file that is not within them is refused.
+    pub fn bounded(&self, bounds: &[Bound]) -> Result<Self> {
+        let recordings = self.recordings.iter().map(|(name, recording)| (name.clone(), recording.folded(bounds)));
+        let signal = Self { recordings: recordings.collect(), typical: self.typical.folded(bounds), ..*self };
+        signal.admit_bounds(bounds)?;
+        Ok(signal)
+    }
+
+    pub fn admit_bounds(&self, bounds: &[Bound]) -> Result<()> {
+        if bounds.is_empty() {
+            return Ok(());
+        }
+        self.recordings.iter().try_for_each(|named| named.1.admit_bounds(bounds))
     }
 
     /// How many recordings it has.
@@ -70,7 +91,7 @@ impl Signal {
     }
 }
 
-fn admit_together(first: &Recording, other: &Recording) -> Result<()> {
+fn admit_together(first: &Recording, other: &Recording, are_columns_chosen: bool) -> Result<()> {
     let (name, other_name) = (first.name(), other.name());
     if other.columns.len() != first.columns.len() {
         bail!(
@@ -83,8 +104,14 @@ fn admit_together(first: &Recording, other: &Recording) -> Result<()> {
         bail!("`{other_name}` and `{name}` differ in the widths of their named inputs; the model needs them equal");
     }
     // A row records the columns by number.
-    if other.columns != first.columns {
+    if are_columns_chosen && other.columns != first.columns {
         bail!("`{other_name}` has the chosen columns in other places than `{name}`; save them in one order");
+    }
+    if let Some((own, theirs)) = first.column_names().zip(other.column_names())
+        && own != theirs
+        && own.iter().sorted().eq(theirs.iter().sorted())
+    {
+        bail!("`{other_name}` has the columns of `{name}` in another order; save them in one order");
     }
     Ok(())
 }

@@ -114,6 +114,11 @@ impl Source {
         BufReader::with_capacity(1 << 16, self.cursor(position))
     }
 
+    pub fn cut_short(&self) -> Error {
+        let name = &self.name;
+        Error::new(format!("`{name}` ends before its header says it should; the file is cut short, or damaged there"))
+    }
+
     pub fn failed(&self, cause: &std::io::Error) -> Error {
         Error::io("read", Path::new(&self.name), cause)
     }

@@ -1,6 +1,7 @@
 //! Signals in text. Whatever could be read in two ways is refused.
 
 use std::io::BufReader;
+use std::ops::Range;
 
 use itertools::Itertools;
 
@@ -13,7 +14,6 @@ use crate::number::{Allowance, Value, literal};
 
 /// How many rows are looked at to find the header and the width.
 const SAMPLE: usize = 200;
-const NUMBERING: &str = "a header that numbers the columns, as pandas writes";
 
 pub struct Table {
     delimiter: u8,
@@ -24,10 +24,9 @@ pub struct Table {
     headers: Vec<Vec<String>>,
     /// Whether its two columns of whole numbers could be one with decimal commas.
     may_be_decimal: bool,
-    /// The line of a first row of whole numbers that is read as samples, though it could be a header.
-    numbering: Option<u64>,
-    /// Whether the first column has no name and numbers the rows.
-    has_index: bool,
+    /// How many columns at the left are an index, and whether they could be inputs instead.
+    index: usize,
+    is_index_in_doubt: bool,
     /// `first` or `last`, if that column is empty and no header tells whether it is a margin.
     empty_column: Option<&'static str>,
 }
@@ -103,12 +102,9 @@ impl Table {
         };
         let last = rows[..above].last().filter(|row| row.cells.len() == cells && !row.cells[0].starts_with('#'));
         let above = above - usize::from(last.is_some_and(|row| row.cells.iter().all(is_spoilt)));
+        let above = above + rows_of_numbered_names(&rows[above..]);
         // Above an index, the numbers of the columns cannot be samples.
         let above = above + usize::from(is_indexed(&rows[above..]) && is_numbering(&rows[above]));
-        let has_index = match above {
-            0 => cells > 1 && rows.len() > 2 && counts_up(rows.iter().map(|row| &row.cells[0])),
-            _ => is_indexed(&rows[above - 1..]),
-        };
         let data = rows[above..].iter().collect_vec();
         let left = data.iter().filter_map(|row| row.cells.iter().position(|cell| !cell.is_empty())).min().unwrap_or(0);
         let left = left.min(cells - 1);
@@ -134,17 +130,72 @@ impl Table {
         if decimals == Some(Some(true)) {
             return Self::with(source, b';');
         }
-        let numbering = data.first().filter(|first| above == 0 && data.len() > 1 && is_numbering(first));
-        let numbering = numbering.map(|first| first.line);
-        let has_fractions = data.iter().flat_map(|row| &row.cells).any(|cell| is_fraction(cell));
-        if let Some(line) = numbering.filter(|_| has_fractions) {
-            bail!("{name}:{line}: this row could be samples, or {NUMBERING}; remove it, or write its 0 as 0.0");
+        if headers.is_empty() {
+            refuse_doubtful_header(name, &rows[above..])?;
         }
-        let numbering =
-            numbering.or(data.first().map(|first| first.line).filter(|_| above == 0 && is_selection(&rows)));
+        let (index, is_index_in_doubt) = find_index(&headers, &data, left..cells);
         let (width, may_be_decimal) = (cells - left, decimals.flatten().is_some());
-        Ok(Self { delimiter, above, left, width, headers, may_be_decimal, numbering, has_index, empty_column })
+        Ok(Self { delimiter, above, left, width, headers, may_be_decimal, index, is_index_in_doubt, empty_column })
     }
+}
+
+/// How many of `columns` may be an index as pandas and R write it, and whether that is in doubt.
+fn find_index(headers: &[Vec<String>], data: &[&Row], columns: Range<usize>) -> (usize, bool) {
+    let cells = |column: usize| data.iter().filter_map(move |row| row.cells.get(columns.start + column));
+    let names = |column: usize| headers.iter().map(move |names| names[column].as_str());
+    let is_unnamed = |column: usize| names(column).all(|name| name.is_empty() || name.starts_with("Unnamed: "));
+    let unnamed = (0..columns.len()).position(|column| !is_unnamed(column)).unwrap_or(0);
+    if unnamed > 0 {
+        // A title that is not in the first cell leaves columns of samples unnamed too.
+        let counts_from_1 = |column: usize| cells(column).zip(1..).all(|(cell, row)| *cell == row.to_string());
+        let is_text = |column: usize| cells(column).all(|cell| !is_number(cell) && !is_missing(cell));
+        return (
+            unnamed,
+            !(0..unnamed).all(|column| counts_up(cells(column)) || counts_from_1(column) || is_text(column)),
+        );
+    }
+    let may_be_index =
+        columns.len() > 1 && data.len() > 2 && names(0).all(|name| name == "index") && counts_up(cells(0));
+    (usize::from(may_be_index), may_be_index)
+}
+
+/// How many of `rows` are a header with names that start with a digit, such as `100Hz`, and any rows of units below it.
+fn rows_of_numbered_names(rows: &[Row]) -> usize {
+    let is_names = |row: &Row| {
+        let names = || row.cells.iter().filter(|cell| !cell.is_empty());
+        // Alone in its row, `1.5x` is likelier a slip of the finger.
+        let letters = names().flat_map(|cell| cell.chars()).filter(|c| c.is_alphabetic()).count();
+        letters > 1
+            && names().any(|cell| starts_as_number(cell))
+            && names().all(|cell| cell.contains(char::is_alphabetic) && !is_number(cell) && !is_missing(cell))
+    };
+    let [first, rest @ ..] = rows else { return 0 };
+    match rest.iter().find_position(|row| has_number(row)) {
+        Some((between, samples)) if is_names(first) && !is_names(samples) => 1 + between,
+        _ => 0,
+    }
+}
+
+/// Refuses a first row that could be samples, or a header with numbers for names.
+fn refuse_doubtful_header(name: &str, rows: &[Row]) -> Result<()> {
+    let [first, second, ..] = rows else { return Ok(()) };
+    let line = first.line;
+    if is_numbering(first) || is_selection(rows) {
+        bail!(
+            "{name}:{line}: this row could be samples, or a header that numbers the columns, as pandas writes; \
+             remove it if it is a header, and if not, write its `{0}` as `{0}.0`",
+            shorten(&first.cells[0], 40)
+        );
+    }
+    let is_name = |cell: &String| cell.starts_with(char::is_alphabetic) && !is_missing(cell);
+    let mut pairs = first.cells.iter().zip(&second.cells);
+    if let Some((cell, _)) = pairs.find(|(cell, below)| is_name(cell) && starts_as_number(below)) {
+        bail!(
+            "{name}:{line}: `{}` is not a number, but the row has some; mend it, or if it is a header, start it with `# `",
+            shorten(cell, 40)
+        );
+    }
+    Ok(())
 }
 
 /// Whether `cells` are 0, 1, 2 and so on.
@@ -200,8 +251,6 @@ struct TableRows<'a> {
     /// A number such as `1,234`, for as long as no other has shown that a comma is no mark of thousands.
     doubt: Option<(u64, String)>,
     allowance: Allowance,
-    /// The first row of empty cells above a row of samples.
-    gap: Option<u64>,
 }
 
 impl Layout for Table {
@@ -213,16 +262,25 @@ impl Layout for Table {
         let mut sheet = Sheet::new(&source.name, source.reader(0), self.delimiter);
         sheet.by_ref().take(self.above).try_for_each(|row| row.map(drop))?;
         let (name, allowance) = (&source.name, Allowance::default());
-        Ok(Box::new(TableRows {
-            table: self,
-            name,
-            sheet,
-            columns,
-            marks: [None; 2],
-            doubt: None,
-            allowance,
-            gap: None,
-        }))
+        Ok(Box::new(TableRows { table: self, name, sheet, columns, marks: [None; 2], doubt: None, allowance }))
+    }
+
+    fn default_columns(&self) -> Result<Range<usize>> {
+        let width = self.width;
+        if let Some(which) = self.empty_column {
+            bail!(
+                "the {which} column is empty, and could be a margin, or NaN as pandas writes it; \
+                 fill it, name the others in a header, or read only those with `--columns 1..{width}`"
+            );
+        }
+        if self.is_index_in_doubt {
+            bail!(
+                "column 1 could be an input, or the index that pandas writes; \
+                 leave it out with `--columns {}..{width}`, or keep it with `--columns 1..{width}`",
+                self.index + 1
+            );
+        }
+        Ok(self.index..width)
     }
 
     fn headers(&self) -> &[Vec<String>] {
@@ -243,7 +301,7 @@ impl TableRows<'_> {
         }
         let Ok(value) = literal::parse(&as_literal(cell)) else {
             let hint = if starts_as_number(cell) {
-                "write it with no units or marks of thousands"
+                "write it with no units or marks of thousands, or if the row is a header, start it with `# `"
             } else {
                 "mend it, or leave its column out with `--columns`"
             };
@@ -280,7 +338,9 @@ impl Rows for TableRows<'_> {
                 bail!("{name}:{line}: the cell is empty, as pandas writes NaN; fill it, or remove the row");
             }
             if row.is_some() {
-                self.gap.get_or_insert(line);
+                bail!(
+                    "{name}:{line}: a row of empty cells could be a gap, or NaN as pandas writes it; fill it, or remove it"
+                );
             }
         }
         let Some(Row { line, cells, written }) = row else {
@@ -303,35 +363,5 @@ impl Rows for TableRows<'_> {
             samples.push(sample.map_err(|error| error.within(format!("{name}:{line}, column {}", column + 1)))?);
         }
         Ok(true)
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        let name = self.name;
-        let mut warnings = Vec::new();
-        if let Some(line) = self.table.numbering {
-            warnings.push(format!(
-                "{name}:{line}: this row is read as samples, but could be {NUMBERING}; remove it, or give its first number a point"
-            ));
-        }
-        if self.table.has_index && self.columns.contains(&0) {
-            warnings.push(format!(
-                "`{name}`: column 1 is read as an input, but could be the index that pandas writes; \
-                 leave it out with `--columns 2..{}`",
-                self.table.width
-            ));
-        }
-        if let Some(which) = self.table.empty_column {
-            warnings.push(format!(
-                "`{name}`: the {which} column is empty and is skipped, but could be NaN as pandas writes it; \
-                 fill it, remove it, or name the others in a header"
-            ));
-        }
-        if let Some(line) = self.gap {
-            warnings.push(format!(
-                "{name}:{line}: a row of empty cells is skipped, but could be NaN as pandas writes it; \
-                 fill it, or remove it"
-            ));
-        }
-        warnings
     }
 }

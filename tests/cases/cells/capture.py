@@ -1,61 +1,87 @@
-"""Writes captured.npz and o.npy, the recordings that docs/states.md uses, from a small untrained Gated DeltaNet layer.
+"""Runs the code of docs/states.md on small untrained layers, which writes the npz files of this folder.
 
-Run it in this folder, with numpy and torch installed.
+Run it in this folder, with numpy, torch, triton, flash-linear-attention 0.6.2, mamba-ssm 2.3.2 and xlstm 2.0.6
+installed. It needs no GPU, since Triton interprets the kernels.
 """
 
-from functools import partial
+import contextlib
+import os
+import sys
+from pathlib import Path
+from unittest.mock import MagicMock
 
-import numpy as np
+os.environ["TRITON_INTERPRET"] = "1"
+
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import normalize, softplus
+from torch import nn
+from triton.runtime import Autotuner
 
-STEPS = 400
+# Mamba-1's extension, which is built only where there is CUDA.
+sys.modules["selective_scan_cuda"] = MagicMock()
+# Timing a kernel needs a GPU, and any of its configurations will do.
+Autotuner._bench = lambda *args, **keywords: [1.0]
+
 WIDTH = 64
-HEADS = 2
+PAGE = Path(__file__).resolve().parents[3] / "docs/states.md"
+BLOCKS = [block.split("```")[0] for block in PAGE.read_text().split("```python\n")[1:]]
 
 
-class GatedDeltaNet(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.q_proj, self.k_proj, self.v_proj = (nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.SiLU()) for _ in range(3))
-        self.a_proj, self.b_proj = (nn.Linear(WIDTH, HEADS) for _ in range(2))
-        self.A_log = nn.Parameter(torch.tensor([0.0, 2.0]))
-        self.dt_bias = nn.Parameter(torch.tensor([-6.0, -3.0]))
-        self.o_norm = nn.RMSNorm(WIDTH // HEADS)
+class Counter(int):
+    """The counter of a kernel's loop, which can be cast when it is compiled, and in the interpreter cannot."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        batch, steps, size = len(x), x.shape[1], WIDTH // HEADS
-        q, k, v = (project(x).unflatten(-1, (HEADS, size)) for project in (self.q_proj, self.k_proj, self.v_proj))
-        q, k = normalize(q, dim=-1) / size**0.5, normalize(k, dim=-1)
-        g = -self.A_log.exp() * softplus(self.a_proj(x) + self.dt_bias)
-        beta = self.b_proj(x).sigmoid()
-        state, outputs = torch.zeros(batch, HEADS, size, size), []
-        for step in range(steps):
-            state = g[:, step, :, None, None].exp() * state
-            update = beta[:, step, :, None] * (v[:, step] - torch.einsum("bhvk,bhk->bhv", state, k[:, step]))
-            state = state + torch.einsum("bhv,bhk->bhvk", update, k[:, step])
-            outputs.append(torch.einsum("bhvk,bhk->bhv", state, q[:, step]))
-        normalised: Tensor = self.o_norm(torch.stack(outputs, dim=1))
-        return normalised.flatten(2)
+    def to(self, dtype: object) -> int:
+        return int(self)
 
 
-def capture(layer: GatedDeltaNet, x: Tensor, head: int) -> None:
-    seen: dict[str, Tensor] = {}
+def capture(file: str, layer: nn.Module, steps: int) -> None:
+    [recipe] = [block for block in BLOCKS if f'save("{file}"' in block]
+    for name, module in list(sys.modules.items()):
+        if name.startswith("fla.ops."):
+            module.range = lambda *ends: map(Counter, range(*ends))
+    x = torch.randn(1, steps, WIDTH)
+    exec(BLOCKS[0] + recipe, {"model": layer.eval(), "layer": layer, "x": x, "LAYER": 0, "HEAD": 1})
 
-    def keep(name: str, module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        tensor = inputs[0] if name == "o_norm" else output
-        seen[name] = tensor[0].reshape(x.shape[1], HEADS, -1)[:, head].float().cpu()
 
-    for name in ("q_proj", "k_proj", "v_proj", "a_proj", "b_proj", "o_norm"):
-        layer.get_submodule(name).register_forward_hook(partial(keep, name))
-    with torch.no_grad():
-        layer(x)
-        g = -layer.A_log[head].exp().item() * softplus(seen["a_proj"] + layer.dt_bias[head].item())
-    np.savez("captured.npz", q=seen["q_proj"], k=seen["k_proj"], v=seen["v_proj"], g=g, beta=seen["b_proj"].sigmoid())
-    np.save("o.npy", seen["o_norm"])
+def deltanet() -> None:
+    from fla.layers import GatedDeltaNet
+
+    layer = GatedDeltaNet(WIDTH, expand_v=1, head_dim=32, num_heads=2)
+    # A head that remembers for some hundreds of steps.
+    nn.init.constant_(layer.A_log, 0)
+    nn.init.constant_(layer.dt_bias, -6)
+    capture("captured.npz", layer, 400)
+
+
+def rwkv7() -> None:
+    from fla.layers import RWKV7Attention
+
+    layer = RWKV7Attention(hidden_size=WIDTH, head_dim=16, layer_idx=0, num_hidden_layers=2)
+    capture("rwkv7.npz", layer, 64)
+
+
+def mamba2() -> None:
+    from mamba_ssm import Mamba2
+
+    torch.cuda.device = lambda _: contextlib.nullcontext()
+    capture("mamba2.npz", Mamba2(WIDTH, d_state=16, expand=1, headdim=16, ngroups=2, chunk_size=32), 64)
+
+
+def mlstm() -> None:
+    from xlstm.xlstm_large.model import mLSTMBackendConfig, mLSTMLayer, mLSTMLayerConfig
+
+    backend = mLSTMBackendConfig(chunkwise_kernel="chunkwise--native_autograd", return_last_states=True)
+    capture("mlstm.npz", mLSTMLayer(mLSTMLayerConfig(WIDTH, num_heads=4, mlstm_backend=backend)), 64)
+
+
+def mlstm_block() -> None:
+    from xlstm.blocks.mlstm.layer import mLSTMLayer, mLSTMLayerConfig
+
+    config = mLSTMLayerConfig(embedding_dim=WIDTH, num_heads=4, proj_factor=1, context_length=64)
+    capture("mlstm-block.npz", mLSTMLayer(config), 64)
 
 
 if __name__ == "__main__":
-    torch.manual_seed(0)
-    capture(GatedDeltaNet(), torch.randn(1, STEPS, WIDTH), head=0)
+    for case in (deltanet, rwkv7, mamba2, mlstm, mlstm_block):
+        if case.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            torch.manual_seed(0)
+            case()

@@ -1,10 +1,10 @@
 """Records what other systems make of the recurrences of the built-in cells.
 
-DeltaNet and RWKV-7 are run by the plain recurrences of flash-linear-attention 0.6.2, which compute in float32. The
-others are solved in float64 for all steps at once, by formulas that have no recurrence.
+DeltaNet and RWKV-7 are run by the plain recurrences of flash-linear-attention 0.6.2, which compute in float32, and the
+mLSTM by the step of xlstm 2.0.6, in float64. The others are solved in float64 by formulas that have no recurrence.
 
-Run it in this folder, with numpy, torch, einops and fla-core installed. A model's inputs go to MODEL.input.csv, in the
-order of its columns, and its output to MODEL.output.csv.
+Run it in this folder, with numpy, torch, einops, fla-core and xlstm installed. A model's inputs go to MODEL.input.csv,
+in the order of its columns, and its output to MODEL.output.csv.
 """
 
 import runpy
@@ -37,9 +37,9 @@ def vectors(count: int) -> list[Array]:
     return [draw(-2, 2, STEPS, WIDTH) for _ in range(count)]
 
 
-def from_fla(path: str, name: str) -> Callable[..., Any]:
+def from_file(package: str, path: str, name: str) -> Callable[..., Any]:
     """Loads one file alone, since the package imports triton."""
-    function: Callable[..., Any] = runpy.run_path(str(distribution("fla-core").locate_file(f"fla/ops/{path}")))[name]
+    function: Callable[..., Any] = runpy.run_path(str(distribution(package).locate_file(path)))[name]
     return function
 
 
@@ -54,7 +54,7 @@ def deltanet() -> Case:
     q, k, v, g, beta = (torch.tensor(array)[None, :, None] for array in inputs)
     # What the kernel does under `use_qk_l2norm_in_kernel`, which the layer sets.
     q, k = (each / torch.sqrt(each.square().sum(-1, keepdim=True) + 1e-6) for each in (q, k))
-    recurrence = from_fla("gated_delta_rule/naive.py", "naive_recurrent_gated_delta_rule")
+    recurrence = from_file("fla-core", "fla/ops/gated_delta_rule/naive.py", "naive_recurrent_gated_delta_rule")
     output, _ = recurrence(q=q, k=k, v=v, g=g, beta=beta)
     return inputs, output[0, :, 0].double().numpy()
 
@@ -63,7 +63,7 @@ def rwkv7() -> Case:
     inputs = [*vectors(1), draw(-0.6, 0, STEPS, WIDTH), *vectors(3), draw(0, 1, STEPS, WIDTH)]
     r, w, k, v, kk, a = (torch.tensor(array, dtype=torch.float32)[None, None] for array in inputs)
     kk = normalize(kk, dim=-1)
-    recurrence = from_fla("generalized_delta_rule/dplr/naive.py", "dplr_recurrence")
+    recurrence = from_file("fla-core", "fla/ops/generalized_delta_rule/dplr/naive.py", "dplr_recurrence")
     # The layer asks for a scale of 1, and this function always divides by the root of the width.
     output, _ = recurrence(q=r * WIDTH**0.5, k=k, v=v, alpha=-kk, beta=kk * a, gk=w)
     return inputs, output[0, 0].double().numpy()
@@ -78,10 +78,14 @@ def mamba2() -> Case:
 
 
 def mlstm() -> Case:
-    """As masked attention, with no stabiliser."""
     (q, k, v), i, f = vectors(3), draw(-4, 1, STEPS), draw(-1, 5, STEPS)
-    scores = q @ k.T / WIDTH**0.5 * decays(-np.logaddexp(0, -f)) * np.exp(i)
-    return [q, k, v, i, f], scores @ v / np.maximum(abs(scores.sum(axis=1, keepdims=True)), 1)
+    step = from_file("xlstm", "xlstm/blocks/mlstm/backends.py", "recurrent_step_stabilized_simple")
+    state = [torch.zeros(1, 1, *shape, dtype=torch.float64) for shape in ((WIDTH, WIDTH), (WIDTH, 1), (1, 1))]
+    outputs = []
+    for inputs in zip(q, k, v, i, f, strict=True):
+        output, state = step(*state, *(torch.tensor(each).reshape(1, 1, 1, -1) for each in inputs))
+        outputs.append(output.flatten().numpy())
+    return [q, k, v, i, f], np.array(outputs)
 
 
 def lru() -> Case:
