@@ -159,7 +159,7 @@ def test_a_dict_brings_its_params_and_keeps_to_the_ranges():
     keys = {"inputs": 1, "params": {"a": 0.5}, "layer_params": ["a"], "ranges": {"x": (0, np.inf)}}
     model = tarpit.Model.from_equations("state s; s = a * s + x", **keys)
     signal = {"x": [4, 0], "a": 0.25}
-    assert tarpit.trace(model, "fp32", signal=signal)["s"].tolist() == [4, 1]
+    assert tarpit.trace(model, "fp32", signal=signal)["s"].tolist() == [[4], [1]]
     assert tarpit.sweep(model, "fp32", signal=signal).params.tolist() == ["a=0.25"]
     with pytest.raises(tarpit.Error, match="noise alone"):
         tarpit.sweep(model, "fp32", signal=[4, 0])

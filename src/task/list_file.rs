@@ -87,7 +87,7 @@ fn each_line(words: &Path, labels: &Path, mut take: impl FnMut(Entry) -> Result<
     let (words, labels) = (words.display(), labels.display());
     let unquoted = |line: &str| {
         let line = line.trim();
-        line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(line).to_owned()
+        line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(line).split_whitespace().join(" ")
     };
     for (line, pair) in (1..).zip(texts.lines().map(unquoted).zip_longest(marks.lines().map(unquoted))) {
         let is_past_words = matches!(pair, EitherOrBoth::Right(_));

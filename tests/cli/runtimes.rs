@@ -228,7 +228,7 @@ fn what_a_runtime_has_no_recipe_for_is_refused() {
     refused(&shell, "softmax --as hls4ml", &["no recipe for `softmax`", "--head"]);
     refused(&shell, "gru-counter --as torch-cpu", &["the cell `gru`", "no recipe for `gru-reset-before`"]);
     refused(&shell, "peephole-counter --as hls4ml", &["no recipe for `peephole`"]);
-    refused(&shell, "table-counter --as torch-cpu", &["`table-lstm` has formats of its own"]);
+    refused(&shell, "table-counter --as torch-cpu", &["`table-lstm` has formats or ranges of its own"]);
     refused(&shell, "own.toml --as hls4ml", &["equations of its own"]);
     refused(&shell, "pinned.toml --as hls4ml", &["pinned.toml", "`formats`"]);
     refused(&shell, "lstm-counter --as hls4m", &["did you mean `hls4ml`"]);
