@@ -34,11 +34,8 @@ mod task;
 #[path = "../tests/fuzz/targets.rs"]
 pub mod fuzz;
 
-// The command line belongs to the binary, so the compiler keeps it to what is exported below. This second copy is for
-// a program that must run the command itself, as the Python package does.
-#[cfg(feature = "command")]
+// The command line names the library as any other client does. `tests/stages.rs` keeps it to what is exported below.
 extern crate self as tarpit;
-#[cfg(feature = "command")]
 pub mod cli;
 
 #[cfg(doctest)]

@@ -1,7 +1,6 @@
 //! The `tarpit` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main()
+    let program = std::env::current_exe().unwrap_or_else(|_| "tarpit".into());
+    tarpit::cli::run(std::env::args_os().collect(), &[program.into()]).into()
 }

@@ -78,6 +78,18 @@ fn no_import_points_to_a_later_stage() {
     assert!(backwards.is_empty(), "{backwards:#?}");
 }
 
+#[test]
+fn the_command_line_uses_only_what_the_library_exports() {
+    let (stages, files) = (stages(), sources(&root().join("src/cli")));
+    assert!(!files.is_empty());
+    for file in files {
+        let code = fs::read_to_string(&file).unwrap();
+        let named = [names_after("crate::", &code), names_after("tarpit::", &code)].concat();
+        let private = named.iter().filter(|name| stages.iter().any(|stage| stage == *name)).collect_vec();
+        assert!(private.is_empty(), "{} uses {private:?}", file.display());
+    }
+}
+
 /// The module path of a source file: `a/b.rs` and `a/b/mod.rs` are both `[a, b]`.
 fn module_of(file: &Path) -> Vec<String> {
     let path = file.strip_prefix(root().join("src")).unwrap().with_extension("");

@@ -72,12 +72,6 @@ enum Command {
     Man(manuals::ManFlags),
 }
 
-/// Runs the `tarpit` command on the arguments of this process.
-pub fn main() -> std::process::ExitCode {
-    let program = std::env::current_exe().unwrap_or_else(|_| "tarpit".into());
-    run(std::env::args_os().collect(), &[program.into()]).into()
-}
-
 /// Runs the `tarpit` command, and gives its exit status. The first of `arguments` is its name.
 ///
 /// `program` is how `reproduce` starts the command again: a program, and any arguments that go before the command's own.
