@@ -87,7 +87,7 @@ const GRAMMAR: &[(&str, &str)] = &[
         "Scaled: elements in E times a scale for each tensor, row or count of neighbours, as in int8/row",
     ),
     ("mxfp8", "OCP Microscaling. Also mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4 and mxint8; and nvfp4"),
-    ("ap_fixed<W,I,Q,O>", "As in Vitis HLS; AP_TRN and AP_WRAP by default. Also ap_ufixed"),
+    ("ap_fixed<W,I,Q,O>", "As in Vitis HLS; AP_TRN and AP_WRAP by default. Also ap_ufixed, and hls4ml's fixed"),
     ("exact", "Rationals, with no rounding"),
     ("F:rne", "To nearest, ties to even (the default)"),
     ("F:rna", "To nearest, ties away from zero. Likewise halfzero, halfup and halfdown"),

@@ -142,7 +142,7 @@ impl Definition {
     /// What to tell the user if the runtime that it stands for is not known to round so in the FORMAT of `precision`.
     pub fn unchecked(&self, precision: &Precision) -> Option<String> {
         let covers = |name: &String| match name.strip_suffix('*') {
-            Some(start) => precision.to_string().to_lowercase().starts_with(start),
+            Some(start) => precision.format_name().starts_with(start),
             None => name.parse().is_ok_and(|format: Format| format == precision.format),
         };
         (!self.checked_in.is_empty() && !self.checked_in.iter().any(covers)).then(|| {

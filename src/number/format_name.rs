@@ -138,6 +138,11 @@ pub(super) fn move_point(name: &str, bits: i64) -> Option<String> {
     Some(format!("{}q{}.{fraction}{modifiers}", if signed { "" } else { "u" }, whole - i64::from(signed)))
 }
 
+/// Whether the name of a format is that of a type of HLS. No other has brackets.
+pub(super) fn is_hls_name(name: &str) -> bool {
+    name.contains('<')
+}
+
 /// The name of a format, or of a scaled one, with `sr` in place of its mode.
 pub fn stochastic_name(name: &str) -> String {
     let (element, group) = name.split_at(name.find('/').unwrap_or(name.len()));
@@ -178,8 +183,8 @@ fn base(typed: &str) -> Result<Format> {
     } else if let Ok((unsigned, _, bits)) = (opt('u'), "int", number).parse(name) {
         let width = within("the width in bits", bits, 1..=MAX_FIXED_WIDTH)?;
         Family::Fixed(Fixed { width, signed: unsigned.is_none(), unit: 0 })
-    } else if let Some((kind @ ("ap_fixed" | "ap_ufixed"), arguments)) = name.split_once('<') {
-        return ap_fixed(kind == "ap_fixed", arguments).map_err(|error| error.within(format!("format `{typed}`")));
+    } else if let Some((kind @ ("fixed" | "ufixed"), arguments)) = name.strip_prefix("ap_").unwrap_or(name).split_once('<') {
+        return ap_fixed(kind == "fixed", arguments).map_err(|error| error.within(format!("format `{typed}`")));
     } else {
         let examples = ["exact", "q7.8", "uq8.8", "mpfr128", "ap_fixed<16,6>", "int8", "uint8"];
         let scaled = SCALED.map(|(name, _)| name);
@@ -190,11 +195,12 @@ fn base(typed: &str) -> Result<Format> {
     Ok(Format::of(family))
 }
 
+/// hls4ml leaves `ap_` off the name of a type, and `AP_` off that of a mode.
 fn ap_fixed(signed: bool, arguments: &str) -> Result<Format> {
     let upper = arguments.to_uppercase();
     let arguments: Vec<&str> = upper.strip_suffix('>').unwrap_or_default().split(',').map(str::trim).collect();
     let size = |index: usize| arguments.get(index).and_then(|text| text.parse::<i64>().ok());
-    let (Some(width), Some(whole), ..=4) = (size(0), size(1), arguments.len()) else {
+    let (Some(width), Some(whole), ..=5) = (size(0), size(1), arguments.len()) else {
         bail!("expected <W,I>, <W,I,Q> or <W,I,Q,O>, as in `ap_fixed<16,6,AP_RND,AP_SAT>`");
     };
     if !(1..=MAX_FIXED_WIDTH).contains(&width) {
@@ -203,12 +209,18 @@ fn ap_fixed(signed: bool, arguments: &str) -> Result<Format> {
     if !(-1_000_000..=1_000_000).contains(&whole) {
         bail!("the integer bits must be from -1000000 to 1000000");
     }
-    let quantization = arguments.get(2).copied().unwrap_or("AP_TRN");
+    if arguments.len() == 5 && size(4) != Some(0) {
+        bail!("the fifth argument, the saturation bits, can only be 0; wrap without them, or saturate with `AP_SAT`");
+    }
+    let mode = |index: usize, default: &str| {
+        let typed = arguments.get(index).copied().unwrap_or(default);
+        format!("AP_{}", typed.strip_prefix("AP_").unwrap_or(typed))
+    };
+    let (quantization, mode) = (&*mode(2, "TRN"), &*mode(3, "WRAP"));
     let Some(&(.., rounding)) = ROUNDINGS.iter().find(|mode| mode.1 == Some(quantization)) else {
         let known = ROUNDINGS.iter().filter_map(|mode| mode.1);
         bail!("unknown quantization mode `{quantization}`; {}", suggest(quantization, known));
     };
-    let mode = arguments.get(3).copied().unwrap_or("AP_WRAP");
     let Some(&(_, overflow)) = AP_OVERFLOWS.iter().find(|known| known.0 == mode) else {
         bail!("unknown overflow mode `{mode}`; {}", suggest(mode, AP_OVERFLOWS.iter().map(|known| known.0)));
     };

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::envelope::Envelope;
 use super::format::{Family, Float, Format};
-use super::format_name::move_point;
+use super::format_name::{is_hls_name, move_point};
 use super::setting::{PARTS, Part, Setting, Storage};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::suggest;
@@ -150,7 +150,13 @@ impl Precision {
     /// Whether the equations that assign `variable` are in a type of HLS, `ap_fixed` or `ap_ufixed`.
     pub(crate) fn is_hls(&self, variable: &str) -> bool {
         let own = self.setting(Part::Variable, variable).filter(|setting| matches!(setting.storage, Storage::Plain(_)));
-        own.map_or(self.base_text(), |setting| &setting.text).to_lowercase().starts_with("ap_")
+        is_hls_name(own.map_or(self.base_text(), |setting| &setting.text))
+    }
+
+    /// The name of FORMAT in lower case. That of a type of HLS starts with `ap_`, however it was written.
+    pub(crate) fn format_name(&self) -> String {
+        let name = self.base_text().to_lowercase();
+        if is_hls_name(&name) && !name.starts_with("ap_") { format!("ap_{name}") } else { name }
     }
 
     fn base_text(&self) -> &str {

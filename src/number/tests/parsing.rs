@@ -28,6 +28,9 @@ fn names_give_the_published_ranges() {
         );
     }
     assert_eq!(format("ap_fixed<16,6>"), format("q5.10:rdn:wrap"));
+    assert_eq!(format("fixed<16,6>"), format("ap_fixed<16,6>"));
+    assert_eq!(format("ufixed<8,3,RND_CONV,SAT,0>"), format("uq3.5"));
+    assert_eq!(format("ap_fixed<16,6,AP_RND,AP_SAT,0>"), format("q5.10:halfup"));
     assert_eq!(format("ap_fixed<16,6,AP_RND,AP_SAT>"), format("q5.10:halfup"));
 }
 
@@ -53,6 +56,8 @@ fn bad_precisions_are_refused_with_the_way_out() {
         ("mpfr99999999999999999999", "from 2 to 100000"),
         ("q1000.1000", "from 1 to 1024"),
         ("ap_fixed<16>", "expected <W,I>"),
+        ("fixed<16,6,TRN,WRAP,1>", "saturation bits"),
+        ("fixed<16,6,TRN,WRAP,0,0>", "expected <W,I>"),
         ("ap_fixed<16,6,AP_RMD>", "did you mean `AP_RND`?"),
         ("fp16+fmaa", "did you mean `fma`?"),
         ("fp16+rtz", "write `:rtz`"),

@@ -132,7 +132,7 @@ fn family(precision: &Precision) -> String {
     let kind = match precision.format.family {
         Family::Float(float) if float.subnormals => "float",
         Family::Float(_) => "MPFR",
-        _ if text.to_lowercase().starts_with("ap_") => "ap_fixed",
+        _ if precision.format_name().starts_with("ap_") => "ap_fixed",
         _ => "fixed point",
     };
     format!("{kind}{}", &text[text.find([':', '+']).unwrap_or(text.len())..])
