@@ -103,6 +103,7 @@ const GRAMMAR: &[(&str, &str)] = &[
     ("F+store.NAME=G", "For one state alone. Likewise weights.NAME and acc.NAME; * matches any characters"),
     ("F+fma", "In W @ v, each product and its sum round once"),
     ("F+bias", "In W @ v + b and b + W @ v, the weight b is the last or the first term of the accumulator"),
+    ("F+printed", "A fixed-point weight is first printed with a decimal place for each fraction bit, as in hls4ml"),
     ("F+fused", "Only division, irrational functions and assignment round"),
 ];
 

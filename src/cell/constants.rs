@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, Start};
 use crate::base::error::{Place, Result, bail};
-use crate::number::{Allowance, Flags, Matrix, Storage, Value};
+use crate::number::{Allowance, Flags, Matrix, Precision, Storage, Value};
 
 /// The exact values of a graph's weights and params.
 #[derive(Clone, Default)]
@@ -20,6 +20,15 @@ impl Constants {
         match self.params.iter().find(|param| param.0 == name) {
             Some((_, value)) => scalar(value),
             None => Ok(self.weights[name].clone()),
+        }
+    }
+
+    /// A weight or param as it reaches the rounding to its format in `precision`.
+    pub fn before_rounding(&self, name: &str, precision: &Precision) -> Result<Arc<Matrix>> {
+        let exact = self.get(name)?;
+        match precision.printed_places(name) {
+            Some(places) => exact.printed(places).map(Arc::new),
+            None => Ok(exact),
         }
     }
 }

@@ -380,7 +380,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn weights(&mut self, name: &str, place: &Place) -> Result<Arc<Matrix>> {
-        let (values, overflowed) = round_all(&self.constants.get(name)?, self.precision.weight(name), place)?;
+        let given = self.constants.before_rounding(name, self.precision)?;
+        let (values, overflowed) = round_all(&given, self.precision.weight(name), place)?;
         if overflowed && !self.run.overflowed_weights.iter().any(|known| known == name) {
             self.run.overflowed_weights.push(name.to_owned());
         }

@@ -19,6 +19,7 @@ pub fn read(table: &Field<'_>, graph: &Graph, earlier: Pins) -> Result<Pins> {
             ("fma", _) if !field.is_string() => pins.fma = field.flag()?,
             ("fused", _) if !field.is_string() => pins.fused = field.flag()?,
             ("bias", _) if !field.is_string() => pins.bias = field.flag()?,
+            ("printed", _) if !field.is_string() => pins.printed = field.flag()?,
             // TOML reads `store.S = "bf16"` as a table within this one.
             (part, Ok(mut named)) => named.try_for_each(|inner| add(&format!("{part}.{}", inner.key), &inner))?,
             (key, Err(_)) => add(key, &field)?,

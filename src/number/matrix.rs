@@ -195,6 +195,18 @@ impl Matrix {
         Ok(rounded)
     }
 
+    /// What a program reads back as doubles, once its doubles are printed with so many decimal `places`.
+    pub fn printed(&self, places: usize) -> Result<Self> {
+        /// No double has more.
+        const MOST_PLACES: usize = 1074;
+        Self::new(self.rows, self.columns, |position| {
+            let value = self.get(position);
+            let text = format!("{:.*}", places.min(MOST_PLACES), value.approximate());
+            // A weight beyond the doubles is left to overflow as it would.
+            text.parse().ok().filter(|double: &f64| double.is_finite()).map_or(value, Value::Double)
+        })
+    }
+
     /// For a matrix in fp32.
     fn scale(self, scaled: &Scaled) -> Result<Self> {
         let mut singles: Vec<f32> = self.values().map(|value| value.approximate() as f32).collect();

@@ -15,7 +15,7 @@ use crate::base::text::suggest;
 /// The name whose format every input has, unless it is given its own.
 const INPUTS: &str = "x";
 
-/// The arithmetic of a run: `FORMAT[+weights=F][+store=F][+acc=F][+fma][+fused][+bias][+NAME=F]...`
+/// The arithmetic of a run: `FORMAT[+weights=F][+store=F][+acc=F][+fma][+fused][+bias][+printed][+NAME=F]...`
 ///
 /// ```
 /// let precision: tarpit::Precision = "bf16:rtz+c=fp32".parse()?;
@@ -31,6 +31,7 @@ pub struct Precision {
     pub(crate) fma: bool,
     pub(crate) fused: bool,
     pub(crate) bias: bool,
+    pub(crate) printed: bool,
     pub(crate) role: Role,
 }
 
@@ -52,11 +53,12 @@ pub struct Pins {
     pub fma: bool,
     pub fused: bool,
     pub bias: bool,
+    pub printed: bool,
 }
 
 impl Pins {
     pub fn is_empty(&self) -> bool {
-        self.settings.is_empty() && !self.fma && !self.fused && !self.bias
+        self.settings.is_empty() && !self.fma && !self.fused && !self.bias && !self.printed
     }
 }
 
@@ -66,7 +68,7 @@ impl Precision {
 
     fn uniform(text: &str, format: Format) -> Self {
         let text = text.to_owned();
-        Self { text, format, settings: Vec::new(), fma: false, fused: false, bias: false, role: Role::Given }
+        Self { text, format, settings: Vec::new(), fma: false, fused: false, bias: false, printed: false, role: Role::Given }
     }
 
     pub(crate) fn exact() -> Self {
@@ -84,6 +86,7 @@ impl Precision {
             precision.settings.extend(pins.settings.iter().map(|pin| Setting { is_pinned: true, ..pin.clone() }));
             precision.fma |= pins.fma;
             precision.bias |= pins.bias;
+            precision.printed |= pins.printed;
             // Fused equations have no accumulator, so the pin would undo that option.
             precision.fused |= pins.fused && self.settings.iter().all(|setting| setting.part != Part::Accumulator);
             precision.role = Role::Final;
@@ -122,6 +125,16 @@ impl Precision {
 
     pub(crate) fn weight(&self, name: &str) -> Storage {
         self.or_format(self.setting(Part::Weights, name))
+    }
+
+    /// Under `+printed`, the decimal places of a weight in fixed point: one for each fraction bit.
+    pub(crate) fn printed_places(&self, name: &str) -> Option<usize> {
+        match self.weight(name) {
+            Storage::Plain(Format { family: Family::Fixed(fixed), .. }) if self.printed => {
+                Some((-fixed.unit).max(0) as usize)
+            }
+            _ => None,
+        }
     }
 
     /// What a state is kept in between steps.
@@ -261,6 +274,7 @@ impl Precision {
             ("fma", None) => std::mem::replace(&mut self.fma, true),
             ("fused", None) => std::mem::replace(&mut self.fused, true),
             ("bias", None) => std::mem::replace(&mut self.bias, true),
+            ("printed", None) => std::mem::replace(&mut self.printed, true),
             (_, Some(format)) => {
                 let setting = Setting::new(key, format)?;
                 // Of two options for the same names within a part, the later wins.
@@ -274,7 +288,7 @@ impl Precision {
                 bail!("`{key}` is a modifier; write `:{key}` after its format")
             }
             (_, None) => {
-                let known = ["fma", "fused", "bias", "weights=F", "store=F", "acc=F", "NAME=F"];
+                let known = ["fma", "fused", "bias", "printed", "weights=F", "store=F", "acc=F", "NAME=F"];
                 bail!("unknown option `{key}`; {}", suggest(key, known))
             }
         };

@@ -310,6 +310,25 @@ fn a_sum_with_its_bias_rounds_stochastically_once() {
 }
 
 #[test]
+fn a_printed_weight_has_a_decimal_place_for_each_fraction_bit() {
+    // With three places these read -0.000, 0.125, 0.124 and 0.062.
+    for (weight, format, direct, printed) in [
+        ("-1e-12", "fixed<8,5>", -0.125, 0.0),
+        ("0.1246", "fixed<8,5>", 0.0, 0.125),
+        ("0.1244", "fixed<8,5>", 0.0, 0.0),
+        ("0.0625", "fixed<8,5,RND>", 0.125, 0.0),
+        ("3.6", "fixed<4,5>", 2.0, 4.0),
+    ] {
+        let shell = sum_of("W @ x + 0 * b", weight, "0", "1\n");
+        let precision = format!("fp32+weights={format}");
+        assert_eq!([total(&shell, &precision), total(&shell, &format!("{precision}+printed"))], [direct, printed]);
+    }
+    let shell = sum_of("W @ x + b", "-1e-12", "0", "1\n");
+    shell.ok("tarpit export m.toml -p 'fixed<8,5>+printed' -o m.h");
+    assert!(shell.read("m.h").contains("m_W[1][1] = {\n    {0}"), "{}", shell.read("m.h"));
+}
+
+#[test]
 fn explain_and_train_take_these_models() {
     let shell = Shell::new();
     assert!(shell.ok("tarpit explain table-counter -p 'ap_fixed<16,6>' --max 40").contains("21"));
@@ -328,6 +347,7 @@ fn a_format_in_which_the_runtime_rounds_otherwise_draws_a_warning() {
         ("gpu.toml -p half", false),
         ("gpu.toml -p fp16,bf16", true),
         ("hls.toml -p 'AP_FIXED<16,7>'", false),
+        ("hls.toml -p 'fixed<16,7,RND,SAT,0>'", false),
         ("hls.toml -p q7.8", true),
     ] {
         let said = shell.run(&format!("tarpit sweep {flags} --max 3")).stderr;

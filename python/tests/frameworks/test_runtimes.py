@@ -129,6 +129,44 @@ def test_hls4ml_is_its_c_simulation(layer, after, every_step, precision, saturat
     assert (ours(f"{precision}+acc={roomy}") != real).any() == saturates
 
 
+@pytest.mark.parametrize(
+    ("layer", "precision"),
+    [
+        (keras.layers.LSTM, "ap_fixed<8,5>"),
+        (keras.layers.GRU, "fixed<7,5,RND,SAT,0>"),
+        (keras.layers.GRU, "ap_fixed<28,6,AP_RND_CONV,AP_SAT,0>"),
+    ],
+)
+def test_hls4ml_prints_its_weights_before_it_rounds_them(layer, precision, tmp_path):
+    net, source = layers(layer, None, True), np.random.default_rng(3)
+    # Half of the weights lie at or just beside a point where the rounding changes, or a tie of the printing.
+    nudges = [0, -1e-12, -1e-6, 1e-6, -4e-4, 4e-4, -6e-4, 2**-23, -3 * 2**-23]
+    near = [np.round(weight * 8) / 16 + source.choice(nudges, weight.shape) for weight in net.get_weights()]
+    net.set_weights([np.where(source.random(a.shape) < 0.5, a, b) for a, b in zip(near, net.get_weights(), strict=True)])
+    x = source.uniform(-1.9, 1.9, (8, STEPS, INPUTS))
+    real = simulate(net, precision, x, tmp_path)
+    model = tarpit.from_keras(net, runtime="hls4ml")
+    np.testing.assert_array_equal(np.stack([outputs(model, precision, [sequence]) for sequence in x]), real)
+
+    model.save(tmp_path / "printed.toml")
+    text = (tmp_path / "printed.toml").read_text()
+    (tmp_path / "direct.toml").write_text(text.replace("printed = true", "printed = false"))
+    direct = np.stack([outputs(tmp_path / "direct.toml", precision, [sequence]) for sequence in x])
+    assert (direct != real).any() == ("<28" not in precision)
+
+
+def test_a_type_may_be_named_as_hls4ml_prints_it():
+    backend = hls4ml.backends.get_backend("Vivado")
+    values = np.linspace(-9, 9, 577)
+    for rounding in hls4ml.model.types.RoundingMode:
+        for saturation in hls4ml.model.types.SaturationMode:
+            for kind in ("ap_fixed", "ap_ufixed"):
+                name = f"{kind}<6,3,AP_{rounding},AP_{saturation}>"
+                printed = str(backend.convert_precision_string(name))
+                assert not printed.startswith("ap_")
+                np.testing.assert_array_equal(tarpit.round(values, printed), tarpit.round(values, name))
+
+
 def counter(steps, gain=10):
     """The weights of `table-counter`. The gates are i, f, g and o."""
     net = keras.Sequential([keras.Input((steps, 2)), keras.layers.LSTM(1, return_sequences=True)])

@@ -50,7 +50,7 @@ impl Source<'_> {
         for (name, _, shape) in run.weights.iter().unique_by(|weight| &weight.0) {
             let storage = self.precision.weight(name).for_constants();
             let mut tensor = Tensor::new(name, Role::Weight, *shape, storage, self.precision)?;
-            let exact = self.constants.get(name)?;
+            let exact = self.constants.before_rounding(name, self.precision)?;
             let unscaled = if tensor.is_scaled() { in_fp32(&exact, shape.len())? } else { Vec::new() };
             tensor.push(&exact.stored(&storage)?.values().collect_vec(), &unscaled, None)?;
             tensors.push(tensor);
