@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::onnx::{Bytes, field, initializer, input, list, model, node, number, output, weight};
 use super::{SAMPLES, assert_outputs, import, refused};
-use crate::shell::Shell;
+use crate::shell::{Shell, parse_csv, source};
 
 const SIGNAL: [f64; 3] = [1.0, -2.0, 0.5];
 const W: [f64; 4] = [0.5, -0.75, 1.25, 1.5];
@@ -114,6 +114,20 @@ fn an_embedding_and_half_floats_are_read() {
     let shell = Shell::new();
     import(shell.write("net", plain(&[table, input("word", &[0, 0])], nodes)), "net --alphabet a,b");
     assert_outputs(&shell, "--word 'b a'", &[-2.5, 1.0]);
+}
+
+#[test]
+fn a_cast_of_a_weight_gives_what_onnx_gave() {
+    let cases = parse_csv(&source("tests/cases/casts.csv"));
+    assert!(cases.iter().any(|case| case["cast"] == "1.0078125"));
+    for (to, cases) in cases.iter().into_group_map_by(|case| &case["to"]) {
+        let column = |name: &str| cases.iter().map(|case| case[name].parse::<f64>().unwrap()).collect_vec();
+        let values = [weight("wide", &[1, cases.len() as i64], &column("value"))];
+        let nodes = format!("Cast wide narrow to={to}; Cast narrow w to=1; $; MatMul h,w y");
+        let shell = Shell::new();
+        import(shell.write("net", plain(&values, &nodes)).write("x.csv", "1\n"), "net");
+        assert_eq!(super::outputs(&shell, "--signal x.csv"), column("cast"), "{to}");
+    }
 }
 
 #[test]

@@ -2,7 +2,6 @@
 //!
 //! Arithmetic is done on integers only, since on weights it would round. Dequantising rounds as ONNX says.
 
-use half::{bf16, f16};
 use itertools::Itertools;
 
 use super::axes::{self, Range, misfit};
@@ -13,6 +12,8 @@ use super::proto::Node;
 use crate::base::array::Element;
 use crate::base::error::Result;
 use crate::make::import::tensor::{Tensor, size, strides};
+use crate::number::double::DoubleRounding;
+use crate::number::{Family, Float, Format, Value};
 
 /// Output number `output` of `node`.
 pub fn output<'a>(graph: &mut Graph<'a>, node: &'a Node, output: usize) -> Outcome<Tensor> {
@@ -186,16 +187,21 @@ fn repeat(graph: &mut Graph<'_>, node: &Node, tensor: &Tensor, dims: Vec<usize>)
 
 fn cast<'a>(graph: &mut Graph<'a>, node: &'a Node) -> Outcome<Tensor> {
     let tensor = graph.constant(node.input(0))?;
-    let (convert, is_integer): (fn(f64) -> f64, _) = match node.integer("to").and_then(data::element) {
-        Some(Element::F64) => (|value| value, false),
-        Some(Element::F32) => (|value| (value as f32).into(), false),
-        Some(Element::F16) => (|value| f16::from_f64(value).into(), false),
-        Some(Element::Bf16) => (|value| bf16::from_f64(value).into(), false),
-        Some(Element::Signed(4 | 8)) => (f64::trunc, true),
+    let float = match node.integer("to").and_then(data::element) {
+        Some(Element::F64) => Some(Float::ieee(11, 52)),
+        Some(Element::F32) => Some(Float::ieee(8, 23)),
+        Some(Element::F16) => Some(Float::ieee(5, 10)),
+        Some(Element::Bf16) => Some(Float::ieee(8, 7)),
+        Some(Element::Signed(4 | 8)) => None,
         _ => return unsupported(node),
     };
+    let grid = float.map(|float| DoubleRounding::new(&Format::of(Family::Float(float))));
+    let convert = |&value: &f64| match &grid {
+        Some(grid) => grid.round_constant(&Value::Double(value)).0.approximate(),
+        None => value.trunc(),
+    };
     graph.reserve(&tensor.dims)?;
-    Ok(Tensor { values: tensor.values.iter().copied().map(convert).collect(), is_integer, ..tensor })
+    Ok(Tensor { values: tensor.values.iter().map(convert).collect(), is_integer: grid.is_none(), ..tensor })
 }
 
 /// `(x - zero) * scale` in float32, with one scale in all or one for each index along an axis.
