@@ -187,6 +187,33 @@ fn any_names_and_numbers_make_a_clean_header() {
 }
 
 #[test]
+fn no_header_clashes_with_those_of_c() {
+    let headers = "assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal stdalign \
+                   stdarg stdbool stddef stdint stdio stdlib string time wchar wctype";
+    let includes = headers.split(' ').map(|header| format!("#include <{header}.h>\n")).join("");
+    let shell = Shell::new();
+    let text = shell.write("all.c", &includes).ok("cc -std=c11 -E -dD -P all.c");
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').chain(["static_cast", "size_s"]);
+    let is_name = |part: &str| part.starts_with(|c: char| c.is_ascii_alphabetic());
+    let splits = words.unique().filter_map(|word| word.split_once('_')).filter(|(a, b)| is_name(a) && is_name(b));
+
+    let mut refused = Vec::new();
+    for (stem, variable) in splits {
+        let equations = format!("state {variable}; {variable} = {variable} + 1");
+        let done = shell.run(&format!("tarpit export -e '{equations}' -p q7.8 --word a -o {stem}.h"));
+        if done.stderr.contains("has taken; rename the header") {
+            refused.push(format!("{stem}_{variable}"));
+        } else if done.status == Some(0) {
+            shell.write("main.c", format!("{includes}#include \"{stem}.h\"\n")).ok("cc -std=c11 -fsyntax-only main.c");
+        }
+    }
+    for name in ["size_t", "SIZE_MAX", "va_list", "static_assert", "static_cast"] {
+        assert!(refused.contains(&name.to_owned()), "{name}");
+    }
+    assert!(shell.read("size.h").contains("size_s[1]"));
+}
+
+#[test]
 fn what_is_refused_leaves_every_file_as_it_was() {
     let shell = Shell::new();
     shell.write("a.h", "old").ok("tarpit trace -e 'state s; s = s + 1' -p fp64 --word a^3 -o in.npz");

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::coded::Coded;
+use crate::base::builtin;
 use crate::base::error::{Result, bail};
 use crate::base::text::printable;
 
@@ -26,14 +27,15 @@ impl CHeader {
             prefix.insert_str(0, "model_");
         }
         let header = Self { prefix };
+        let taken = names_of_c();
         let mut owners = FxHashMap::default();
         owners.insert(header.guard(), "the include guard".to_owned());
         owners.insert(header.macro_name("STEPS"), "the count of steps".to_owned());
         for array in arrays {
             let macros = header.macros(array).map(|(name, _)| name);
             for name in [header.array_name(array)].into_iter().chain(macros) {
-                if is_of_stdint(&name) {
-                    bail!("in C, `{}` would be `{name}`, which <stdint.h> reserves; rename the header", array.name);
+                if taken.contains(&*name) {
+                    bail!("in C, `{}` would be `{name}`, which the language or a standard header has taken; rename the header", array.name);
                 }
                 if let Some(other) = owners.insert(name.clone(), format!("`{}`", array.name)) {
                     bail!(
@@ -146,13 +148,10 @@ fn identifier(name: &str) -> String {
     name.chars().map(spelled).collect()
 }
 
-/// Whether it has the form of a type or a limit of `<stdint.h>`.
-fn is_of_stdint(name: &str) -> bool {
-    let Some((head, tail)) = name.rsplit_once('_') else { return false };
-    let width = head.to_lowercase().trim_start_matches('u').strip_prefix("int").map(str::to_owned);
-    let is_type =
-        width.is_some_and(|width| width.ends_with(|c: char| c.is_ascii_digit()) || width == "ptr" || width == "max");
-    is_type && matches!(tail, "t" | "MIN" | "MAX")
+/// The names that C, C++ or a standard header has taken, of those that have a `_` as all of ours do.
+fn names_of_c() -> FxHashSet<&'static str> {
+    let list = builtin::file("c-names.txt").expect("the list is built in");
+    list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).collect()
 }
 
 /// No `text` can end it, or open another.
