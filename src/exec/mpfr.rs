@@ -218,6 +218,8 @@ impl Arithmetic for Mpfr {
         // What is large is left to the walker, which looks at the deadline on the way.
         let suits = match site.action {
             Action::MatVec { matrix, .. } => self.rows.are_kept(matrix),
+            // A kernel raises no flag, and an angle may be too large to compute.
+            Action::Map(Op::Function(Function::Sin | Function::Cos), _) => false,
             Action::Map(..) => result.len() <= 1 << 10,
             _ => false,
         };

@@ -68,7 +68,7 @@ impl<F: FnMut(Sample<'_>) -> Result<()>> Job for Trace<'_, F> {
             Err(abort @ (Abort::Failed(_) | Abort::Interrupted)) => return Err(abort.into_error()),
             Err(Abort::TooLarge) => {
                 let step = driver.machine.steps(0);
-                bail!("at step {step} an exact value needs more than the limit of 2^24 bits; use a format that rounds")
+                bail!("at step {step} {}", Abort::TooLarge.into_error())
             }
         }
         let expression = |site: usize| program.tape.instructions[site].place.text().to_owned();

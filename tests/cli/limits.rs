@@ -87,3 +87,31 @@ fn every_engine_stops_when_its_time_is_up() {
         assert_eq!(Shell::new().cells(&line, &["status", "cause"]), ["stopped timeout"; 2]);
     }
 }
+
+#[test]
+fn what_is_too_large_to_compute_is_refused_and_never_nan() {
+    let shell = Shell::new();
+    for (expression, precision) in [
+        ("sin(2**65536)", "mpfr64"),
+        ("cos(-1e30000)", "mpfr256"),
+        ("sin(2**65536)", "mpfr20"),
+        ("sin(2**65536)", "e20m10"),
+        ("sin(2**65536)", "e20m60:rtz"),
+        ("exp(1e9)", "int32:wrap"),
+        ("3**1e9", "int64:wrap"),
+        ("3**1e9", "exact"),
+    ] {
+        let model = format!("-e 'state s[3]; s = s + {expression}'");
+        for engine in ["auto", "reference"] {
+            let flags = format!("-p {precision} --engine {engine}");
+            shell.refused(&format!("tarpit calc '{expression}' {flags}"), &["too large to compute"]);
+            for input in ["--word a", "--signal noise:3"] {
+                shell.refused(&format!("tarpit trace {model} {input} {flags} -o a.npz"), &["too large to compute"]);
+            }
+            assert_eq!(shell.cells(&format!("tarpit sweep {model} {flags} --max 3"), &["status"]), ["stopped"]);
+        }
+    }
+    let export = "tarpit export -e 'state s; s = sin(2**65536)' -p mpfr64+store=fp16 --word a -o a.npz";
+    shell.refused(export, &["too large to compute"]);
+    assert_eq!(shell.cells("tarpit calc 'cos(2**65535)' -p mpfr64", &["exact"]), ["0x1.12e1a84ca95b535ep-1"]);
+}
