@@ -245,9 +245,14 @@ def test_a_bad_value_is_refused(keywords):
 
 
 def test_a_warning_points_at_its_caller():
-    with pytest.warns(tarpit.TarpitWarning, match="has no effect") as caught:
-        tarpit.sweep("stack", "bf16+fused+acc=fp32", max=3)
+    with pytest.warns(tarpit.TarpitWarning, match="weights overflow") as caught:
+        tarpit.sweep("lstm-counter", "q1.6", max=3)
     assert caught[0].filename == __file__
+
+
+def test_an_option_with_nothing_to_act_on_is_refused():
+    with pytest.raises(tarpit.Error, match=r"`\+acc` has nothing to act on.*fused"):
+        tarpit.sweep("stack", "bf16+acc=fp32", max=3)
 
 
 def test_a_model_opens_as_a_runtime(command):

@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 
 use super::flags::{limit_rows, precisions};
 use super::monitor::Monitor;
@@ -12,8 +12,9 @@ use super::results::Results;
 use crate::base::error::{Error, Place, Result, bail};
 use crate::base::text::shorten;
 use crate::base::text_file::MAX_FILE_BYTES;
-use crate::cell::parse_expression;
+use crate::cell::{self, Cell, Expr, Graph, READOUT, Scope, parse_expression};
 use crate::exec::{Deadline, Engine, Settings, calculate};
+use crate::number::{Pins, Precision};
 use crate::report::rows;
 
 /// Evaluates expressions, rounding after every operation.
@@ -35,7 +36,7 @@ pub struct Calc {
 impl Calc {
     /// The monitor gets a row for each expression at each precision.
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<()> {
-        let precisions = precisions(&self.precisions, self.engine, monitor)?;
+        let precisions = precisions(&self.precisions, self.engine)?;
         let csv = named_file(self.output.as_deref()).map(|path| claim_csv(path, [])).transpose()?;
         let mut sources = Vec::new();
         for expression in &self.expressions {
@@ -47,6 +48,7 @@ impl Calc {
         }
         limit_rows(sources.len().saturating_mul(precisions.len()))?;
         let expressions = sources.iter().map(parse_expression).collect::<Result<Vec<_>>>()?;
+        refuse_idle_options(&expressions, &precisions)?;
         let settings =
             Settings { engine: self.engine, seed: self.seed, deadline: Deadline::new(None, monitor.cancel_flag()) };
         let mut results = Vec::new();
@@ -67,6 +69,17 @@ impl Calc {
         }
         Results::give(rows::CALC, results, csv, monitor)
     }
+}
+
+/// Each expression counts as a model of one equation.
+fn refuse_idle_options(expressions: &[Expr], precisions: &[Precision]) -> Result<()> {
+    let graph = |expression: &Expr| {
+        let equations = vec![expression.clone().assigned_to(READOUT)];
+        cell::check(&Cell { equations, ..Cell::default() }, None, &Scope::default())
+    };
+    let (graphs, pins): (Vec<Graph>, _) = (expressions.iter().map(graph).try_collect()?, Pins::default());
+    let models = graphs.iter().map(|graph| (graph, &pins)).collect_vec();
+    precisions.iter().try_for_each(|precision| cell::refuse_idle_options(precision, &models))
 }
 
 fn read_lines(sources: &mut Vec<Place>) -> Result<()> {

@@ -30,7 +30,7 @@ impl Explain {
     /// The monitor gets the rows of [`Explained::rows`].
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<Explained> {
         let question = &self.question;
-        let precisions = precisions(&self.precisions, question.engine, monitor)?;
+        let precisions = precisions(&self.precisions, question.engine)?;
         let search = question.search("explain", &precisions, monitor)?;
         warn_of_unchecked([&search.model], &precisions, monitor);
         let [csv, svg] = self.outputs.claim(files_of([&search]).into_iter())?;

@@ -8,12 +8,13 @@ use std::time::Duration;
 use clap::ValueEnum;
 use itertools::Itertools;
 
-use super::monitor::Monitor;
 use crate::advise::minimize::Family;
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::{shorten, suggest};
+use crate::cell;
 use crate::exec::Engine;
 use crate::make::import::Nonlinearity;
+use crate::model::Model;
 use crate::number::{MAX_ROWS, Precision, parse_precisions};
 use crate::search::Limits;
 
@@ -25,18 +26,19 @@ pub fn limit_rows(rows: usize) -> Result<()> {
 }
 
 /// The precisions of `-p`, of which there is at least one, and which `engine` can run.
-pub fn precisions(lists: &[String], engine: Engine, monitor: &mut dyn Monitor) -> Result<Vec<Precision>> {
+pub fn precisions(lists: &[String], engine: Engine) -> Result<Vec<Precision>> {
     if lists.is_empty() {
         bail!("no precision is given; name one, such as `bf16`");
     }
     let precisions = parse_precisions(lists)?;
     precisions.iter().try_for_each(|precision| engine.admit(precision))?;
-    if let Some(precision) =
-        precisions.iter().find(|precision| precision.fused && precision.sets(crate::number::Part::Accumulator))
-    {
-        monitor.warning(&format!("in `{precision}`, `+fused` makes every sum exact, so `+acc` has no effect"));
-    }
     Ok(precisions)
+}
+
+/// Refuses an option that the user gave, and that has nothing to act on in any of `models`.
+pub fn refuse_idle_options<'a>(models: impl IntoIterator<Item = &'a Model>, precisions: &[Precision]) -> Result<()> {
+    let models = models.into_iter().map(|model| (&model.0.graph, &model.0.pins)).collect_vec();
+    precisions.iter().try_for_each(|precision| cell::refuse_idle_options(precision, &models))
 }
 
 /// The names in some lists, each of which may have commas.

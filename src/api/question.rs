@@ -4,7 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::flags::{Memory, Seeds, Timeout, at_most_one, limit_rows, names};
+use super::flags::{Memory, Seeds, Timeout, at_most_one, limit_rows, names, refuse_idle_options};
 use super::monitor::Monitor;
 use super::params::{combinations, parse_settings, settings_of};
 use super::sources::ModelSource;
@@ -82,6 +82,7 @@ impl Question {
         let opened: Vec<_> = self.models.iter().map(|model| model.open(signal.as_ref(), monitor)).try_collect()?;
         let (models, signals): (Vec<Model>, Vec<_>) = opened.into_iter().unzip();
 
+        refuse_idle_options(&models, precisions)?;
         let settings = parse_settings(&self.set, &models)?;
         let rows_per_setting = precisions.len() * self.seed.0.len();
         let rows_of = |model| settings_of(model, &settings).map(Vec::len).fold(rows_per_setting, usize::saturating_mul);

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::flags::precisions;
+use super::flags::{precisions, refuse_idle_options};
 use super::monitor::{Monitor, Snapshot};
 use super::output::Outputs;
 use super::pacer::Pacer;
@@ -56,8 +56,9 @@ impl Trace {
         }
         let run = flags.open(monitor)?;
         let (model, steps) = (&run.model, run.steps);
-        let precisions = precisions(&self.precisions, self.engine, monitor)?;
+        let precisions = precisions(&self.precisions, self.engine)?;
         precisions.iter().try_for_each(|precision| model.0.graph.admit(precision))?;
+        refuse_idle_options([model], &precisions)?;
         let watched = run.watched.iter().map(String::as_str).collect_vec();
 
         warn_of_unchecked([model], &precisions, monitor);

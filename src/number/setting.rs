@@ -106,6 +106,12 @@ impl Setting {
         Ok(Self { part, name: name.map(str::to_owned), storage, text: format.trim().to_owned(), is_pinned: false })
     }
 
+    /// What stands before its `=`.
+    pub fn key(&self) -> String {
+        let part = PARTS.iter().find(|known| known.1 == self.part).map(|known| known.0);
+        itertools::join(part.into_iter().chain(self.name.as_deref()), ".")
+    }
+
     pub fn applies_to(&self, name: &str) -> bool {
         match &self.name {
             None => true,

@@ -16,6 +16,7 @@ mod limits;
 mod machines;
 mod matrices;
 mod minimize;
+mod options;
 mod plots;
 mod proofs;
 mod random;

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use self::contents::{Recorder, Source};
 use self::files::Files;
 use self::tensor::Tensor;
-use super::flags::precisions;
+use super::flags::{precisions, refuse_idle_options};
 use super::monitor::Monitor;
 use super::pacer::Pacer;
 use super::params::{overflow_warning, warn_of_unchecked};
@@ -69,10 +69,11 @@ impl Export {
         }
         let run = flags.open(monitor)?;
         run.limit_arrays()?;
-        let Ok(precision) = precisions(&self.precisions, self.engine, monitor)?.into_iter().exactly_one() else {
+        let Ok(precision) = precisions(&self.precisions, self.engine)?.into_iter().exactly_one() else {
             bail!("`export` takes one precision; run it once for each");
         };
         let model = &run.model;
+        refuse_idle_options([model], std::slice::from_ref(&precision))?;
         warn_of_unchecked([model], std::slice::from_ref(&precision), monitor);
         let tape = model.0.tape(&run.params, &[&precision])?;
         if let Some(warning) = overflow_warning(&tape, model, &precision) {

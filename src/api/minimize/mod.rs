@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use self::bench::Runner;
-use super::flags::{at_most_one, names, precisions};
+use super::flags::{at_most_one, names, precisions, refuse_idle_options};
 use super::monitor::{Monitor, Progress, Status};
 use super::output::Outputs;
 use super::params::warn_of_unchecked;
@@ -89,9 +89,10 @@ impl Minimize {
         let question = &self.question;
         self.check_flags()?;
         let formats = self.formats()?;
-        let among = if self.among.is_empty() { Vec::new() } else { precisions(&self.among, question.engine, monitor)? };
+        let among = if self.among.is_empty() { Vec::new() } else { precisions(&self.among, question.engine)? };
         // Each candidate takes the place of this precision.
         let row = question.search("minimize", &["fp64".parse()?], monitor)?;
+        refuse_idle_options([&row.model], &among)?;
         let goal = goal(&row)?;
         let outputs = Outputs { output: self.output.clone(), plot: self.plot.clone(), title: self.title.clone() };
         let [csv, svg] = outputs.claim(files_of([&row]).into_iter())?;

@@ -80,7 +80,7 @@ impl Sweep {
                 bail!("`--max {max}` ends before `--require {required}`; raise it, or leave it out");
             }
         }
-        let precisions = precisions(&self.precisions, question.engine, monitor)?;
+        let precisions = precisions(&self.precisions, question.engine)?;
         let mut grid = question.grid(&precisions, monitor)?;
         warn_of_unchecked(grid.models().map(|search| &search.model), &precisions, monitor);
         if let Some(shard) = self.shard {
