@@ -76,12 +76,14 @@ impl Network {
         self.0.activation(name, formula);
     }
 
+    #[expect(clippy::too_many_arguments, reason = "one for each keyword")]
     fn model(
         &self,
         name: &str,
         alphabet: Vec<String>,
         logits: Vec<String>,
         threshold: Option<f64>,
+        classifier: bool,
         runtime: Option<String>,
         reporter: Bound<'_, PyAny>,
     ) -> PyResult<Model> {
@@ -89,6 +91,7 @@ impl Network {
         import.alphabet = alphabet;
         import.logits = logits;
         import.threshold = threshold;
+        import.classifier = classifier;
         import.runtime = runtime;
         let (model, _) = Listener::run(reporter, |listener| import.network(name, &self.0, listener))?;
         Ok(Model(model))

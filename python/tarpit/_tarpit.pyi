@@ -55,6 +55,7 @@ class Network:
         alphabet: Sequence[str],
         logits: Sequence[str],
         threshold: float | None,
+        classifier: bool,
         runtime: str | None,
         reporter: Reporter,
     ) -> Model: ...

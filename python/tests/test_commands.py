@@ -263,8 +263,8 @@ def test_a_model_opens_as_a_runtime(command):
     assert model.digest == tarpit.Model("chip.toml").digest != tarpit.Model(name).digest
     Path("mine.toml").write_text(command("runtimes", "hls4ml").stdout)
     assert tarpit.Model(name, runtime=Path("mine.toml")).digest == model.digest
-    with pytest.warns(tarpit.TarpitWarning, match="no linear layer") as warned:
-        tarpit.Model("lstm-counter", runtime="hls4ml")
-    assert warned[0].filename == __file__
+    Path("squashed.toml").write_text(command("models", name).stdout.replace("Wy @ h + by", "tanh(Wy @ h + by)"))
+    with pytest.raises(tarpit.Error, match="does not compute `tanh` as one rounded operation"):
+        tarpit.Model("squashed.toml", runtime="hls4ml")
     with pytest.raises(tarpit.Error, match="did you mean `hls4ml`"):
         tarpit.Model(name, runtime="hls4m")

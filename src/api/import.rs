@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::builder::IN_MEMORY;
+use super::flags::at_most_one;
 use super::monitor::Monitor;
 use super::output::{ModelWithWeights, claim_as};
 use crate::base::array::Array;
@@ -30,6 +31,12 @@ pub struct Import {
     pub logits: Vec<String>,
     /// The probability that each symbol of an accepted word must exceed.
     pub threshold: Option<f64>,
+    /// Whether a network with about one output for each symbol is a classifier, and no language model.
+    pub classifier: bool,
+    /// Whether the biases that a recurrent module lacks, beside some that it has, are 0.
+    pub zero_biases: bool,
+    /// Whether the signals have no padding, so that an ONNX `sequence_lens` is their whole length.
+    pub unpadded: bool,
     /// A built-in runtime or a runtime file, whose roundings the model is to have.
     pub runtime: Option<String>,
 }
@@ -81,12 +88,15 @@ impl Import {
             ("head", self.head.is_some()),
             ("activation", self.activation.is_some()),
             ("alphabet", !self.alphabet.is_empty()),
+            ("classifier", self.classifier),
+            ("zero-biases", self.zero_biases),
+            ("unpadded", self.unpadded),
         ];
         if let Some((flag, _)) = flags.into_iter().find(|flag| flag.1) {
             bail!("`--{flag}` is for a network from a framework, and `{}` is a model; leave it out", model.name());
         }
-        let (recast, warning) = runtime.recast(model, &format!("{} as {}", model.name(), runtime.name))?;
-        tell(warning.map(Note::Warning).as_slice(), &options, monitor);
+        let recast = runtime.recast(model, &format!("{} as {}", model.name(), runtime.name))?;
+        tell(&[], &options, monitor);
         Ok(recast)
     }
 
@@ -110,16 +120,30 @@ impl Import {
     }
 
     fn options(&self, weights_name: &str) -> Result<Options> {
-        let Self { layers, head, activation, alphabet, logits, threshold, runtime } = self.clone();
+        let Self { layers, head, activation, alphabet, logits, threshold, classifier, zero_biases, unpadded, runtime } =
+            self.clone();
         if !logits.is_empty() && alphabet.is_empty() {
             bail!("`--logits` names symbols; list them with `--alphabet`");
         }
         if threshold.is_some() && logits.is_empty() {
             bail!("`--threshold` is for a language model; add `--logits`");
         }
+        at_most_one(&[("classifier", classifier), ("logits", !logits.is_empty())])?;
         let runtime = runtime.as_deref().map(Runtime::open).transpose()?;
         let weights_name = weights_name.to_owned();
-        Ok(Options { layers, head, activation, alphabet, logits, threshold, runtime, weights_name })
+        Ok(Options {
+            layers,
+            head,
+            activation,
+            alphabet,
+            logits,
+            threshold,
+            classifier,
+            zero_biases,
+            unpadded,
+            runtime,
+            weights_name,
+        })
     }
 }
 
@@ -148,7 +172,6 @@ fn tell(notes: &[Note], options: &Options, monitor: &mut dyn Monitor) {
             Note::Took(part) => monitor.note(&format!("took {part}")),
             Note::LeftOut(part) => monitor.note(&format!("left out {part}")),
             Note::Remark(remark) => monitor.note(&format!("note: {remark}")),
-            Note::Warning(warning) => monitor.warning(warning),
         }
     }
     if let Some(runtime) = &options.runtime {

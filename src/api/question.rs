@@ -83,6 +83,9 @@ impl Question {
         let (models, signals): (Vec<Model>, Vec<_>) = opened.into_iter().unzip();
 
         refuse_idle_options(&models, precisions)?;
+        if self.against.is_none() {
+            refuse_idle_options(&models, self.reference.as_slice())?;
+        }
         let settings = parse_settings(&self.set, &models)?;
         let rows_per_setting = precisions.len() * self.seed.0.len();
         let rows_of = |model| settings_of(model, &settings).map(Vec::len).fold(rows_per_setting, usize::saturating_mul);

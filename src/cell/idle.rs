@@ -8,7 +8,8 @@ use crate::number::{Op, Part, Pins, Precision, Setting, Storage};
 
 const NO_ACCUMULATOR: &str = "only `@` and `sum` have an accumulator. For a sum that is written out, `+fused` rounds \
                               it just once, and `+NAME=F` runs the equations of NAME in F";
-const NO_PRODUCT: &str = "no `@` adds up products. Write `fma(a, b, c)` for one, or round each equation once with `+fused`";
+const NO_PRODUCT: &str =
+    "no `@` adds up products. Write `fma(a, b, c)` for one, or round each equation once with `+fused`";
 const NO_BIAS: &str = "no equation has `W @ v + b` or `b + W @ v` with weights `W` and `b`. \
                        `+fused` rounds any sum just once";
 const NO_WEIGHTS: &str = "no equation has a weight or a param. A number in an equation has that equation's format, \
@@ -54,7 +55,9 @@ impl Graph {
     fn why_idle(&self, choice: Choice<'_>, precision: &Precision) -> Option<&'static str> {
         let (acts, reason) = match choice {
             Choice::Setting(setting) if self.admit_setting(setting, true).is_err() => return None,
-            Choice::Setting(Setting { part: Part::Accumulator, .. }) | Choice::Fma | Choice::Bias if precision.fused => {
+            Choice::Setting(Setting { part: Part::Accumulator, .. }) | Choice::Fma | Choice::Bias
+                if precision.fused =>
+            {
                 (false, EXACT_SUMS)
             }
             Choice::Setting(setting) => match setting.part {

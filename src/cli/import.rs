@@ -13,7 +13,7 @@ use super::console::Console;
 Examples:
   tarpit import lstm2.onnx -o lstm.toml
   tarpit import gru.pt --layers rnn --head head -o gru.toml
-  tarpit import rnn-relu.pt --activation relu --alphabet a,b,c -o rnn.toml
+  tarpit import rnn-relu.pt --activation relu --alphabet a,b,c --classifier -o rnn.toml
   tarpit import gru.pt --alphabet a,b,c --logits 'a,<end>' --threshold 0.1 -o gru.toml
   tarpit import lstm2.pt --as hls4ml -o chip.toml
   tarpit import trained/anbn-lstm-0 --as torch-cuda -o gpu.toml")]
@@ -53,6 +53,18 @@ pub struct ImportFlags {
     /// Accept a word if each of its symbols, and then its end, had a probability above this
     #[arg(long, value_name = "P", requires = "logits")]
     threshold: Option<f64>,
+
+    /// It is no language model, though it has about one output for each symbol: accept a word if all are above 0
+    #[arg(long, conflicts_with = "logits")]
+    classifier: bool,
+
+    /// Take as 0 the biases that a recurrent module lacks, beside some that it has
+    #[arg(long)]
+    zero_biases: bool,
+
+    /// The signals have no padding, so an ONNX `sequence_lens` is their whole length
+    #[arg(long)]
+    unpadded: bool,
 }
 
 impl ImportFlags {
@@ -64,6 +76,9 @@ impl ImportFlags {
         import.alphabet = self.alphabet;
         import.logits = self.logits;
         import.threshold = self.threshold;
+        import.classifier = self.classifier;
+        import.zero_biases = self.zero_biases;
+        import.unpadded = self.unpadded;
         import.runtime = self.runtime;
         import.run(&self.file, &self.output, &mut Console::new())
     }

@@ -40,10 +40,10 @@ impl Abort {
     pub fn into_error(self) -> Error {
         match self {
             Self::Interrupted => Error::interrupted(),
-            Self::TooLarge => {
-                Error::new("a value is too large to compute: an exact one past the limit of 2^24 bits, an angle of 2^65536 or more, \
-                 or a huge power that wraps; use a format that rounds, has less range, or saturates")
-            }
+            Self::TooLarge => Error::new(
+                "a value is too large to compute: an exact one past the limit of 2^24 bits, an angle of 2^65536 or more, \
+                 or a huge power that wraps; use a format that rounds, has less range, or saturates",
+            ),
             Self::Failed(error) => error,
         }
     }

@@ -183,7 +183,9 @@ fn base(typed: &str) -> Result<Format> {
     } else if let Ok((unsigned, _, bits)) = (opt('u'), "int", number).parse(name) {
         let width = within("the width in bits", bits, 1..=MAX_FIXED_WIDTH)?;
         Family::Fixed(Fixed { width, signed: unsigned.is_none(), unit: 0 })
-    } else if let Some((kind @ ("fixed" | "ufixed"), arguments)) = name.strip_prefix("ap_").unwrap_or(name).split_once('<') {
+    } else if let Some((kind @ ("fixed" | "ufixed"), arguments)) =
+        name.strip_prefix("ap_").unwrap_or(name).split_once('<')
+    {
         return ap_fixed(kind == "fixed", arguments).map_err(|error| error.within(format!("format `{typed}`")));
     } else {
         let examples = ["exact", "q7.8", "uq8.8", "mpfr128", "ap_fixed<16,6>", "int8", "uint8"];

@@ -68,7 +68,16 @@ impl Precision {
 
     fn uniform(text: &str, format: Format) -> Self {
         let text = text.to_owned();
-        Self { text, format, settings: Vec::new(), fma: false, fused: false, bias: false, printed: false, role: Role::Given }
+        Self {
+            text,
+            format,
+            settings: Vec::new(),
+            fma: false,
+            fused: false,
+            bias: false,
+            printed: false,
+            role: Role::Given,
+        }
     }
 
     pub(crate) fn exact() -> Self {

@@ -51,6 +51,7 @@ fn each_option_needs_something_to_act_on() {
         shell.refused(&format!("tarpit sweep m.toml --signal noise:2 -p fp16+fused+{option}"), &["every sum is exact"]);
     }
     shell.refused("tarpit sweep m.toml --signal noise:2 -p fp16+printed", &["fixed point"]);
+    shell.refused(&format!("tarpit sweep {FILTER} -p fp16 --reference fp32+acc=fp64"), &["nothing to act on"]);
     shell.refused("tarpit calc '1 + 2' -p fp16+store=bf16", &["no state"]);
 }
 

@@ -238,6 +238,27 @@ fn what_a_runtime_has_no_recipe_for_is_refused() {
 }
 
 #[test]
+fn a_readout_runs_as_the_runtime_would_or_is_refused() {
+    let shell = Shell::new();
+    let with = |readout: &str| {
+        shell.write("net.toml", source("data/models/trained/anbn-lstm-0.toml").replace("Wy @ h + by", readout))
+    };
+    for (readout, runtime, written) in [
+        ("max(Wy @ h + by) - 0.5", "hls4ml", "max(by + Wy @ h) - 0.5"),
+        ("2 * (by + Wy @ h) * abs(Wy@c+by)", "torch-cpu", "2 * (Wy @ h + by) * abs(Wy @ c + by)"),
+        ("tanh(Wy @ h + by)", "torch-cpu", "tanh(Wy @ h + by)"),
+    ] {
+        let said = with(readout).run(&format!("tarpit import net.toml --as {runtime} -o m.toml")).stderr;
+        assert!(!said.contains("warning") && !said.contains("error"), "{said}");
+        assert!(shell.read("m.toml").contains(&format!("readout = \"{written}\"")), "{}", shell.read("m.toml"));
+    }
+    refused(with("tanh(Wy @ h + by)"), "net.toml --as hls4ml", &["net.toml", "`tanh`", "take it out"]);
+    for readout in ["Wy @ h - by", "Wy @ (2 * h) + by", "by + 1 + Wy @ h", "Wy @ (Ui @ h + bi) + by"] {
+        refused(with(readout), "net.toml --as hls4ml", &["no linear layer", "`W @ v + b`"]);
+    }
+}
+
+#[test]
 fn a_broken_recipe_is_refused() {
     let mistakes = [
         ("-1), 1)", "-1), 1", "own.toml"),

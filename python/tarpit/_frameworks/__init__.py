@@ -20,6 +20,7 @@ def from_torch(
     alphabet: Sequence[str] = (),
     logits: Sequence[str] = (),
     threshold: float | None = None,
+    classifier: bool = False,
     runtime: Path | None = None,
 ) -> Model:
     """Makes a model of what a PyTorch module computes in eval mode. The module is left as it was.
@@ -33,6 +34,7 @@ def from_torch(
         alphabet: Symbols in place of numbers: one for each input, or for each row of an embedding.
         logits: With `alphabet`, the symbol that each output of a next-symbol predictor stands for.
         threshold: With `logits`, the probability that each symbol of an accepted word must exceed.
+        classifier: With `alphabet`, says that a network with about one output for each symbol is no such predictor.
         runtime: Round where this runtime does, such as `"torch-cpu"` or `"hls4ml"`, or a runtime file.
             The comparison is made without it.
 
@@ -43,7 +45,7 @@ def from_torch(
 
     stages = read(module, example)
     name = name or _name(type(module).__name__, runtime)
-    return build(name, stages, alphabet, logits, threshold, runtime, reporter=Reporter(stacklevel=4))
+    return build(name, stages, alphabet, logits, threshold, classifier, runtime, reporter=Reporter(stacklevel=4))
 
 
 def from_keras(
@@ -54,6 +56,7 @@ def from_keras(
     alphabet: Sequence[str] = (),
     logits: Sequence[str] = (),
     threshold: float | None = None,
+    classifier: bool = False,
     runtime: Path | None = None,
 ) -> Model:
     """Makes a model of what a Keras model computes in inference. The Keras model is left as it was.
@@ -67,6 +70,7 @@ def from_keras(
         alphabet: Symbols in place of numbers: one for each input, or for each row of an embedding.
         logits: With `alphabet`, the symbol that each output of a next-symbol predictor stands for.
         threshold: With `logits`, the probability that each symbol of an accepted word must exceed.
+        classifier: With `alphabet`, says that a network with about one output for each symbol is no such predictor.
         runtime: Round where this runtime does, such as `"torch-cpu"` or `"hls4ml"`, or a runtime file.
             The comparison is made without it.
 
@@ -77,4 +81,4 @@ def from_keras(
 
     stages = read(model, example)
     name = name or _name(str(getattr(model, "name", "layers")), runtime)
-    return build(name, stages, alphabet, logits, threshold, runtime, reporter=Reporter(stacklevel=4))
+    return build(name, stages, alphabet, logits, threshold, classifier, runtime, reporter=Reporter(stacklevel=4))

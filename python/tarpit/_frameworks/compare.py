@@ -1,7 +1,6 @@
 """Holds what was read against the framework's own output."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import permutations, takewhile
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from .._arrays import Doubles
 from .._commands import trace
-from .._reporter import Reporter, TarpitWarning
+from .._reporter import Reporter
 from .._tarpit import Error
 from .stages import FORMULAS, Activation, Embedding, Recurrent, Stage, build, width
 
@@ -36,13 +35,6 @@ def difference(stages: Sequence[Stage], given: Doubles, output: Doubles, steps: 
 
     Either array may have its batch, steps and features in any order, and `output` may be the last step alone.
     """
-    with warnings.catch_warnings():
-        # A warning that still applies is given once, for the model that is returned.
-        warnings.simplefilter("ignore", TarpitWarning)
-        return _difference(stages, given, output, steps)
-
-
-def _difference(stages: Sequence[Stage], given: Doubles, output: Doubles, steps: int) -> float:
     model = build("network", stages, reporter=Reporter())
     inputs = width(stages)
     batch = given.size // (steps * inputs)

@@ -113,6 +113,7 @@ def build(
     alphabet: Sequence[str] = (),
     logits: Sequence[str] = (),
     threshold: float | None = None,
+    classifier: bool = False,
     runtime: Path | None = None,
     *,
     reporter: Reporter,
@@ -131,4 +132,4 @@ def build(
             case Activation():
                 network.activation(stage.name, stage.formula)
     runtime = None if runtime is None else os.fspath(runtime)
-    return Model._of(network.model(name, list(alphabet), list(logits), threshold, runtime, reporter))
+    return Model._of(network.model(name, list(alphabet), list(logits), threshold, classifier, runtime, reporter))

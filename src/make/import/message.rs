@@ -9,7 +9,6 @@ pub enum Note {
     Took(String),
     LeftOut(String),
     Remark(String),
-    Warning(String),
 }
 
 /// Every refusal of a network from Keras. `sign` is how the file shows that it is one.

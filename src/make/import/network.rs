@@ -235,10 +235,8 @@ pub fn write(Chain { mut stages, mut notes }: Chain, options: &Options) -> Resul
     if let Some(runtime) = runtime {
         runtime.write_pins(&mut file, &equations.pins);
     }
-    let reads_symbols = !options.alphabet.is_empty() || matches!(stages[0].1, Stage::Embedding(_));
-    let has_head = stages.iter().any(|stage| matches!(stage.1, Stage::Linear(..)));
-    if reads_symbols && has_head {
-        notes.extend(symbols::hint(options, inputs, outputs));
+    if stages.iter().any(|stage| matches!(stage.1, Stage::Linear(..))) {
+        symbols::require_kind(options, outputs)?;
     }
     let took = stages.iter().map(|(name, stage)| Note::Took(format!("{}: {}", quoted(name), stage.describe())));
     Ok(Imported { text: file.into_text(), weights: tensors::write(weights())?, notes: took.chain(notes).collect() })

@@ -24,6 +24,12 @@ pub struct Options {
     /// The symbol that each output stands for, in a model that predicts the next one.
     pub logits: Vec<String>,
     pub threshold: Option<f64>,
+    /// Whether a network that looks like a language model is none.
+    pub classifier: bool,
+    /// Whether a bias that a state dict lacks is 0.
+    pub zero_biases: bool,
+    /// Whether an ONNX `sequence_lens` is always the whole length.
+    pub unpadded: bool,
     pub runtime: Option<Runtime>,
     /// The path by which the model file reaches its weights.
     pub weights_name: String,

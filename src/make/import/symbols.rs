@@ -1,6 +1,5 @@
 //! The symbols that a network reads and predicts, which no file records: `--alphabet`, `--logits` and `--threshold`.
 
-use super::message::Note;
 use super::options::Options;
 use crate::base::alphabet::{Alphabet, END};
 use crate::base::document::Document;
@@ -50,15 +49,17 @@ pub fn write_logits(file: &mut Blueprint, options: &Options, outputs: usize) -> 
     Ok(())
 }
 
-/// A language model has an output for each symbol, give or take a mark for the start or the end.
-pub fn hint(options: &Options, symbols: usize, outputs: usize) -> Option<Note> {
-    if !options.logits.is_empty() || outputs < 2 || outputs.abs_diff(symbols) > 1 {
-        return None;
+/// A language model has an output for each symbol, give or take a mark for the start or the end. Without an alphabet
+/// no word is judged, so nothing needs settling.
+pub fn require_kind(options: &Options, outputs: usize) -> Result<()> {
+    let symbols = options.alphabet.len();
+    let is_settled = symbols == 0 || options.classifier || !options.logits.is_empty();
+    if !is_settled && outputs >= 2 && outputs.abs_diff(symbols) <= 1 {
+        bail!(
+            "with {outputs} outputs for {} this looks like a language model. If it is, name the symbol of each output \
+             with `--logits`, as in `a,b,{END}`. If it accepts a word when every output is above 0, add `--classifier`",
+            count(symbols, "symbol")
+        );
     }
-    let flags = if options.alphabet.is_empty() { "`--alphabet` and `--logits`" } else { "`--logits`" };
-    Some(Note::Warning(format!(
-        "with {outputs} outputs for {} this looks like a language model, but it will be judged as a classifier; \
-         name the symbol of each output with {flags}, as in `a,b,{END}`, and give a `--threshold`",
-        count(symbols, "symbol")
-    )))
+    Ok(())
 }

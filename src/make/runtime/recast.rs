@@ -6,14 +6,15 @@ use super::file::Runtime;
 use super::recipe::Written;
 use crate::base::builtin::{CELL_KEYS, CELLS, LAYERS};
 use crate::base::document::{Document, Field};
-use crate::base::error::{Result, bail};
-use crate::cell::{INPUT, is_name};
+use crate::base::error::{Place, Result, bail};
+use crate::cell::{Callee, Expr, INPUT, Term, is_name, parse_expression};
 use crate::make::blueprint::{Blueprint, Entry};
 use crate::model::{KEYS, Model};
+use crate::number::Op;
 
 impl Runtime {
-    /// The new model, and a warning if its readout is no layer of this runtime.
-    pub fn recast(&self, model: &Model, name: &str) -> Result<(Model, Option<String>)> {
+    /// The new model, which rows will call `name`.
+    pub fn recast(&self, model: &Model, name: &str) -> Result<Model> {
         let document = model.0.source.as_ref().map(|source| Document::parse(source, KEYS)).transpose()?;
         let root = document.as_ref().map(Document::root);
         let Some((root, cell)) = root.and_then(|root| Some((root, root.get("cell")?))) else {
@@ -36,19 +37,14 @@ impl Runtime {
         reference.extend(written.reference_output("", has_start)?.map(|line| line + "\n"));
 
         let mut file = Blueprint::new(&self.describe(&model.0.description));
-        let mut warning = None;
         let (tables, keys): (Vec<_>, Vec<_>) = root.entries()?.partition(|field| field.entries().is_ok());
         for field in keys {
             match field.key {
                 "version" | "description" | "checked_in" => continue,
                 "cell" => file.set("equations", &*written.equations).set("reference_equations", &*reference),
                 "readout" => {
-                    let readout = written.redirect(&field.source()?)?;
-                    let head = self.head(&readout)?;
-                    warning = head.is_none().then(|| {
-                        format!("the readout `{readout}` is no linear layer, so it runs as written, in FORMAT")
-                    });
-                    file.set("readout", &*head.unwrap_or(readout))
+                    let readout = self.readout(&written.redirect(&field.source()?)?);
+                    file.set("readout", &*readout.map_err(|error| error.at(&field.place()))?)
                 }
                 key => file.set(key, as_written(&field)),
             };
@@ -58,7 +54,7 @@ impl Runtime {
             file.table(table.key);
             table.entries()?.for_each(|field| _ = file.set(field.key, as_written(&field)));
         }
-        Ok((model.rewritten(name, file.into_text())?, warning))
+        model.rewritten(name, file.into_text())
     }
 
     /// The recipe for a built-in cell, with that cell's names for the weights.
@@ -71,20 +67,44 @@ impl Runtime {
         recipe.write(INPUT, "", |name| Some(weights.get(name)?.string().ok()?.to_owned()))
     }
 
-    /// A readout that is a variable, `W @ v` or `W @ v + b`, in this runtime's order.
-    fn head(&self, readout: &str) -> Result<Option<String>> {
-        let spaced = readout.replace('@', " @ ").replace('+', " + ");
-        let words = spaced.split_whitespace().collect_vec();
-        if !words.iter().step_by(2).all(|word| is_name(word)) {
-            return Ok(None);
-        }
-        match words[..] {
-            [_] => Ok(Some(readout.to_owned())),
-            [matrix, "@", vector] => self.linear(&format!("{matrix} @ {vector}"), None).map(Some),
-            [matrix, "@", vector, "+", bias] | [bias, "+", matrix, "@", vector] => {
-                self.linear(&format!("{matrix} @ {vector}"), Some(bias)).map(Some)
+    /// A readout with each `W @ v + b` in this runtime's order. Plain arithmetic around those runs as it is written.
+    fn readout(&self, readout: &str) -> Result<String> {
+        let Expr(terms) = parse_expression(&Place::new("readout", readout))?;
+        let is_product = |term: &usize| matches!(terms[*term].0, Term::Product(..));
+        let (mut text, mut copied) = (String::new(), 0);
+        for (term, place) in &terms {
+            match term {
+                Term::Product(..) => _ = self.linear(place.text(), None)?,
+                Term::Binary(Op::Add | Op::Sub, a, b) if is_product(a) || is_product(b) => {
+                    let layer = self.layer(place.text())?;
+                    text = text + &readout[copied..place.span().start] + &layer;
+                    copied = place.span().end;
+                }
+                Term::Call(call) if let Ok(Callee::Map(Op::Function(_))) = call.callee() => {
+                    let function = call.name.text();
+                    if !self.has_function(function) {
+                        bail!(
+                            "the runtime `{}` does not compute `{function}` as one rounded operation; \
+                             take it out of the readout, or import the network with its activation",
+                            self.name
+                        );
+                    }
+                }
+                _ => {}
             }
-            _ => Ok(None),
+        }
+        Ok(text + &readout[copied..])
+    }
+
+    fn layer(&self, sum: &str) -> Result<String> {
+        let spaced = sum.replace('@', " @ ").replace('+', " + ");
+        match spaced.split_whitespace().collect_vec()[..] {
+            [matrix, "@", vector, "+", bias] | [bias, "+", matrix, "@", vector]
+                if [matrix, vector, bias].into_iter().all(is_name) =>
+            {
+                self.linear(&format!("{matrix} @ {vector}"), Some(bias))
+            }
+            _ => bail!("`{sum}` is no linear layer of a runtime; write it as `W @ v + b`, with a weight `b`"),
         }
     }
 }

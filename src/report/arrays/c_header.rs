@@ -35,7 +35,10 @@ impl CHeader {
             let macros = header.macros(array).map(|(name, _)| name);
             for name in [header.array_name(array)].into_iter().chain(macros) {
                 if taken.contains(&*name) {
-                    bail!("in C, `{}` would be `{name}`, which the language or a standard header has taken; rename the header", array.name);
+                    bail!(
+                        "in C, `{}` would be `{name}`, which the language or a standard header has taken; rename the header",
+                        array.name
+                    );
                 }
                 if let Some(other) = owners.insert(name.clone(), format!("`{}`", array.name)) {
                     bail!(

@@ -55,8 +55,10 @@ fn modules_are_chosen_and_never_guessed() {
     let (second, head) = (r#""top.weight_ih": [[3]], "top.weight_hh": [[0]]"#, r#""a.weight": [[5]], "a.bias": [1]"#);
     refused(&json(&[CELL, second]), RELU, &["`cell`, `top`", "--layers"]);
     gives(&json(&[CELL, second, head]), "--layers cell,top", &[31.0, 91.0]);
-    let said = gives(&json(&[CELL, second, head]), "--layers top", &[3.0, 6.0]);
-    assert!(said.contains("left out `a`, `cell`") && said.contains("`a` fits as the head"), "{said}");
+    gives(&json(&[CELL, second]), "--layers top", &[3.0, 6.0]);
+    refused(&json(&[CELL, second, head]), &format!("{RELU} --layers top"), &["`a` fits as the head", "--head"]);
+    let said = gives(&json(&[CELL, second, head]), "--layers top --head none", &[3.0, 6.0]);
+    assert!(said.contains("left out `a`, `cell`"), "{said}");
 
     let two_heads = json(&[CELL, head, r#""b.weight": [[-1]], "b.bias": [0]"#]);
     refused(&two_heads, RELU, &["`a`, `b`", "--head"]);
@@ -70,13 +72,21 @@ fn modules_are_chosen_and_never_guessed() {
 fn every_entry_is_taken_or_named() {
     let modules =
         (10..40).map(|index| format!(r#""m{index}": {{"a": {{"mean": [1], "var": [1]}}, "b": [1]}}"#)).join(", ");
-    let said = gives(&json(&[CELL, &modules, r#""cell.h0": [1], "gain": 2"#]), "", &[2.0, 6.0]);
+    let crowded = json(&[CELL, &modules, r#""cell.h0": [1], "gain": 2"#]);
+    refused(&crowded, RELU, &["`cell.h0`, `gain`, `m10`", "`--head none`"]);
+    let said = gives(&crowded, "--head none", &[2.0, 6.0]);
     let names = (10..40).map(|index| format!("`m{index}`")).join(", ");
     assert!(said.contains(&format!("left out `cell.h0`, `gain`, {names}\n")), "{said}");
 
-    assert!(gives(&json(&[CELL, r#""cell.bias_ih": [1]"#]), "", &[3.0, 8.0]).contains("lacks some of its biases"));
+    let one_bias = json(&[CELL, r#""cell.bias_ih": [1]"#]);
+    refused(&one_bias, RELU, &["lacks some of its biases", "`--zero-biases`"]);
+    gives(&one_bias, "--zero-biases", &[3.0, 8.0]);
     let head = r#""fc": {"weight": [[5]], "bias": [1], "activation": "tanh"}"#;
-    assert!(gives(&json(&[CELL, head]), "", &[11.0, 31.0]).contains("left out `fc.activation`"));
+    refused(&json(&[CELL, head]), RELU, &["`fc.activation`", "`--head fc`"]);
+    assert!(gives(&json(&[CELL, head]), "--head fc", &[11.0, 31.0]).contains("left out `fc.activation`"));
+    let optimizer =
+        r#""adam": {"state": {"0": {"step": 3, "exp_avg": [[1]]}}, "param_groups": [{"lr": 0.1, "params": [0]}]}"#;
+    assert!(gives(&json(&[&format!(r#""net": {{{CELL}}}"#), optimizer]), "", &[2.0, 6.0]).contains("left out `adam"));
     for bias in ["1", r#""1""#, r#"["1"]"#, r#"{"data": [1]}"#] {
         refused(&json(&[CELL, &format!(r#""cell.bias_ih": {bias}"#)]), RELU, &["`cell.bias_ih"]);
     }

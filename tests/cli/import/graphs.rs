@@ -41,6 +41,13 @@ fn gives<const N: usize>(model: &[u8], flags: &str, step: impl FnMut(f64) -> [f6
     said
 }
 
+/// Checks that a graph is refused with `reason`, and that the flag which the refusal names takes the layer alone.
+#[track_caller]
+fn is_cut(model: &[u8], reason: &str, flag: &str) {
+    refused(model, "", &[reason, &format!("`{flag}`")]);
+    gives(model, flag, |x| [x]);
+}
+
 #[test]
 fn an_lstm_has_peepholes_a_clip_and_first_states() {
     let start = |name, value| weight(name, &[1, 1, 1], &[value]);
@@ -98,7 +105,7 @@ fn a_head_may_read_the_last_step() {
     for last in ["Gather h,end v", "Gather last,start v", "Concat last,last s axis=0; Gather s,end v"] {
         gives(&plain(&values, &format!("$; {last}; Gemm v,pair,b y alpha=0.5")), "", |x| [x + 1.0, 2.0 - x / 2.0]);
     }
-    assert!(gives(&plain(&values, "$; Gather h,start y"), "", |x| [x]).contains("other than the last step"));
+    is_cut(&plain(&values, "$; Gather h,start y"), "other than the last step", "--head every");
 }
 
 #[test]
@@ -131,47 +138,62 @@ fn a_cast_of_a_weight_gives_what_onnx_gave() {
 }
 
 #[test]
-fn it_says_where_and_why_it_stopped() {
-    for (nodes, words) in [
-        ("$; Erf h y", "Erf node `y` and all after it: that operator is not supported"),
+fn a_graph_is_cut_only_by_a_flag() {
+    for (nodes, reason) in [
+        ("$; Erf h y", "Erf node `y`: that operator is not supported"),
         ("$; Mul h,x y", "depends on the input `x`"),
         ("$; Softmax h y axis=0", "not over the vector of one step"),
         ("$; Transpose h t perm=1,0,2,; RNN t,one,zero y", "does not run over the same steps"),
         ("$; RNN last,one,zero y", "does not run over the same steps"),
-        ("$; RNN x,one,zero other", "the recurrent nodes `other`"),
-        ("Erf x e; RNN e,one,zero y activations=Affine,", "Erf node `e` and all before it"),
-        ("RNN x,one,zero,,,state y activations=Affine,", "start at zero: `state`"),
+        ("$; RNN x,one,zero other", "not the graph's output `other`"),
+        ("$; Dropout h,zero,one y", "training mode"),
+        ("$; Tanh x y", "not the graph's output `y`: no output is computed from it"),
     ] {
-        let said = gives(&plain(&[input("state", &[1, 1, 1])], nodes), "", |x| [x]);
-        assert!(said.contains(words), "{nodes}\n{said}");
+        is_cut(&plain(&[], nodes), reason, "--head every");
     }
+    for (front, reason) in [("Erf x e", "Erf node `e`"), ("Cast x i to=7; Cast i e to=1", "Cast node `i`")] {
+        let nodes = format!("{front}; RNN e,one,zero y activations=Affine,");
+        is_cut(&plain(&[], &nodes), &format!("{reason} and all before it"), "--layers y");
+    }
+    let nodes = "Add word,axis next; Gather table,next e; RNN e,one,zero y";
+    let values = [weight("table", &[2, 1], &[1.0, 2.0]), input("word", &[0, 0])];
+    refused(&plain(&values, nodes), "", &["Add node `next` and all before", "--layers"]);
+}
+
+#[test]
+fn a_state_that_is_handed_back_does_not_pass_for_the_result() {
+    for outputs in [["y", "last"], ["last", "y"]] {
+        is_cut(&plain(&outputs.map(output), "$; Erf h y"), "Erf node `y`", "--head every");
+    }
+    let fed = plain(&[input("state", &[1, 1, 1])], "RNN x,one,zero,,,state y activations=Affine,");
+    assert!(gives(&fed, "", |x| [x]).contains("start at zero: `state`"));
+}
+
+#[test]
+fn sequence_lengths_are_dropped_only_by_a_flag() {
+    let graph = plain(&[input("lengths", &[1])], "RNN x,one,zero,,lengths y activations=Affine,");
+    is_cut(&graph, "the sequence lengths `lengths`", "--unpadded");
 }
 
 #[test]
 fn every_output_is_taken_or_named() {
-    let said = |outputs: &[&str], nodes: &str, flags: &str| {
-        let (shell, outputs) = (Shell::new(), outputs.iter().map(|name| output(name)).collect_vec());
-        import(shell.write("net", plain(&[gates(4, &[]), outputs].concat(), nodes)), &format!("net {flags}"))
+    let graph = |outputs: &[&str], nodes: &str| {
+        plain(&[gates(4, &[]), outputs.iter().map(|name| output(name)).collect_vec()].concat(), nodes)
     };
+    let said = |graph: Bytes, flags: &str| import(Shell::new().write("net", graph), &format!("net {flags}"));
     let lstm = "LSTM x,W,R,B every,last,c";
-    let whole = said(&["y", "both"], &format!("{lstm}; Tanh every y; Concat last,c both axis=0"), "");
-    assert!(!whole.contains("left out") && !whole.contains("warning"), "{whole}");
-    for (outputs, nodes, flags, words) in [
-        (&["c"][..], lstm, "", "warning: `y` is the output of `every`, not the graph's output `c`"),
-        (&["h"], "$; Tanh h unused", "", "warning: `y` is the output of `unused`, not the graph's output `h`"),
-        (&["y"], "$; Tanh x y", "", "not the graph's output `y`: no output is computed from it"),
-        (&["h", "y"], "$; Tanh x y", "", "left out the graph's outputs `y`"),
-        (&["y"], "$; Tanh h y", "--head none", "note: `y` is the output of `every`"),
-        (&["y"], "RNN x,one,zero,,axis y", "", "left out the sequence lengths `axis`"),
-        (&["y"], "$; Dropout h,zero,one y", "", "training mode"),
-        (&["y"], "Cast x i to=7; Cast i f to=1; RNN f,one,zero y", "", "Cast node `i` and all before it"),
+    let whole = said(graph(&["y", "both"], &format!("{lstm}; Tanh every y; Concat last,c both axis=0")), "");
+    assert!(!whole.contains("left out") && !whole.contains("note"), "{whole}");
+    assert!(said(graph(&["y", "z"], "$; Tanh h y; Erf x z"), "").contains("left out the graph's outputs `z`"));
+    assert!(said(graph(&["y"], "$; Tanh h y"), "--head none").contains("note: `y` is the output of `every`"));
+    for (outputs, nodes, words) in [
+        (&["c"][..], lstm, "the output of `every`, not the graph's output `c`"),
+        (&["h"], "$; Tanh h unused", "the output of `unused`, not the graph's output `h`"),
+        (&["z", "y"], "$; Tanh h y; Erf x z", "the output of `y`, not the graph's output `z`"),
+        (&["h", "y"], "$; Tanh x y", "not the graph's output `y`"),
     ] {
-        let said = said(outputs, nodes, flags);
-        assert!(said.contains(words), "{nodes}\n{said}");
+        refused(&graph(outputs, nodes), "", &[words, "--head"]);
     }
-    let nodes = "Add word,axis next; Gather table,next e; RNN e,one,zero y";
-    let values = [weight("table", &[2, 1], &[1.0, 2.0]), input("word", &[0, 0])];
-    assert!(import(Shell::new().write("net", plain(&values, nodes)), "net").contains("Add node `next` and all before"));
 }
 
 #[test]
@@ -182,13 +204,13 @@ fn an_if_is_followed_only_if_it_squeezes() {
         let branches = [branch("then_branch", "Squeeze h v axes=1,"), branch("else_branch", "Neg h v")].concat();
         let choice = field(1, [field(1, condition), field(2, "picked"), field(4, "If"), branches].concat());
         // A second graph is merged into the first.
-        let rest = [choice, node("MatMul picked,pair y"), output("y")].concat();
-        [plain(&[input("flag", &[1])], "$"), field(7, rest)].concat()
+        let rest = [choice, node("MatMul picked,pair y")].concat();
+        [plain(&[input("flag", &[1]), output("y")], "$"), field(7, rest)].concat()
     };
     assert!(!gives(&choice("one"), "", |x| [2.0 * x, -x]).contains("left out"));
     for (condition, reason) in [("zero", "no more than squeeze"), ("flag", "the input `flag`")] {
-        let said = gives(&choice(condition), "", |x| [x]);
-        assert!(said.contains(reason) && said.contains("it stops at If node `picked`"), "{said}");
+        refused(&choice(condition), "", &["it stops at If node `picked`"]);
+        is_cut(&choice(condition), reason, "--head every");
     }
 }
 
@@ -204,7 +226,7 @@ fn an_open_size_is_never_computed_with() {
         size("h", "first") + "; Slice table,axis,n part; Mul h,part y",
         size("h", "first") + "; ConstantOfShape n zeros; Shape zeros m; Cast m g to=1; Div h,g y",
     ] {
-        assert!(gives(&plain(&values, &nodes), "", |x| [x]).contains("the number of steps"), "{nodes}");
+        is_cut(&plain(&values, &nodes), "the number of steps", "--head every");
     }
     gives(&plain(&values, &(size("h", "third") + "; Add h,f y")), "", |x| [x + 1.0]);
 }

@@ -66,8 +66,12 @@ pub fn node(line: &str) -> Bytes {
     field(1, [names(1, words[1]), names(2, words[2]), field(4, words[0]), attributes].concat())
 }
 
-/// `nodes` are separated by `; `.
+/// `nodes` are separated by `; `. If `values` declare no output, it is the first of the last node.
 pub fn model(values: &[Bytes], nodes: &str) -> Bytes {
-    let graph = [values.concat(), nodes.split("; ").flat_map(node).collect()].concat();
+    let mut graph = [values.concat(), nodes.split("; ").flat_map(node).collect()].concat();
+    if !values.iter().any(|value| value[0] == output("")[0]) {
+        let outputs = nodes.rsplit("; ").next().unwrap().split(' ').nth(2).unwrap();
+        graph.extend(output(outputs.split(',').next().unwrap()));
+    }
     [number(1, 10), field(7, graph), field(8, number(2, 22))].concat()
 }

@@ -63,10 +63,11 @@ fn an_entry_that_is_not_read_is_named() {
     ] {
         refused(&read(&format!("{UNUSUAL}/{file}")), "", &words);
     }
-    let said = import(&Shell::new(), &format!("{UNUSUAL}/settings.pt"));
-    assert!(said.contains("left out `fc_gain`, `temperature`\n"), "{said}");
-    let said = import(&Shell::new(), &format!("{UNUSUAL}/activation.pt"));
-    assert!(said.contains("left out `activation`\n"), "{said}");
+    for (file, left) in [("settings.pt", "`fc_gain`, `temperature`"), ("activation.pt", "`activation`")] {
+        refused(&read(&format!("{UNUSUAL}/{file}")), "", &[left, "`--head fc`"]);
+        let said = import(&Shell::new(), &format!("{UNUSUAL}/{file} --head fc"));
+        assert!(said.contains(&format!("left out {left}\n")), "{said}");
+    }
 }
 
 #[test]
@@ -75,21 +76,19 @@ fn a_graph_that_is_not_followed_to_its_output_says_where_and_why() {
         ("joined-states.onnx", "Gemm node `/fc/Gemm`", "joined states"),
         ("divides-by-length.onnx", "Div node `/Div`", "the number of steps"),
     ] {
+        refused(&read(&format!("{CASES}/{file}")), "", &[&format!("stops at {node}"), reason, "--head"]);
         let shell = Shell::new();
-        let said = import(&shell, &format!("{CASES}/{file}"));
-        assert!(said.lines().any(|line| line.contains(node) && line.contains(reason)), "{said}");
-        assert!(said.contains("warning: `y` is the output of") && said.contains(&format!("stops at {node}")), "{said}");
+        import(&shell, &format!("{CASES}/{file} --head none"));
         assert!(!shell.read("m.toml").contains(" / "));
     }
 }
 
 #[test]
-fn a_head_that_is_not_plain_is_lost_with_the_reason() {
+fn a_head_that_is_not_plain_is_refused_with_the_reason() {
     for file in ["packed-head.pt", "adapted-head.pt"] {
         let path = format!("{UNUSUAL}/{file}");
-        let said = import(&Shell::new(), &path);
-        assert!(said.contains("warning: there is no head: `fc` fits as one, but is not a plain linear"), "{said}");
-        assert!(!import(&Shell::new(), &format!("{path} --head none")).contains("warning"));
+        refused(&read(&path), "", &["`fc` fits as the head, but is not a plain linear", "`--head none`"]);
+        assert!(import(&Shell::new(), &format!("{path} --head none")).contains("left out `fc"));
         refused(&read(&path), "--head fc", &["`fc` is not a plain linear module"]);
     }
 }
@@ -99,6 +98,9 @@ fn a_flag_does_not_overrule_the_activation_that_a_file_records() {
     let path = format!("{UNUSUAL}/relu-module.pt");
     assert!(import(&Shell::new(), &format!("{path} --activation relu")).contains("relu RNN"));
     refused(&read(&path), "--activation tanh", &["records another activation"]);
+    for file in ["gru.pt", "rnn-tanh.onnx"] {
+        refused(&super::sample(file), "--activation relu", &["`--activation`", "leave"]);
+    }
 }
 
 #[test]
@@ -126,13 +128,15 @@ fn keras_is_named_as_the_reason() {
 #[test]
 fn a_language_model_gets_its_logits() {
     let (shell, tied) = (Shell::new(), format!("{CASES}/tied.safetensors"));
-    for flags in ["", "--alphabet s,a,b,c,d"] {
-        assert!(import(&shell, &format!("{tied} {flags}")).contains("looks like a language model"));
-    }
-    assert!(!import(&shell, &format!("{CASES}/numpy-bias.pt")).contains("language model"));
+    refused(&read(&tied), "--alphabet s,a,b,c,d", &["looks like a language model", "`--logits`", "`--classifier`"]);
+    import(&shell, &format!("{tied} --alphabet s,a,b,c,d --classifier"));
+    assert!(!shell.read("m.toml").contains("logits"));
+    // Without an alphabet it judges no word.
+    import(&shell, &tied);
+    shell.refused("tarpit sweep m.toml -p fp16 --task anbn", &["alphabet"]);
 
     let flags = "--alphabet s,a,b,c,d --logits '<end>,a,b,c,d'";
-    assert!(!import(&shell, &format!("{tied} {flags} --threshold 0.125")).contains("language model"));
+    import(&shell, &format!("{tied} {flags} --threshold 0.125"));
     let keys = "logits = [\"<end>\", \"a\", \"b\", \"c\", \"d\"]\nthreshold = 0.125\n";
     assert!(shell.read("m.toml").ends_with(keys), "{}", shell.read("m.toml"));
     assert_eq!(outputs(&shell, "--word 'a b'").len(), 10);

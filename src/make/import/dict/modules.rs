@@ -132,11 +132,11 @@ pub fn chain(dict: &StateDict<'_>, options: &Options) -> Result<Chain> {
     let head = match *heads {
         _ if options.head.is_some() => named_head,
         [] => None,
-        [head] if !is_whole => {
-            let name = quoted(head.name());
-            chain.notes.push(Note::Remark(format!("{name} fits as the head; if it is, name it with `--head`")));
-            None
-        }
+        [head] if !is_whole => bail!(
+            "{} fits as the head, but may belong to a recurrent module that is left out; \
+             choose with `--head NAME`, or `--head {NO_HEAD}`",
+            quoted(head.name())
+        ),
         [head] if table.is_none() && tables.iter().any(|table| table.prefix == head.prefix) => {
             let name = quoted(head.name());
             bail!("{name} could be the head or an embedding; name it with `--head`, or first in `--layers`")
@@ -145,15 +145,21 @@ pub fn chain(dict: &StateDict<'_>, options: &Options) -> Result<Chain> {
         _ => bail!("the head could be any of {}; choose with `--head NAME`, or `--head {NO_HEAD}`", names(&heads)),
     };
     if head.is_none() && options.head.is_none() && !disguised.is_empty() {
-        let names = listed(disguised, SHOWN);
-        chain.notes.push(Note::Warning(format!("there is no head: {names} fits as one, but {NOT_PLAIN}")));
+        bail!("{} fits as the head, but {NOT_PLAIN}, or go without it by `--head {NO_HEAD}`", listed(disguised, SHOWN));
     }
     match head {
         Some(head) => add_head(dict, head, outputs, inputs, &mut chain)?,
+        None if dict.skip > 0 && options.head.is_none() => {
+            bail!("`skip` adds to the output of a head, and there is none; go without both by `--head {NO_HEAD}`")
+        }
         None if dict.skip > 0 => chain.notes.push(Note::LeftOut("`skip`, which adds to the head's output".to_owned())),
         None => {}
     }
 
+    if options.head.is_none() {
+        let recurrent = modules.iter().filter(|module| module.is_recurrent()).map(|module| module.prefix).collect();
+        account::require_whole(dict, &recurrent, head.map(Module::name))?;
+    }
     chain.notes.extend(account::notes(dict));
     Ok(chain)
 }
@@ -216,10 +222,12 @@ fn add_layers(
         let layers = recurrent::layers(dict, module.prefix, &module.keys, options.activation);
         let layers = layers.map_err(|error| error.within(format!("module {}", quoted(module.name()))))?;
         let biases = || layers.iter().flat_map(|layer| &layer.biases);
-        if biases().any(Option::is_some) && biases().any(Option::is_none) {
-            let name = quoted(module.name());
-            let warning = format!("{name} lacks some of its biases, which count as 0; PyTorch saves all or none");
-            chain.notes.push(Note::Warning(warning));
+        if biases().any(Option::is_some) && biases().any(Option::is_none) && !options.zero_biases {
+            bail!(
+                "{} lacks some of its biases, though PyTorch saves all or none; save the whole state dict, \
+                 or if the others are 0, add `--zero-biases`",
+                quoted(module.name())
+            );
         }
         let is_stacked = layers.len() > 1;
         for (index, layer) in layers.into_iter().enumerate() {
@@ -235,7 +243,7 @@ fn add_layers(
         }
     }
     if options.activation.is_some() && !has_rnn {
-        chain.notes.push(Note::Warning("`--activation` is for an `nn.RNN`, so it has no effect here".to_owned()));
+        bail!("`--activation` is for an `nn.RNN`, and none is taken; leave it out");
     }
     Ok(widths.unwrap_or_default())
 }

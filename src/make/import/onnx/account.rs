@@ -5,9 +5,12 @@
 use itertools::Itertools;
 
 use super::data;
-use super::follow::Tree;
+use super::follow::{Stop, Tree};
 use super::halt::describe;
 use super::proto::{self, Node};
+use super::recurrent;
+use crate::base::error::{Result, bail};
+use crate::base::text::shorten;
 use crate::make::import::message::{Note, listed, quoted};
 use crate::make::import::network::Stage;
 use crate::make::import::options::Options;
@@ -15,9 +18,16 @@ use crate::make::import::options::Options;
 /// How many places are shown at which the graph could not be followed.
 const STOPS_SHOWN: usize = 5;
 
-/// `path` is the stages that were taken, and `layers` is every recurrent node.
-pub fn notes(file: &proto::Graph, tree: &Tree<'_>, path: &[usize], layers: &[&Node], options: &Options) -> Vec<Note> {
-    let Some(&end) = path.last() else { return Vec::new() };
+/// `path` is the stages that were taken, and `layers` is every recurrent node. A model that is less than the graph
+/// is refused, unless the flags ask for that.
+pub fn notes(
+    file: &proto::Graph,
+    tree: &Tree<'_>,
+    path: &[usize],
+    layers: &[&Node],
+    options: &Options,
+) -> Result<Vec<Note>> {
+    let Some(&end) = path.last() else { return Ok(Vec::new()) };
     let mut notes = Vec::new();
 
     let fed = path.iter().flat_map(|&stage| tree.found[stage].fed.iter().copied()).collect_vec();
@@ -28,7 +38,14 @@ pub fn notes(file: &proto::Graph, tree: &Tree<'_>, path: &[usize], layers: &[&No
     let (taken, left): (Vec<&Node>, Vec<&Node>) = layers.iter().partition(|node| tree.has(path, node));
     let lengths = taken.iter().map(|node| node.input(4)).filter(|name| !name.is_empty()).collect_vec();
     if !lengths.is_empty() {
-        notes.push(Note::LeftOut(format!("the sequence lengths {}: every step is run", listed(lengths, 8))));
+        let lengths = listed(lengths, 8);
+        if !options.unpadded {
+            bail!(
+                "the graph skips the steps past the sequence lengths {lengths}, and a model runs them all; \
+                 cut any padding off the signals, and add `--unpadded`"
+            );
+        }
+        notes.push(Note::LeftOut(format!("the sequence lengths {lengths}: every step is run")));
     }
 
     let is_passed = |node: &&Node| node.outputs.iter().any(|name| tree.passes(path, name));
@@ -51,25 +68,39 @@ pub fn notes(file: &proto::Graph, tree: &Tree<'_>, path: &[usize], layers: &[&No
     let outputs = || file.outputs.iter().map(|output| output.name.as_str());
     let is_end = |name: &str| tree.flows.get(name).is_some_and(|flow| flow.stage == end);
     let is_taken_layer = |stage: usize| path.contains(&stage) && matches!(tree.found[stage].stage, Stage::Layer(_));
-    if outputs().any(is_end) {
-        let lacking = outputs().filter(|name| !is_end(name) && !tree.stage_of(name).is_some_and(is_taken_layer));
-        let lacking = listed(lacking, usize::MAX);
+    let is_state = |name: &str| !is_end(name) && tree.stage_of(name).is_some_and(is_taken_layer);
+    let lacking = outputs().filter(|name| !is_end(name) && !is_state(name)).collect_vec();
+    // A layer's output may be only a state that is handed back, beside the true result.
+    let is_result =
+        outputs().find(|name| !is_state(name)).is_some_and(is_end) && (lacking.is_empty() || !is_taken_layer(end));
+    if is_result {
         if !lacking.is_empty() {
-            notes.push(Note::LeftOut(format!("the graph's outputs {lacking}")));
+            notes.push(Note::LeftOut(format!("the graph's outputs {}", listed(lacking, usize::MAX))));
         }
-        return notes;
+        return Ok(notes);
     }
+    let is_unlisted = |stop: &&Stop<'_>| {
+        stop.after == end
+            && recurrent::kind(stop.node).is_some()
+            && !options.layers.iter().any(|name| stop.node.is_called(name))
+    };
+    let is_cut_by_layers = !options.layers.is_empty() && stops.iter().any(is_unlisted);
     let reason = match stops.first() {
         _ if options.head.is_some() => "`--head` ends it there".to_owned(),
-        Some(stop) => format!("it stops at {}", describe(stop.node)),
+        _ if is_cut_by_layers => "`--layers` ends it there".to_owned(),
+        Some(stop) => format!("it stops at {}: {}", describe(stop.node), stop.reason),
         None if outputs().any(|name| tree.stage_of(name).is_some()) => "the graph gives out other values".to_owned(),
         None => "no output is computed from it".to_owned(),
     };
-    let wanted = match listed(outputs(), 8) {
+    let wanted = match listed(if lacking.is_empty() { outputs().collect() } else { lacking }, 8) {
         names if names.is_empty() => "an output of the graph, which has none".to_owned(),
         names => format!("the graph's output {names}"),
     };
-    let ending = format!("`y` is the output of {}, not {wanted}: {reason}", quoted(tree.found[end].node.label()));
-    notes.push(if options.head.is_some() { Note::Remark(ending) } else { Note::Warning(ending) });
-    notes
+    let last = tree.found[end].node.label();
+    let ending = format!("the output of {}, not {wanted}: {reason}", quoted(last));
+    if options.head.is_none() && !is_cut_by_layers {
+        bail!("`y` would be {ending}. To end the model there, add `--head {}`", shorten(last, 100));
+    }
+    notes.push(Note::Remark(format!("`y` is {ending}")));
+    Ok(notes)
 }

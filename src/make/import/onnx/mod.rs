@@ -25,6 +25,7 @@ use super::message::{Note, keras_refusal, listed, quoted};
 use super::network::{Chain, Stage};
 use super::options::{NO_HEAD, Options};
 use crate::base::error::{Error, Result, bail};
+use crate::base::text::shorten;
 use census::Census;
 use follow::Tree;
 use graph::Graph;
@@ -44,6 +45,9 @@ pub fn is_likely(bytes: &[u8]) -> bool {
 }
 
 pub fn chain(bytes: &[u8], mut folder: Option<&mut Folder>, options: &Options) -> Result<Chain> {
+    if options.activation.is_some() {
+        bail!("an ONNX model records its activations; leave `--activation` out");
+    }
     let damaged =
         |cause: &str| Error::new(format!("the ONNX model is cut short or damaged ({cause}); export or copy it again"));
     let census = Census::of(bytes).map_err(|cause| damaged(&cause.to_string()))?;
@@ -76,6 +80,14 @@ pub fn chain(bytes: &[u8], mut folder: Option<&mut Folder>, options: &Options) -
     let end = options.head.as_deref().filter(|name| *name != NO_HEAD);
     let tree = follow::follow(graph, &layers, end, &mut chain)?;
     let path = ancestry(&tree, choose_end(&tree, options)?);
+    if let (Some(Note::LeftOut(front)), []) = (chain.notes.first(), options.layers.as_slice()) {
+        let taken = layers.iter().filter(|node| tree.has(&path, node)).map(|node| node.label()).join(",");
+        bail!(
+            "the graph cannot be followed from its input, so the model would lack {front}; \
+             to start there, add `--layers {}`",
+            shorten(&taken, 200)
+        );
+    }
     if let Some(node) = layers.iter().find(|node| !options.layers.is_empty() && !tree.has(&path, node)) {
         let stop = tree.stops.first().map(|stop| format!(" (stopped at {}: {})", describe(stop.node), stop.reason));
         bail!(
@@ -88,12 +100,7 @@ pub fn chain(bytes: &[u8], mut folder: Option<&mut Folder>, options: &Options) -
         .stages
         .extend(path.iter().map(|&stage| (tree.found[stage].node.label().to_owned(), tree.found[stage].stage.clone())));
 
-    chain.notes.extend(account::notes(file, &tree, &path, &all, options));
-    if options.activation.is_some() {
-        chain
-            .notes
-            .push(Note::Warning("an ONNX model records its activations, so `--activation` has no effect".to_owned()));
-    }
+    chain.notes.extend(account::notes(file, &tree, &path, &all, options)?);
     Ok(chain)
 }
 
