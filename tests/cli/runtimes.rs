@@ -244,7 +244,7 @@ fn a_readout_runs_as_the_runtime_would_or_is_refused() {
         shell.write("net.toml", source("data/models/trained/anbn-lstm-0.toml").replace("Wy @ h + by", readout))
     };
     for (readout, runtime, written) in [
-        ("max(Wy @ h + by) - 0.5", "hls4ml", "max(by + Wy @ h) - 0.5"),
+        ("max(Wy @ h + by, 0) - 0.5", "hls4ml", "max(by + Wy @ h, 0) - 0.5"),
         ("2 * (by + Wy @ h) * abs(Wy@c+by)", "torch-cpu", "2 * (Wy @ h + by) * abs(Wy @ c + by)"),
         ("tanh(Wy @ h + by)", "torch-cpu", "tanh(Wy @ h + by)"),
     ] {
@@ -309,13 +309,14 @@ fn a_bias_is_added_before_the_accumulator_rounds() {
     let last = sum_of("W @ x + b", "256, 1", "1", "1,1\n");
     assert_eq!([total(&last, "bf16+acc=fp32"), total(&last, "bf16+acc=fp32+bias")], [256.0, 258.0]);
     let of_a_literal = sum_of("W @ x + 1 + 0 * b", "256, 1", "1", "1,1\n");
-    assert_eq!(total(&of_a_literal, "bf16+acc=fp32+bias"), 256.0);
+    of_a_literal.write("m.toml", of_a_literal.read("m.toml") + "[formats]\nbias = true\n");
+    assert_eq!(total(&of_a_literal, "bf16+acc=fp32"), 256.0);
 }
 
 #[test]
 fn a_bias_that_starts_a_sum_is_fused_with_the_first_product() {
     // 17 * 17 = 289, which ties to 288 in bf16.
-    let [last, first] = ["W @ x + b", "b + W @ x"].map(|sum| sum_of(sum, "17", "-288", "17\n"));
+    let [last, first] = ["W @ x + b", "b + W @ x"].map(|sum| sum_of(sum, "17, 0", "-288", "17,0\n"));
     assert_eq!([total(&first, "bf16+fma"), total(&first, "bf16+bias"), total(&last, "bf16+bias+fma")], [0.0; 3]);
     assert_eq!(total(&first, "bf16+bias+fma"), 1.0);
 }

@@ -188,6 +188,13 @@ def test_an_embedding_reads_symbols():
         np.testing.assert_allclose(ours, net(word)[0].detach(), rtol=0, atol=1e-6)
 
 
+def test_a_likely_language_model_must_be_called_one_or_the_other():
+    net = Net(lambda net, x: net.head(net.rnn(net.table(x))[0]), table=nn.Embedding(2, 3))
+    with pytest.raises(tarpit.Error, match="looks like a language model"):
+        tarpit.from_torch(net, alphabet=["a", "b"])
+    assert tarpit.trace(tarpit.from_torch(net, alphabet=["a", "b"], classifier=True), "fp64", word="a")["y"].shape == (1, 2)
+
+
 def test_it_rounds_as_an_import_does(command):
     net, x = Net(lambda net, x: net.head(net.rnn(x)[0]), rnn=nn.LSTM(3, 4, 2)), torch.randn(30, 3)
     torch.save(net.state_dict(), "net.pt")

@@ -157,7 +157,7 @@ fn a_pickle_is_only_data() {
     shell
         .write("net", checkpoint(&[call, cycle, &doubling, &deep, &module].concat(), &storage))
         .write("x.csv", "1\n2\n");
-    assert!(import(&shell, &format!("net {RELU}")).contains("took `model`"));
+    assert!(import(&shell, &format!("net {RELU} --head none")).contains("took `model`"));
     assert_outputs(&shell, "--signal x.csv", &[2.0, 6.0]);
     assert!(!shell.path("called").exists());
 }
