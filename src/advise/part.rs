@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::cell::{INPUT, Source};
-use crate::number::{self, Format, Op, Precision};
+use crate::cell::INPUT;
+use crate::number::{self, Format, Precision};
 use crate::search::{Criterion, Search};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,10 +69,7 @@ impl Search {
         let sees_states_only = matches!(self.criterion, Criterion::Exact | Criterion::Collapse);
         let equations = graph.all_equations().take(if sees_states_only { graph.equations.len() } else { usize::MAX });
         let equations = equations.collect_vec();
-        let adds_up = equations
-            .iter()
-            .flat_map(|equation| &graph.nodes[equation.nodes.clone()])
-            .any(|node| matches!(node.source, Source::MatVec(..) | Source::Product(_) | Source::Fold(Op::Add, ..)));
+        let adds_up = equations.iter().any(|equation| graph.accumulates(equation));
         let variables = equations.iter().map(|equation| equation.variable.as_str());
         let variables = variables.chain(graph.states.iter().map(|state| state.name.as_str())).map(Part::Variable);
         let named = graph.sample_names().map(Part::Input).chain(variables).unique_by(|part| part.name());
@@ -80,7 +77,7 @@ impl Search {
         let named =
             named.filter(|part| !Precision::KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(part.name())));
         let others = [
-            graph.constants().next().map(|_| Part::Weights),
+            graph.operand_constants().next().map(|_| Part::Weights),
             (adds_up && !precision.fused).then_some(Part::Accumulator),
             // Without `+store` a state is kept as its equation gives it, so a wider store would gain nothing.
             precision.sets(number::Part::Store).then_some(Part::Store),

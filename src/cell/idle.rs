@@ -79,7 +79,8 @@ impl Graph {
         if acts { None } else { Some(reason) }
     }
 
-    fn accumulates(&self, equation: &Assignment) -> bool {
+    /// Whether the equation has an accumulator.
+    pub fn accumulates(&self, equation: &Assignment) -> bool {
         self.nodes[equation.nodes.clone()].iter().any(|node| match node.source {
             Source::MatVec(..) | Source::Product(_) => true,
             Source::Fold(Op::Add, operand, axis) => Lines::of(self.nodes[operand].shape, axis).terms > 1,

@@ -142,7 +142,9 @@ def test_hls4ml_prints_its_weights_before_it_rounds_them(layer, precision, tmp_p
     # Half of the weights lie at or just beside a point where the rounding changes, or a tie of the printing.
     nudges = [0, -1e-12, -1e-6, 1e-6, -4e-4, 4e-4, -6e-4, 2**-23, -3 * 2**-23]
     near = [np.round(weight * 8) / 16 + source.choice(nudges, weight.shape) for weight in net.get_weights()]
-    net.set_weights([np.where(source.random(a.shape) < 0.5, a, b) for a, b in zip(near, net.get_weights(), strict=True)])
+    net.set_weights(
+        [np.where(source.random(a.shape) < 0.5, a, b) for a, b in zip(near, net.get_weights(), strict=True)]
+    )
     x = source.uniform(-1.9, 1.9, (8, STEPS, INPUTS))
     real = simulate(net, precision, x, tmp_path)
     model = tarpit.from_keras(net, runtime="hls4ml")

@@ -192,7 +192,10 @@ def test_a_likely_language_model_must_be_called_one_or_the_other():
     net = Net(lambda net, x: net.head(net.rnn(net.table(x))[0]), table=nn.Embedding(2, 3))
     with pytest.raises(tarpit.Error, match="looks like a language model"):
         tarpit.from_torch(net, alphabet=["a", "b"])
-    assert tarpit.trace(tarpit.from_torch(net, alphabet=["a", "b"], classifier=True), "fp64", word="a")["y"].shape == (1, 2)
+    assert tarpit.trace(tarpit.from_torch(net, alphabet=["a", "b"], classifier=True), "fp64", word="a")["y"].shape == (
+        1,
+        2,
+    )
 
 
 def test_it_rounds_as_an_import_does(command):
