@@ -16,7 +16,8 @@ const NO_WEIGHTS: &str = "no equation has a weight or a param. A number in an eq
                           which `+NAME=F` sets";
 const NO_STATE: &str = "there is no state. `+NAME=F` runs the equations of NAME in F";
 const NO_FIXED_WEIGHTS: &str = "no weight or param is in fixed point. `+weights=F` gives them a format";
-const NOTHING_TO_FUSE: &str = "each equation rounds just once as it is. Write as one equation what should round once";
+const NOTHING_TO_FUSE: &str = "it spares no rounding: divisions, functions and assignments round either way. \
+                               Write as one equation what should round once";
 const EXACT_SUMS: &str = "under `+fused` every sum is exact. Leave one of the two out";
 
 #[derive(Clone, Copy)]

@@ -95,5 +95,5 @@ fn only_fused_hls_types_divide_so() {
     assert_eq!(value("2.0/3.0", "q5.10+fused+y=ap_fixed<16,6,AP_RND_CONV,AP_SAT>"), "0.666015625");
     assert_eq!(value("2.0/3.0 * 1 + 0", "ap_fixed<16,6>+fused+y=q5.10"), "0.6669921875");
     assert_eq!(value("-1.0/3.0", "ap_fixed<16,6>"), "-0.333984375");
-    assert_eq!(value("20.0/0.5*0.25", "q5.10+fused"), "8");
+    assert_eq!(value("20.0/0.5*0.25 + 0", "q5.10+fused"), "8");
 }
