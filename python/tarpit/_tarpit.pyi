@@ -56,6 +56,7 @@ class Network:
         alphabet: Sequence[str],
         logits: Sequence[str],
         threshold: float | None,
+        classifier: bool,
         runtime: str | None,
         reporter: Reporter,
     ) -> Model: ...

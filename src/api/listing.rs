@@ -87,7 +87,7 @@ const GRAMMAR: &[(&str, &str)] = &[
         "Scaled: elements in E times a scale for each tensor, row or count of neighbours, as in int8/row",
     ),
     ("mxfp8", "OCP Microscaling. Also mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4 and mxint8; and nvfp4"),
-    ("ap_fixed<W,I,Q,O>", "As in Vitis HLS; AP_TRN and AP_WRAP by default. Also ap_ufixed"),
+    ("ap_fixed<W,I,Q,O>", "As in Vitis HLS; AP_TRN and AP_WRAP by default. Also ap_ufixed, and hls4ml's fixed"),
     ("exact", "Rationals, with no rounding"),
     ("F:rne", "To nearest, ties to even (the default)"),
     ("F:rna", "To nearest, ties away from zero. Likewise halfzero, halfup and halfdown"),
@@ -103,6 +103,7 @@ const GRAMMAR: &[(&str, &str)] = &[
     ("F+store.NAME=G", "For one state alone. Likewise weights.NAME and acc.NAME; * matches any characters"),
     ("F+fma", "In W @ v, each product and its sum round once"),
     ("F+bias", "In W @ v + b and b + W @ v, the weight b is the last or the first term of the accumulator"),
+    ("F+printed", "A fixed-point weight is first printed with a decimal place for each fraction bit, as in hls4ml"),
     ("F+fused", "Only division, irrational functions and assignment round"),
 ];
 

@@ -17,6 +17,7 @@ mod machines;
 mod matrices;
 mod minimize;
 mod names;
+mod options;
 mod plots;
 mod proofs;
 mod random;

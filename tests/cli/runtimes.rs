@@ -238,6 +238,27 @@ fn what_a_runtime_has_no_recipe_for_is_refused() {
 }
 
 #[test]
+fn a_readout_runs_as_the_runtime_would_or_is_refused() {
+    let shell = Shell::new();
+    let with = |readout: &str| {
+        shell.write("net.toml", source("data/models/trained/anbn-lstm-0.toml").replace("Wy @ h + by", readout))
+    };
+    for (readout, runtime, written) in [
+        ("max(Wy @ h + by, 0) - 0.5", "hls4ml", "max(by + Wy @ h, 0) - 0.5"),
+        ("2 * (by + Wy @ h) * abs(Wy@c+by)", "torch-cpu", "2 * (Wy @ h + by) * abs(Wy @ c + by)"),
+        ("tanh(Wy @ h + by)", "torch-cpu", "tanh(Wy @ h + by)"),
+    ] {
+        let said = with(readout).run(&format!("tarpit import net.toml --as {runtime} -o m.toml")).stderr;
+        assert!(!said.contains("warning") && !said.contains("error"), "{said}");
+        assert!(shell.read("m.toml").contains(&format!("readout = \"{written}\"")), "{}", shell.read("m.toml"));
+    }
+    refused(with("tanh(Wy @ h + by)"), "net.toml --as hls4ml", &["net.toml", "`tanh`", "take it out"]);
+    for readout in ["Wy @ h - by", "Wy @ (2 * h) + by", "by + 1 + Wy @ h", "Wy @ (Ui @ h + bi) + by"] {
+        refused(with(readout), "net.toml --as hls4ml", &["no linear layer", "`W @ v + b`"]);
+    }
+}
+
+#[test]
 fn a_broken_recipe_is_refused() {
     let mistakes = [
         ("-1), 1)", "-1), 1", "own.toml"),
@@ -288,13 +309,14 @@ fn a_bias_is_added_before_the_accumulator_rounds() {
     let last = sum_of("W @ x + b", "256, 1", "1", "1,1\n");
     assert_eq!([total(&last, "bf16+acc=fp32"), total(&last, "bf16+acc=fp32+bias")], [256.0, 258.0]);
     let of_a_literal = sum_of("W @ x + 1 + 0 * b", "256, 1", "1", "1,1\n");
-    assert_eq!(total(&of_a_literal, "bf16+acc=fp32+bias"), 256.0);
+    of_a_literal.write("m.toml", of_a_literal.read("m.toml") + "[formats]\nbias = true\n");
+    assert_eq!(total(&of_a_literal, "bf16+acc=fp32"), 256.0);
 }
 
 #[test]
 fn a_bias_that_starts_a_sum_is_fused_with_the_first_product() {
     // 17 * 17 = 289, which ties to 288 in bf16.
-    let [last, first] = ["W @ x + b", "b + W @ x"].map(|sum| sum_of(sum, "17", "-288", "17\n"));
+    let [last, first] = ["W @ x + b", "b + W @ x"].map(|sum| sum_of(sum, "17, 0", "-288", "17,0\n"));
     assert_eq!([total(&first, "bf16+fma"), total(&first, "bf16+bias"), total(&last, "bf16+bias+fma")], [0.0; 3]);
     assert_eq!(total(&first, "bf16+bias+fma"), 1.0);
 }
@@ -307,6 +329,25 @@ fn a_sum_with_its_bias_rounds_stochastically_once() {
     let counts = totals.iter().map(|&total| total as i64).counts();
     assert_eq!(counts.keys().copied().sorted().collect_vec(), [258, 260]);
     assert!((70..130).contains(&counts[&260]), "{counts:?}");
+}
+
+#[test]
+fn a_printed_weight_has_a_decimal_place_for_each_fraction_bit() {
+    // With three places these read -0.000, 0.125, 0.124 and 0.062.
+    for (weight, format, direct, printed) in [
+        ("-1e-12", "fixed<8,5>", -0.125, 0.0),
+        ("0.1246", "fixed<8,5>", 0.0, 0.125),
+        ("0.1244", "fixed<8,5>", 0.0, 0.0),
+        ("0.0625", "fixed<8,5,RND>", 0.125, 0.0),
+        ("3.6", "fixed<4,5>", 2.0, 4.0),
+    ] {
+        let shell = sum_of("W @ x + 0 * b", weight, "0", "1\n");
+        let precision = format!("fp32+weights={format}");
+        assert_eq!([total(&shell, &precision), total(&shell, &format!("{precision}+printed"))], [direct, printed]);
+    }
+    let shell = sum_of("W @ x + b", "-1e-12", "0", "1\n");
+    shell.ok("tarpit export m.toml -p 'fixed<8,5>+printed' -o m.h");
+    assert!(shell.read("m.h").contains("m_W[1][1] = {\n    {0}"), "{}", shell.read("m.h"));
 }
 
 #[test]
@@ -328,6 +369,7 @@ fn a_format_in_which_the_runtime_rounds_otherwise_draws_a_warning() {
         ("gpu.toml -p half", false),
         ("gpu.toml -p fp16,bf16", true),
         ("hls.toml -p 'AP_FIXED<16,7>'", false),
+        ("hls.toml -p 'fixed<16,7,RND,SAT,0>'", false),
         ("hls.toml -p q7.8", true),
     ] {
         let said = shell.run(&format!("tarpit sweep {flags} --max 3")).stderr;
