@@ -58,6 +58,6 @@ pub use exec::Engine;
 pub use make::import::{Framework, LayerKind, Network, Nonlinearity, Recurrent};
 pub use model::Model;
 pub use number::Precision;
-pub use report::{Column, ColumnType, CsvWriter, Datum, Number, Row, fill, table};
+pub use report::{Column, ColumnType, CsvWriter, Datum, Number, Row, end_without_drafts, fill, table};
 pub use search::{Against, Cause, Criterion, Finding, Level, Search, Shard, Size, Tolerance};
 pub use task::SignalSource;

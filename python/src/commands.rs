@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use numpy::{PyArray1, PyArrayMethods, PyReadwriteArrayDyn};
+use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tarpit::{Check, Explain, Export, Minimize, Status, Sweep, Trace};
@@ -14,16 +15,16 @@ use crate::listener::Listener;
 use crate::model::Model;
 use crate::rows::{Table, table};
 
-/// The rows, and whether what was asked for was found to be so.
-type Answer<'py> = (Table<'py>, bool);
+/// The rows, whether what was asked for was found to be so, and any exception that cut the command short.
+type Answer<'py> = (Table<'py>, bool, Option<Py<PyBaseException>>);
 
 fn answer<'py>(
     reporter: Bound<'py, PyAny>,
     command: impl FnOnce(&mut Listener) -> Result<Status, tarpit::Error> + Send,
 ) -> PyResult<Answer<'py>> {
     let py = reporter.py();
-    let (status, listener) = Listener::run(reporter, command)?;
-    Ok((table(py, &listener)?, status == Status::Met))
+    let (status, listener) = Listener::run_to_end(reporter, command)?;
+    Ok((table(py, &listener)?, status == Status::Met, listener.raised.map(|raised| raised.into_value(py))))
 }
 
 #[pyfunction]
@@ -68,6 +69,7 @@ pub fn check<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyR
     check.models = flags.list::<PyRef<'py, Model>>("model")?.iter().map(|model| model.0.clone()).collect();
     check.signal = flags.signal()?;
     check.against = flags.against()?;
+    check.update = flags.is_set("update")?;
     check.engine = flags.parse("engine")?.unwrap_or_default();
     check.threads = flags.parse("threads")?;
     flags.finish()?;

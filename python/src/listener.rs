@@ -24,7 +24,7 @@ pub struct Listener {
     reporter: Py<PyAny>,
     cancel: Arc<AtomicBool>,
     /// What Python raised meanwhile, such as `KeyboardInterrupt`.
-    raised: Option<PyErr>,
+    pub raised: Option<PyErr>,
     pub columns: &'static [Column],
     pub rows: Vec<Row>,
     pub series: Vec<Series>,
@@ -32,6 +32,15 @@ pub struct Listener {
 
 impl Listener {
     pub fn run<T: Send>(
+        reporter: Bound<'_, PyAny>,
+        command: impl FnOnce(&mut Self) -> Result<T, tarpit::Error> + Send,
+    ) -> PyResult<(T, Self)> {
+        let (result, mut listener) = Self::run_to_end(reporter, command)?;
+        listener.raised.take().map_or(Ok((result, listener)), Err)
+    }
+
+    /// The same, but a result that the command gives after an exception is kept, and so is the exception.
+    pub fn run_to_end<T: Send>(
         reporter: Bound<'_, PyAny>,
         command: impl FnOnce(&mut Self) -> Result<T, tarpit::Error> + Send,
     ) -> PyResult<(T, Self)> {
@@ -44,21 +53,17 @@ impl Listener {
             rows: Vec::new(),
             series: Vec::new(),
         };
-        let result = py.detach(|| command(&mut listener));
-        match listener.raised.take() {
-            Some(raised) => Err(raised),
-            None => Ok((result.map_err(raise)?, listener)),
+        match py.detach(|| command(&mut listener)) {
+            Ok(result) => Ok((result, listener)),
+            Err(error) => Err(listener.raised.unwrap_or_else(|| raise(error))),
         }
     }
 
     /// Python runs its signal handlers only here, so this is also where Ctrl-C is noticed.
     fn tell(&mut self, call: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>) {
-        if self.raised.is_some() {
-            return;
-        }
         let told = Python::attach(|py| py.check_signals().and_then(|()| call(self.reporter.bind(py)).map(drop)));
         if let Err(raised) = told {
-            self.raised = Some(raised);
+            self.raised.get_or_insert(raised);
             self.cancel.store(true, Ordering::Relaxed);
         }
     }

@@ -13,7 +13,7 @@ from ._arrays import Doubles, Floats, floats
 from ._keywords import Against, Columns, Names, OneModel, Settings, Signal, Size, flags
 from ._model import Model, Path
 from ._reporter import Reporter, TarpitWarning
-from ._results import Explanation, NotMet, frame
+from ._results import Explanation, NotMet, frame, rows_unless
 from ._text import several
 
 
@@ -96,8 +96,8 @@ def sweep(
     """
     given = flags(locals())
     with Reporter(progress) as reporter:
-        table, is_met = _tarpit.sweep(given, reporter)
-    rows = frame(table, reporter.notes)
+        table, is_met, raised = _tarpit.sweep(given, reporter)
+        rows = rows_unless(raised, table, reporter.notes)
     if not is_met:
         shortfall = NotMet(reporter.notes[-1])
         shortfall.rows = rows
@@ -257,19 +257,23 @@ def minimize(
         max_bits: The widest format to try: 64 by default.
         among: The precisions to try in place of every format, as `precision` takes them.
         widths: The only widths to try, such as `[8, 16, 32]`, in `mixed` too.
-        headroom: Refuse a precision unless nothing overflows with this many bits of range to spare.
+        headroom: Refuse a precision unless no result overflows with this many bits of range to spare.
         plot: A file for an SVG of quality against bits.
 
     Returns:
         Rows as from `sweep`, with `weight_bits` and `state_bits`, the cheapest first. If no format holds it warns, and
-        gives the one that gets furthest.
+        gives the one that gets furthest. It warns too if a cheaper format got no verdict.
+
+    Raises:
+        KeyboardInterrupt: On Ctrl-C. Its `rows` has the best so far.
     """
     given = flags(locals())
     with Reporter(progress) as reporter:
-        table, is_met = _tarpit.minimize(given, reporter)
+        table, is_met, raised = _tarpit.minimize(given, reporter)
+        rows = rows_unless(raised, table, reporter.notes)
     if not is_met:
         warnings.warn(reporter.notes[-1], TarpitWarning, stacklevel=2)
-    return frame(table, reporter.notes)
+    return rows
 
 
 def check(
@@ -278,17 +282,19 @@ def check(
     model: Model | Iterable[Model] = (),
     signal: Signal | None = None,
     against: Against | None = None,
+    update: bool = False,
     engine: str | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
-    """Runs the rows of a sweep again.
+    """Runs the rows of a sweep again, on the models as they are now.
 
     Args:
         rows: What `sweep` gave, or its CSV files.
         model: The models that the rows name and that have no file.
         signal: The array, or the arrays by name, that the rows were run on, if they were.
         against: What they were judged against, if that has no file.
+        update: Write the new rows over the old ones, in their CSV files.
 
     Returns:
         What each row that has moved was, and is now. So it is empty if none has.
@@ -296,10 +302,10 @@ def check(
     source = {"csv": rows.to_csv(index=False)} if isinstance(rows, pd.DataFrame) else {"files": rows}
     models = [each if isinstance(each, Model) else Model(each) for each in several(model)]
     in_memory = {"model": models, "signal": signal, "against": against}
-    given = flags({**source, **in_memory, "engine": engine, "threads": threads})
+    given = flags({**source, **in_memory, "update": update, "engine": engine, "threads": threads})
     with Reporter(progress) as reporter:
-        table, _ = _tarpit.check(given, reporter)
-    return frame(table, reporter.notes)
+        table, _, raised = _tarpit.check(given, reporter)
+        return rows_unless(raised, table, reporter.notes)
 
 
 def round(values: ArrayLike, format: str, *, seed: int = 0, progress: bool | None = None) -> Floats:

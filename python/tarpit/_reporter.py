@@ -1,9 +1,12 @@
-"""Warnings and progress, while a command runs."""
+"""Warnings, progress and SIGTERM, while a command runs."""
 
+import signal
 import sys
+import threading
 import time
 import warnings
 from contextlib import ExitStack
+from types import FrameType
 from typing import Any, Self
 
 # Shorter work shows no bar.
@@ -23,12 +26,23 @@ class Reporter:
         self._start = time.monotonic()
         self._bar: Any = None
         self._open = ExitStack()
+        self._is_terminated = False
 
     def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, self._end_later)
+            self._open.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._open.close()
+        if self._is_terminated:
+            signal.raise_signal(signal.SIGTERM)
+
+    def _end_later(self, number: int, _: FrameType | None) -> None:
+        """SIGTERM still ends the process, but only once the command has put its files in order."""
+        self._is_terminated = True
+        raise SystemExit(128 + number)
 
     def warning(self, message: str) -> None:
         warnings.warn(message, TarpitWarning, stacklevel=self._stacklevel)

@@ -30,6 +30,18 @@ def frame(table: Table, notes: list[str]) -> pd.DataFrame:
     return result
 
 
+def rows_unless(raised: BaseException | None, table: Table, notes: list[str]) -> pd.DataFrame:
+    """The rows. If an exception has cut the command short, such as Ctrl-C's, it is raised with them as its `rows`."""
+    rows = frame(table, notes)
+    if raised is None:
+        return rows
+    vars(raised)["rows"] = rows
+    if not rows.empty:
+        so_far = rows.filter(["precision", "status", "holds_to"]).to_string(index=False, max_rows=10)
+        raised.add_note(f"The exception's `rows` has the results so far:\n{so_far}")
+    raise raised
+
+
 def _column(name: str, holds: str, cells: list[Any]) -> Any:
     if holds == "number":
         return np.array(cells, np.float64)

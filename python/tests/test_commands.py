@@ -164,6 +164,18 @@ def test_check_takes_rows_and_files(command):
     assert tarpit.check(rows).precision.tolist() == ["bf16"]
 
 
+def test_check_follows_the_model_and_updates_a_file():
+    model = "inputs = 1\nequations = 'state s; s = keep * s + x'\n[params]\nkeep = 0.5\n"
+    Path("m.toml").write_text(model)
+    rows = tarpit.sweep("m.toml", "bf16", signal="noise:300", output="rows.csv")
+    Path("m.toml").write_text(model.replace("0.5", "0.999"))
+    with pytest.warns(tarpit.TarpitWarning):
+        assert tarpit.check("rows.csv", update=True).keep.tolist() == [0.999]
+    assert tarpit.check("rows.csv").empty
+    with pytest.raises(tarpit.Error, match="in memory"):
+        tarpit.check(rows, update=True)
+
+
 def test_check_takes_a_model_and_a_signal_from_memory():
     def leaky(keep):
         return tarpit.Model.from_equations("state s\ns = k * s + x", weights={"k": keep}, inputs=1)

@@ -2,6 +2,7 @@
 
 import doctest
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,44 @@ except KeyboardInterrupt:
         assert child.communicate(timeout=120)[0] == "interrupted 257\n"
     finally:
         child.kill()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "call",
+    [
+        f'sweep(precision="fp64", {ENDLESS}',
+        f'explain(precision="fp64", max=10**15, {ENDLESS}',
+        f"minimize(holds_to=10**15, {ENDLESS}",
+        'trace("lstm-counter", "mpfr4000", word="a^10000000", watch="c"',
+    ],
+)
+def test_a_signal_ends_the_process_and_leaves_no_hidden_file(python, call, number):
+    start = "import signal, tarpit; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    child = python("-c", f"{start}; tarpit.{call}, output='a.csv')")
+    try:
+        while not any(Path().glob(".tarpit*")):
+            assert child.poll() is None
+            time.sleep(0.01)
+        child.send_signal(number)
+        child.communicate(timeout=120)
+    finally:
+        child.kill()
+    assert child.returncode == -number
+    assert not any(Path().glob(".tarpit*"))
+
+
+def test_ctrl_c_keeps_the_best_so_far(monkeypatch):
+    def interrupt(_reporter, _done, _total, _unit, message):
+        if message.startswith("best "):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("tarpit._reporter.Reporter.progress", interrupt)
+    with pytest.raises(KeyboardInterrupt) as raised:
+        tarpit.minimize("lstm-counter", holds_to=1000, among=["e5m2", "fp32"])
+    assert raised.value.rows[["precision", "holds_to"]].to_numpy().tolist() == [["e5m2", 8]]
+    assert "e5m2" in raised.value.__notes__[0]
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
 def test_no_bar_is_drawn_into_a_file(capfd):

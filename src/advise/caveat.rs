@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::base::error::Result;
+use crate::base::error::{Result, bail};
 use crate::base::text::shorten;
 use crate::cell::Tape;
 use crate::exec::Engine;
@@ -16,20 +16,22 @@ const SHORT_WORDS: usize = 200;
 
 const FP32_FRACTION: u32 = 23;
 
-pub(super) fn overflow_of_constants(own: &Tape) -> Option<String> {
-    let run = &own.runs[0];
-    let constants = run.overflowed_weight_names().or(run.overflowed_literal_names())?;
-    Some(format!("the format cannot hold {constants}"))
-}
-
 impl Search {
-    /// Reasons to distrust a row that holds to its end, each of which follows its precision in a sentence.
+    /// What to know of a row that holds to its end, each of which follows its precision in a sentence. It is an error
+    /// if the row holds only because its format has made the model accept everything.
     pub(crate) fn caveats(&self, budget: &Budget<'_>) -> Result<Vec<String>> {
         let own = self.own_tape()?;
+        let too_much = self.accepts_too_much(&own, budget);
+        if let Some(too_much) = &too_much {
+            let wide = self.model.0.tape(&self.params, &[&self.reference()])?;
+            if self.accepts_too_much(&wide, budget).is_none() {
+                bail!("the cheapest format is of no use: `{}` {too_much}", self.precision);
+            }
+        }
         let overflow = self
             .overflow_on_data(&own, budget)?
             .map(|overflow| format!("holds, but overflows on this input ({overflow}), so it may fail on another"));
-        Ok(self.accepts_too_much(&own, budget).into_iter().chain(overflow).collect())
+        Ok(too_much.into_iter().chain(overflow).collect())
     }
 
     /// Why floats cannot hold, if one that is finer than this row's format fails on a reference of 0.
@@ -44,8 +46,9 @@ impl Search {
     }
 
     pub(super) fn overflow_on_data(&self, own: &Tape, budget: &Budget<'_>) -> Result<Option<String>> {
-        if let Some(overflow) = overflow_of_constants(own) {
-            return Ok(Some(overflow));
+        let run = &own.runs[0];
+        if let Some(constants) = run.overflowed_weight_names().or(run.overflowed_literal_names()) {
+            return Ok(Some(format!("the format cannot hold {constants}")));
         }
         let words = match &self.the_task().kind {
             Kind::Signal(signal) => {
@@ -61,16 +64,16 @@ impl Search {
             }
             _ => self.furthest_words(),
         };
-        Ok(words.iter().rev().find_map(|word| {
-            let mishaps = self.mishaps(own, word, MOST_OPERATIONS / own.cost(), budget);
+        Ok(words.flatten().find_map(|word| {
+            let mishaps = self.mishaps(own, &word, MOST_OPERATIONS / own.cost(), budget);
             mishaps.state_overflow.or(mishaps.any_overflow)
         }))
     }
 
-    /// The words of the row that are likeliest to overflow.
-    pub(super) fn furthest_words(&self) -> Vec<Word> {
+    /// The words of the row that are likeliest to overflow. `None` stands for one that is too long to write out.
+    pub(super) fn furthest_words(&self) -> Box<dyn Iterator<Item = Option<Word>> + '_> {
         let (alphabet, last) = (&self.model.0.alphabet, self.end().map_or(1.into(), |end| end.0));
-        match &self.the_task().kind {
+        let words = match &self.the_task().kind {
             Kind::Signal(_) => Vec::new(),
             Kind::Patterns(_) => {
                 let patterns = self.words().into_iter().flat_map(|words| words.patterns);
@@ -80,12 +83,14 @@ impl Search {
                 list.0.iter().filter(|word| word.len <= last).map(|word| word.word(alphabet)).collect()
             }
             Kind::Random(automaton, symbols) => {
-                let length = last.to_u64().unwrap_or(u64::MAX);
-                RandomWord { seed: self.seed, sample: 0, length }.write_out(automaton, symbols).into_iter().collect()
+                let (seed, length) = (self.seed, last.to_u64().unwrap_or(u64::MAX));
+                let words = (0..self.sample_count() as u32).map(move |sample| RandomWord { seed, sample, length });
+                return Box::new(words.map(|word| word.up_to_its_end(automaton, symbols).ok()));
             }
             // Of all words, those of one symbol drive a count furthest.
             Kind::All(_, symbols) => symbols.iter().map(|&symbol| Word(vec![(vec![symbol], last.clone())])).collect(),
-        }
+        };
+        Box::new(words.into_iter().rev().map(Some))
     }
 
     /// A model that says yes to everything passes any test that has only members.

@@ -1,9 +1,10 @@
 //! Whether a row has range to spare on its input.
 
-use crate::base::error::Result;
+use crate::base::error::{Result, bail};
 use crate::base::text::count;
 use crate::search::effort::MOST_OPERATIONS;
 use crate::search::{Budget, Search, Stop};
+use crate::task::Kind;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Headroom {
@@ -15,9 +16,29 @@ pub enum Headroom {
     Unknown(Stop),
 }
 
+impl Headroom {
+    /// Why it is not known to be enough, as a clause.
+    pub fn lack(&self) -> Option<String> {
+        match self {
+            Self::Enough => None,
+            Self::Lacking(overflow) => Some(format!("with so much less range, {overflow}")),
+            Self::Unknown(stop) => Some(format!("the run with less range got no verdict: {}", stop.reason())),
+        }
+    }
+}
+
 impl Search {
-    /// Runs the input again with `bits` bits less range, and watches for overflow.
+    /// Refuses a task on which the headroom could only be guessed.
+    pub(crate) fn admit_headroom(&self) -> Result<()> {
+        if self.options.headroom.is_some() && matches!(self.the_task().kind, Kind::All(..)) {
+            bail!("`--headroom` cannot follow every word of `all:`; use `--task random:MACHINE`, or leave it out");
+        }
+        Ok(())
+    }
+
+    /// Runs the input again with `bits` bits less range for each result, and watches for one to overflow.
     pub(crate) fn headroom(&self, bits: u32, budget: &Budget<'_>) -> Result<Headroom> {
+        self.admit_headroom()?;
         let Some(precision) = self.pinned().with_less_range(bits) else {
             return Ok(Headroom::Lacking(format!(
                 "a format has no {} of range to give up",
@@ -26,27 +47,29 @@ impl Search {
         };
         let tight = self.at(precision);
         let own = tight.own_tape()?;
-        // On a signal this is the whole run. On words it is not, since one may be too long to finish.
-        if tight.the_task().signal().is_some() {
-            return Ok(match (tight.overflow_on_data(&own, budget)?, budget.check()) {
-                (Some(overflow), _) => Headroom::Lacking(overflow),
-                (None, Err(stop)) => Headroom::Unknown(stop),
-                (None, Ok(())) => Headroom::Enough,
-            });
+        let cut_short = || Headroom::Unknown(budget.check().err().unwrap_or(Stop::OutOfReach));
+        if let Some(signal) = tight.the_task().signal() {
+            for (recording, samples) in tight.recordings().zip(tight.all_samples(tight.last_size())) {
+                let mishaps = tight.signal_mishaps(&own, samples, budget)?;
+                if let Some(overflow) = mishaps.result_overflow {
+                    let name = signal.label(recording).map(|name| format!("{name}, ")).unwrap_or_default();
+                    return Ok(Headroom::Lacking(name + &overflow));
+                }
+                if !mishaps.is_complete {
+                    return Ok(cut_short());
+                }
+            }
         }
-        if let Some(overflow) = super::caveat::overflow_of_constants(&own) {
-            return Ok(Headroom::Lacking(overflow));
-        }
-        let mut headroom = Headroom::Enough;
-        for word in tight.furthest_words().iter().rev() {
-            let mishaps = tight.mishaps(&own, word, MOST_OPERATIONS / own.cost(), budget);
-            if let Some(overflow) = mishaps.state_overflow.or(mishaps.any_overflow) {
+        for word in tight.furthest_words() {
+            let Some(word) = word else { return Ok(cut_short()) };
+            let mishaps = tight.mishaps(&own, &word, MOST_OPERATIONS / own.cost(), budget);
+            if let Some(overflow) = mishaps.result_overflow {
                 return Ok(Headroom::Lacking(overflow));
             }
             if !mishaps.is_complete {
-                headroom = Headroom::Unknown(budget.check().err().unwrap_or(Stop::OutOfReach));
+                return Ok(cut_short());
             }
         }
-        Ok(headroom)
+        Ok(Headroom::Enough)
     }
 }

@@ -9,7 +9,7 @@ use super::headroom::Headroom;
 use super::part::Part;
 use crate::base::error::Result;
 use crate::number::Precision;
-use crate::search::{Finding, Outcome, Search, Stop};
+use crate::search::{Budget, Finding, Outcome, Search, Stop};
 
 /// The formats that `minimize` tries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -20,9 +20,6 @@ pub enum Family {
     /// qI.F
     Fixed,
 }
-
-/// The widest format for which `fp64` can stand in for the true result.
-const NARROW: u32 = 32;
 
 impl Family {
     /// Its formats of `width` bits, by rising significant bits.
@@ -47,6 +44,15 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    /// Tests the headroom that the row asks for, if it holds.
+    pub fn new(search: Search, finding: Finding, budget: &Budget<'_>) -> Result<Self> {
+        let headroom = match (&finding.outcome, search.options.headroom) {
+            (Outcome::Holds(_), Some(bits)) => search.headroom(bits, budget)?,
+            _ => Headroom::Enough,
+        };
+        Ok(Self { search, finding, headroom })
+    }
+
     /// Whether it holds, and with the headroom that was asked for.
     pub fn holds(&self) -> bool {
         matches!(self.finding.outcome, Outcome::Holds(_)) && self.headroom == Headroom::Enough
@@ -95,23 +101,8 @@ impl Formats {
 
     /// Tries `row` in each format of up to `max_bits`, which must allow one.
     pub fn uniform(&self, row: &Search, max_bits: u32, bench: &mut impl Bench) -> Result<Minimum> {
-        let mut ascend = |row: &Search, max_bits: u32| {
-            let widths = self.widths.iter().take_while(|&&width| width <= max_bits);
-            first_to_hold(widths.map(|&width| self.rows(row, width, str::parse)), bench)
-        };
-        let minimum = if chooses_reference(row) {
-            // All formats face one reference. MPFR is slow, so it is used, for all of them anew, only if it must be.
-            let widest = self.widths.last().map_or(max_bits, |&widest| widest.min(max_bits));
-            match ascend(&against(row, "fp64".parse()?), widest.min(NARROW))? {
-                None | Some(Minimum::Best(_)) if widest > NARROW => {
-                    let reference = format!("mpfr{}", (2 * widest + 64).max(256));
-                    ascend(&against(row, reference.parse()?), widest)?
-                }
-                minimum => minimum,
-            }
-        } else {
-            ascend(row, max_bits)?
-        };
+        let widths = self.widths.iter().take_while(|&&width| width <= max_bits);
+        let minimum = first_to_hold(widths.map(|&width| self.rows(row, width, str::parse)), bench)?;
         Ok(minimum.expect("there is a format to try"))
     }
 
@@ -152,11 +143,6 @@ impl Formats {
 
 /// Tries `row` at each of `precisions`, the cheapest first. With `tries_all` it goes on past those that hold.
 pub fn among(row: &Search, precisions: &[Precision], tries_all: bool, bench: &mut impl Bench) -> Result<Minimum> {
-    let references = precisions.iter().map(|precision| row.at(precision.clone()).reference());
-    let row = match references.max_by_key(|reference| reference.format.significand()) {
-        Some(widest) if chooses_reference(row) => against(row, widest),
-        _ => row.clone(),
-    };
     let cost = |row: &Search| row.footprint().cost();
     let mut rows: Vec<Search> = precisions.iter().map(|precision| row.at(precision.clone()).checked()).try_collect()?;
     rows.sort_by_cached_key(cost);
@@ -172,17 +158,6 @@ pub fn among(row: &Search, precisions: &[Precision], tries_all: bool, bench: &mu
 /// Whether `row` gives some part fewer bits than `other` does.
 pub fn has_narrower_part(row: &Search, other: &Search) -> bool {
     row.parts().into_iter().any(|part| part.format(row).width() < part.format(other).width())
-}
-
-/// Whether the row has a use for a reference, and names none.
-fn chooses_reference(row: &Search) -> bool {
-    row.criterion.watches() && row.options.reference.is_none()
-}
-
-fn against(row: &Search, reference: Precision) -> Search {
-    let mut row = row.clone();
-    row.options.reference = Some(reference);
-    row
 }
 
 /// Tries batch after batch, until one has a row that holds. `None` if there are no rows.

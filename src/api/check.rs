@@ -1,5 +1,6 @@
 //! `check`
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -9,15 +10,16 @@ use super::monitor::{Monitor, Progress, Status};
 use super::results::{Results, excuse_closed_pipe};
 use super::workers::{Assignment, Workers};
 
-use crate::base::error::{Result, bail};
-use crate::base::text::{count, shorten};
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::count;
+use crate::base::text_file;
 use crate::exec::Engine;
 use crate::model::Model;
-use crate::report::{InMemory, Recorded, moved, parse_results, read_results, rows};
+use crate::report::{Destination, InMemory, Recorded, Update, parse_results, rows, updated};
 use crate::search::{Against, Limits};
 use crate::task::SignalSource;
 
-/// Runs the rows of a sweep again, to see whether any has moved.
+/// Runs the rows of a sweep again, on the models as they are now, to see whether any has moved.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Check {
@@ -31,49 +33,123 @@ pub struct Check {
     pub signal: Option<SignalSource>,
     /// What rows were judged against, if that has no file.
     pub against: Option<Against>,
+    /// Whether to write the new rows over the old ones, in `files`.
+    pub update: bool,
     /// How to compute.
     pub engine: Engine,
     /// From 1 to 1024. By default there is one for each core.
     pub threads: Option<usize>,
 }
 
+/// A file whose rows are checked.
+struct Source {
+    content: String,
+    /// The place of its last row among those of all files, plus one.
+    end: usize,
+    updates: Vec<Update>,
+}
+
+/// What a row sends back.
+enum News {
+    /// What it was and is now.
+    Moved([String; 2]),
+    Update(Update),
+}
+
 impl Check {
-    /// The monitor gets a row for each that has moved.
+    /// The monitor gets a row for each that has moved. Once they are updated, the status is [`Status::Met`].
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<Status> {
-        let recorded = self.read()?;
+        let destinations = self.claim()?;
+        let (mut sources, recorded) = self.read()?;
         let progress = Progress::new(Some(recorded.len() as u64), "rows");
         let mut workers = Workers::new(self.threads, Limits::default(), progress, monitor)?;
-        let changed = warn_of_changes(&recorded, monitor);
+        warn_of_changes(&recorded, monitor);
 
         let searches = recorded.iter().map(|row| row.search.clone()).collect_vec();
-        let work = |row: Assignment<'_, [String; 4]>| {
-            if let Some(now) = moved(&row.search, &recorded[row.index].verdict, row.limits, row.reached)? {
-                (row.send)(now);
-            }
-            Ok(())
-        };
         let mut results = Results::begin(rows::CHECK, None, monitor);
         let mut differences = 0;
-        let given = workers.run(searches.as_slice(), monitor, work, |index, now, monitor| {
-            differences += 1;
-            results.push(rows::check(&recorded[index], &now), monitor)
-        });
-        given.and_then(|()| results.finish(monitor)).or_else(excuse_closed_pipe)?;
+        let work = |row: Assignment<'_, News>| self.check(&recorded[row.index], &row);
+        workers.run(searches.as_slice(), monitor, work, |index, news, monitor| {
+            match news {
+                News::Moved(words) => {
+                    differences += 1;
+                    results.push(rows::check(&recorded[index], words), monitor).or_else(excuse_closed_pipe)?;
+                }
+                News::Update(update) => {
+                    let file = sources.partition_point(|source| source.end <= index);
+                    sources[file].updates.push(update);
+                }
+            }
+            Ok(())
+        })?;
+        results.finish(monitor).or_else(excuse_closed_pipe)?;
+        // A row that was cut short has no result to write.
+        if workers.is_cancelled() {
+            return Err(Error::interrupted());
+        }
+        write(&destinations, &sources)?;
 
-        let total = count(recorded.len(), "row");
         let moved = if differences == 0 { "nothing".to_owned() } else { differences.to_string() };
-        let changed = if changed == 0 { String::new() } else { format!("; the files of {changed} have changed") };
-        monitor.note(&format!("{total} checked: {moved} moved{changed}"));
-        Ok(if differences == 0 { Status::Met } else { Status::NotMet })
+        let mut summary = format!("{} checked: {moved} moved", count(recorded.len(), "row"));
+        let changed = recorded.iter().filter(|row| row.change.is_some()).count();
+        let doubted = recorded.iter().filter(|row| row.change.is_none() && !row.remarks.is_empty()).count();
+        if changed > 0 {
+            summary += &format!("; the files of {changed} have changed");
+        }
+        if doubted > 0 {
+            summary += &format!("; the params of {doubted} are not the model's");
+        }
+        if self.update {
+            summary += &format!("; {} updated", sources.iter().map(|source| source.updates.len()).sum::<usize>());
+        }
+        monitor.note(&summary);
+        Ok(if differences == 0 || self.update { Status::Met } else { Status::NotMet })
     }
 
-    fn read(&self) -> Result<Vec<Recorded>> {
+    fn check(&self, recorded: &Recorded, row: &Assignment<'_, News>) -> Result<()> {
+        let now = recorded.run_again(row.limits, row.reached).map_err(|error| error.within(&recorded.origin))?;
+        let moved = now.as_ref().and_then(|now| recorded.moved(now));
+        if self.update && (moved.is_some() || recorded.change.is_some()) {
+            (row.send)(News::Update(Update::new(recorded, now, &row.budget())?));
+        }
+        if let Some(words) = moved {
+            (row.send)(News::Moved(words));
+        }
+        Ok(())
+    }
+
+    /// The files to update. They are locked before they are read, since a sweep may be adding rows.
+    fn claim(&self) -> Result<Vec<Destination>> {
+        if !self.update {
+            return Ok(Vec::new());
+        }
+        if self.csv.is_some() {
+            bail!("`--update` writes to files, and these rows are in memory; give the CSV of the sweep");
+        }
+        let mut destinations = Vec::new();
+        for (position, file) in self.files.iter().enumerate() {
+            text_file::require_file("result", file)?;
+            let destination = Destination::claim(file, self.files[..position].iter().map(PathBuf::as_path))?;
+            if destination.is_stream() {
+                bail!("`--update` cannot write to `{}`, which is no file; save the rows in one", file.display());
+            }
+            destinations.push(destination.locked()?);
+        }
+        Ok(destinations)
+    }
+
+    fn read(&self) -> Result<(Vec<Source>, Vec<Recorded>)> {
         let in_memory = InMemory { models: &self.models, signal: self.signal.as_ref(), against: self.against.as_ref() };
-        let files = self.files.iter().map(|file| read_results(file, in_memory));
-        let texts = self.csv.iter().map(|csv| parse_results(Path::new("rows"), csv, in_memory));
-        let mut recorded = Vec::new();
-        for rows in files.chain(texts) {
-            recorded.extend(rows?);
+        let (mut sources, mut recorded) = (Vec::new(), Vec::new());
+        for file in &self.files {
+            text_file::require_file("result", file)?;
+            let content = text_file::read(file)?;
+            recorded.extend(parse_results(file, &content, in_memory)?);
+            limit_rows(recorded.len())?;
+            sources.push(Source { content, end: recorded.len(), updates: Vec::new() });
+        }
+        if let Some(csv) = &self.csv {
+            recorded.extend(parse_results(Path::new("rows"), csv, in_memory)?);
             limit_rows(recorded.len())?;
         }
         if recorded.is_empty() {
@@ -83,40 +159,31 @@ impl Check {
             self.engine.admit(&row.search.precision).map_err(|error| error.within(&row.origin))?;
             row.search.engine = self.engine;
         }
-        Ok(recorded)
+        Ok((sources, recorded))
     }
 }
 
-/// Names each model or task that is no longer what its rows were run on. Gives the number of such rows.
-fn warn_of_changes(recorded: &[Recorded], monitor: &mut dyn Monitor) -> usize {
-    let changed = recorded.iter().filter_map(|row| Some(((row.change.as_ref()?, &row.search.model.0.name), row)));
-    let groups = changed.clone().into_group_map();
-    for key in changed.clone().map(|(key, _)| key).unique() {
-        let (change, rows) = (key.0, &groups[&key]);
-        let origin = &rows[0].origin;
-        monitor.warning(&format!("{origin}: {change} since the sweep ({})", count(rows.len(), "row")));
-        warn_of_params(rows, monitor);
+/// No file takes its place until all are whole.
+fn write(destinations: &[Destination], sources: &[Source]) -> Result<()> {
+    let mut finished = Vec::new();
+    for (destination, source) in destinations.iter().zip(sources).filter(|(_, source)| !source.updates.is_empty()) {
+        let mut draft = destination.draft()?;
+        draft.file.write_all(&updated(&source.content, &source.updates)).map_err(|cause| destination.failed(&cause))?;
+        finished.push(draft.finish()?);
     }
-    changed.count()
+    finished.into_iter().try_for_each(|file| file.publish())
 }
 
-/// A row runs with the params that it names, so an edit of one in the model file cannot move it.
-fn warn_of_params(rows: &[&Recorded], monitor: &mut dyn Monitor) {
-    for (position, in_file) in rows[0].search.model.0.params.0.iter().enumerate() {
-        let (name, now) = (&in_file.name, shorten(&in_file.text, 40));
-        if let Some(row) = rows.iter().find(|row| !row.named_params.contains(name)) {
-            monitor.warning(&format!(
-                "{}: checked with the model's {name}={now}, which the row does not have",
-                row.origin
-            ));
-        }
-        let in_rows = rows.iter().filter_map(|row| Some((&row.origin, row.search.params.0.get(position)?)));
-        let differing = in_rows.filter(|(_, param)| !param.value.identical(&in_file.value)).collect_vec();
-        if let Some((origin, _)) = differing.first() {
-            let recorded = shorten(&differing.iter().map(|(_, param)| &param.text).unique().join(","), 40);
-            monitor.warning(&format!(
-                "{origin}: checked with {name}={recorded} as recorded, but the model has {name}={now}"
-            ));
-        }
+/// Names each model or task that is no longer what its rows were run on, and each param that differs, once.
+fn warn_of_changes(recorded: &[Recorded], monitor: &mut dyn Monitor) {
+    let mut warnings = Vec::new();
+    for row in recorded {
+        let change = row.change.as_ref().map(|change| format!("{change} since the sweep"));
+        let clauses = change.into_iter().chain(row.remarks.iter().cloned());
+        warnings.extend(clauses.map(|clause| ((clause, row.search.model.name()), &row.origin)));
+    }
+    let counts = warnings.iter().counts_by(|(key, _)| key);
+    for (key, origin) in warnings.iter().unique_by(|(key, _)| key) {
+        monitor.warning(&format!("{origin}: {} ({})", key.0, count(counts[key], "row")));
     }
 }

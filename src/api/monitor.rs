@@ -72,7 +72,7 @@ impl Monitor for Vec<Row> {
 pub enum Status {
     /// It was, or nothing was required.
     Met,
-    /// A row fell short or has moved, or no format holds.
+    /// A row fell short or has moved, or no format was shown to be the cheapest that holds.
     NotMet,
     /// A sweep was cancelled. Its rows so far stand, and can be resumed. Or `minimize` was, and gave its best so far.
     Interrupted,

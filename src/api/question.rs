@@ -132,8 +132,8 @@ impl Question {
             repeat: self.repeat,
             columns: names(&self.columns),
             level: self.level.clone(),
-            against: Vec::new(),
             samples: self.samples.clone(),
+            ..Options::default()
         }
     }
 

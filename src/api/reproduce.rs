@@ -46,11 +46,12 @@ impl Reproduce {
         let template = self.study.as_deref().map_or_else(built_in, text_file::read)?;
         let unwritable = |cause| Error::io("write", &self.output, &cause);
         std::fs::create_dir_all(&self.output).map_err(unwritable)?;
+        let deadline = Deadline::new(None, monitor.cancel_flag());
         // Nothing replaces an old result until all are done.
         let staging = tempfile::Builder::new().prefix(".tarpit").tempdir_in(&self.output).map_err(unwritable)?;
         FOLDERS.iter().try_for_each(|name| std::fs::create_dir(staging.path().join(name))).map_err(unwritable)?;
 
-        let page = self.render(&template, staging.path(), monitor)?;
+        let page = self.render(&template, staging.path(), &deadline, monitor)?;
         std::fs::write(staging.path().join("README.md"), page).map_err(unwritable)?;
         std::fs::remove_dir_all(staging.path().join(SCRATCH)).map_err(unwritable)?;
         move_files(staging.path(), &self.output).map_err(unwritable)?;
@@ -59,8 +60,7 @@ impl Reproduce {
     }
 
     /// Renders the study on a pool, while this thread tells the monitor of each command that starts.
-    fn render(&self, template: &str, folder: &Path, monitor: &mut dyn Monitor) -> Result<String> {
-        let deadline = Deadline::new(None, monitor.cancel_flag());
+    fn render(&self, template: &str, folder: &Path, deadline: &Deadline, monitor: &mut dyn Monitor) -> Result<String> {
         let (starting, started) = mpsc::channel();
         let run = {
             let (program, folder, deadline) = (self.program.clone(), folder.to_owned(), deadline.clone());

@@ -1,5 +1,7 @@
 //! Rows on their way to the monitor, and to a file if one was named.
 
+use std::path::PathBuf;
+
 use super::monitor::{Monitor, Snapshot};
 use crate::base::error::{Error, Result};
 use crate::report::{Column, CsvFile, Destination, Row};
@@ -42,6 +44,11 @@ impl Results {
         monitor.end_rows()
     }
 
+    /// After an error, the file stays as it was, and the rows so far are kept beside it.
+    pub fn abandon(self, monitor: &mut dyn Monitor) {
+        tell_of_unfinished(self.file.map_or(Ok(None), CsvFile::abandon), monitor);
+    }
+
     /// For rows that are all known.
     pub fn give(
         columns: &'static [Column],
@@ -54,6 +61,17 @@ impl Results {
             results.push(row, monitor)?;
         }
         results.finish(monitor)
+    }
+}
+
+/// Says where the rows of a command that has failed are kept, if not in its output.
+pub fn tell_of_unfinished(kept: Result<Option<PathBuf>>, monitor: &mut dyn Monitor) {
+    match kept {
+        Ok(None) => {}
+        Ok(Some(path)) => {
+            monitor.warning(&format!("the output is left as it was, and the rows so far are in `{}`", path.display()));
+        }
+        Err(error) => monitor.warning(&format!("the rows so far are lost: {error}")),
     }
 }
 

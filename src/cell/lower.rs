@@ -110,7 +110,7 @@ impl<'a> Lowering<'a> {
     fn states(&mut self, tape: &mut Tape) -> Result<()> {
         let mut allowance = Allowance::default();
         for (index, state) in self.graph.states.iter().enumerate() {
-            let storage = self.precision.state(&state.name);
+            let storage = self.precision.in_full_range().state(&state.name);
             let start = self.graph.start(index, self.constants, &mut allowance)?;
             let (start, overflowed) = round_all(&start, storage, &state.place)?;
             match &state.start {
@@ -125,7 +125,7 @@ impl<'a> Lowering<'a> {
         for (name, node) in &self.graph.carried {
             let node = &self.graph.nodes[*node];
             let storage = match node.source {
-                Source::Input(_) => self.precision.input(name),
+                Source::Input(_) => self.precision.in_full_range().input(name),
                 _ => self.precision.variable(name),
             };
             // A one-hot input is exact, whatever its format.
@@ -139,7 +139,7 @@ impl<'a> Lowering<'a> {
     /// The registers into which a machine rounds the samples. Those of a scaled input are in fp32.
     fn samples(&mut self, tape: &mut Tape) {
         for input in &self.graph.named_inputs {
-            let format = self.precision.input(&input.name).format().for_constants();
+            let format = self.precision.in_full_range().input(&input.name).format().for_constants();
             let operand = tape.allocate(std::iter::repeat_n(Value::ZERO, input.shape.len()), Envelope::of(&format));
             self.run.samples.push(Variable::new(&input.name, operand.span, input.shape, format.into()));
             self.inputs.push(operand.into());
@@ -299,6 +299,7 @@ impl<'a> Lowering<'a> {
             }
             Source::Literal { value, exact: true } => constant(tape, scalar(value)?),
             Source::Literal { value, exact: false } => {
+                let format = precision.in_full_range().format_of(site.variable);
                 let (values, overflowed) = round_all(&scalar(value)?, format.into(), site.place)?;
                 if overflowed && site.is_guarded {
                     // As an operation, it overflows only when its branch is taken.
@@ -380,7 +381,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn weights(&mut self, name: &str, place: &Place) -> Result<Arc<Matrix>> {
-        let (values, overflowed) = round_all(&self.constants.get(name)?, self.precision.weight(name), place)?;
+        let (values, overflowed) =
+            round_all(&self.constants.get(name)?, self.precision.in_full_range().weight(name), place)?;
         if overflowed && !self.run.overflowed_weights.iter().any(|known| known == name) {
             self.run.overflowed_weights.push(name.to_owned());
         }

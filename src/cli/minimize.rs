@@ -40,7 +40,7 @@ pub struct MinimizeFlags {
     #[arg(long, value_name = "BITS", conflicts_with = "max_bits")]
     widths: Vec<String>,
 
-    /// Refuse a precision unless nothing overflows with this many bits of range to spare
+    /// Refuse a precision unless no result overflows with this many bits of range to spare
     #[arg(long, value_name = "BITS")]
     headroom: Option<u32>,
 

@@ -104,6 +104,7 @@ fn exit_status(outcome: Result<Status, Error>) -> u8 {
         Ok(Status::NotMet) => 1,
         Ok(Status::Interrupted) => 130,
         Err(error) if error.is_closed_pipe() => 0,
+        Err(error) if error.is_interrupted() => 130,
         Err(error) => {
             _ = writeln!(std::io::stderr(), "error: {error}");
             2
@@ -112,6 +113,8 @@ fn exit_status(outcome: Result<Status, Error>) -> u8 {
 }
 
 fn dispatch(command: Command, matches: &ArgMatches, program: &[OsString]) -> Result<Status, Error> {
+    #[cfg(unix)]
+    interrupt::end_cleanly().map_err(|cause| Error::io("catch", "Ctrl-C".as_ref(), &cause))?;
     let flags = matches.subcommand().map_or(matches, |subcommand| subcommand.1);
     match command {
         Command::Sweep(sweep) => return sweep.run(flags),

@@ -34,6 +34,9 @@ impl ReproduceFlags {
         reproduce.retrain = self.retrain;
         reproduce.study = self.study;
         reproduce.program = program.to_vec();
-        reproduce.run(&mut Console::new())
+        // Its commands write in a hidden folder, which can go only once they have ended.
+        let mut console = Console::new();
+        console.catches_interrupts = true;
+        reproduce.run(&mut console)
     }
 }

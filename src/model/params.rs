@@ -18,6 +18,8 @@ pub struct Param {
     /// The number as it was written.
     pub text: String,
     pub value: Value,
+    /// Whether it was set, and so does not follow the model's file.
+    pub is_set: bool,
 }
 
 impl Param {
@@ -28,7 +30,7 @@ impl Param {
     fn within(name: &str, text: &str, allowance: &mut Allowance) -> Result<Self> {
         let value = literal::parse(text).and_then(|value| allowance.spend(&value).map(|()| value));
         let value = value.map_err(|error| error.within(format!("param `{name}`")))?;
-        Ok(Self { name: name.to_owned(), text: text.trim().to_owned(), value })
+        Ok(Self { name: name.to_owned(), text: text.trim().to_owned(), value, is_set: false })
     }
 }
 
@@ -64,7 +66,7 @@ impl Params {
         let Some(index) = self.names().position(|name| name == param.name) else {
             bail!("unknown param `{}`; {}", param.name, suggest(&param.name, self.names()));
         };
-        self.0[index] = param;
+        self.0[index] = Param { is_set: true, ..param };
         Ok(())
     }
 }

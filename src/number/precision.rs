@@ -32,6 +32,8 @@ pub struct Precision {
     pub(crate) fused: bool,
     pub(crate) bias: bool,
     pub(crate) role: Role,
+    /// What it was before its results were given [less range](Self::with_less_range).
+    full_range: Option<Box<Self>>,
 }
 
 /// How a precision meets what its model says about formats and references.
@@ -66,7 +68,16 @@ impl Precision {
 
     fn uniform(text: &str, format: Format) -> Self {
         let text = text.to_owned();
-        Self { text, format, settings: Vec::new(), fma: false, fused: false, bias: false, role: Role::Given }
+        Self {
+            text,
+            format,
+            settings: Vec::new(),
+            fma: false,
+            fused: false,
+            bias: false,
+            role: Role::Given,
+            full_range: None,
+        }
     }
 
     pub(crate) fn exact() -> Self {
@@ -169,7 +180,7 @@ impl Precision {
     }
 
     /// The same roundings, with `bits` bits less range in each format that the model does not pin, if all have so many.
-    /// Weights keep theirs, since no input can change them. It is still written as before.
+    /// That is for results: the others [keep theirs](Self::in_full_range). It is still written as before.
     pub(crate) fn with_less_range(&self, bits: u32) -> Option<Self> {
         let mut precision = Self { format: self.format.with_less_range(bits)?, ..self.clone() };
         for setting in precision.settings.iter_mut().filter(|setting| !setting.is_pinned) {
@@ -177,11 +188,12 @@ impl Precision {
                 *format = format.with_less_range(bits)?;
             }
         }
-        // It comes first and counts as a pin, so that it yields to any other setting.
-        let text = self.base_text().to_owned();
-        let weights = Setting { part: Part::Weights, name: None, storage: self.format.into(), text, is_pinned: true };
-        precision.settings.insert(0, weights);
-        Some(precision)
+        Some(Self { full_range: Some(Box::new(self.clone())), ..precision })
+    }
+
+    /// The precision of what is no result: weights, literals, start values and samples.
+    pub(crate) fn in_full_range(&self) -> &Self {
+        self.full_range.as_deref().unwrap_or(self)
     }
 
     /// This precision with `bits` fraction bits made integer bits, in each fixed-point format that has so many.

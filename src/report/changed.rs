@@ -2,6 +2,7 @@
 
 use crate::base::digest::Digest;
 use crate::base::text::shorten;
+use crate::model::Model;
 use crate::search::Search;
 
 /// The model's digest and the task's. The colon keeps a spreadsheet from taking the cell for a number.
@@ -16,14 +17,24 @@ fn task_digest(search: &Search) -> Digest {
     search.against.as_ref().map_or(own, |against| Digest::of(&(own, against.digest())))
 }
 
+/// The model's half of a row's digest.
+pub fn model_part(recorded: &str) -> &str {
+    recorded.split_once(':').unwrap_or_default().0
+}
+
+/// Whether a row with the digest `recorded` was run on `model` as it is now.
+pub fn is_of_model(recorded: &str, model: &Model) -> bool {
+    model_part(recorded) == model.digest()
+}
+
 /// What has changed since a row was given the digest `recorded`, as a clause. An empty one tells nothing.
 pub fn changed(recorded: &str, search: &Search) -> Option<String> {
     if recorded.is_empty() {
         return None;
     }
     let (model, task) = (&search.model.0, search.the_task());
-    let (recorded_model, recorded_task) = recorded.split_once(':').unwrap_or_default();
-    let model_changed = recorded_model != model.digest.to_string();
+    let (_, recorded_task) = recorded.split_once(':').unwrap_or_default();
+    let model_changed = !is_of_model(recorded, &search.model);
     let task_changed = recorded_task != task_digest(search).to_string();
     let or_against = if search.against.is_some() { ", or what it is judged against," } else { "" };
     let (model, task) = (shorten(&model.name, 60), shorten(&task.name, 60));

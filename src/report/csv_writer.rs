@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use itertools::Itertools;
 
@@ -33,11 +34,7 @@ impl<W: Write> CsvWriter<W> {
     pub fn write(&mut self, row: &Row) -> io::Result<()> {
         for datum in row.data() {
             self.cell.clear();
-            match datum {
-                Datum::Text(text) => self.cell.push_str(&escape(text)),
-                // Here a leading minus is just a sign.
-                number => write!(self.cell, "{number}").map_err(io::Error::other)?,
-            }
+            write_cell(&mut self.cell, datum);
             self.csv.write_field(&self.cell).map_err(into_io)?;
         }
         self.csv.write_record(None::<&[u8]>).map_err(into_io)
@@ -46,6 +43,15 @@ impl<W: Write> CsvWriter<W> {
     /// Empties the buffer.
     pub fn flush(&mut self) -> io::Result<()> {
         self.csv.flush()
+    }
+}
+
+/// Adds the text of a cell, without any quotes around it.
+pub fn write_cell(cell: &mut String, datum: &Datum) {
+    match datum {
+        Datum::Text(text) => cell.push_str(&escape(text)),
+        // Here a leading minus is just a sign.
+        number => write!(cell, "{number}").expect("writing to memory cannot fail"),
     }
 }
 
@@ -93,6 +99,13 @@ impl CsvFile {
     pub fn finish(mut self) -> Result<()> {
         self.flush()?;
         self.opened.map_or(Ok(()), |(_, draft)| draft.publish())
+    }
+
+    /// After an error: keeps any rows so far under another name, and gives that.
+    pub fn abandon(self) -> Result<Option<PathBuf>> {
+        let Some((mut writer, draft)) = self.opened else { return Ok(None) };
+        writer.flush().map_err(|cause| self.destination.failed(&cause))?;
+        draft.set_aside()
     }
 
     fn writer(&mut self) -> Result<&mut CsvWriter<File>> {

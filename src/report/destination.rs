@@ -5,8 +5,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 
+use super::hidden::Hidden;
 use super::lock::Lock;
 use crate::base::error::{Error, Result, bail};
 
@@ -21,13 +22,13 @@ pub struct Destination {
 /// A file that takes the destination's place only once it is whole.
 pub struct Draft {
     pub file: File,
-    temporary: Option<NamedTempFile>,
+    temporary: Option<(TempPath, Hidden)>,
     destination: Destination,
 }
 
 /// A draft that is whole.
 pub struct Finished {
-    temporary: Option<TempPath>,
+    temporary: Option<(TempPath, Hidden)>,
     destination: Destination,
 }
 
@@ -110,10 +111,42 @@ impl Destination {
                 .metadata()
                 .map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| old.permissions()),
         );
-        let temporary = builder.prefix(".tarpit").tempfile_in(self.resolved.parent().unwrap_or(Path::new(".")));
-        let opened = temporary.and_then(|temporary| Ok((temporary.as_file().try_clone()?, temporary)));
-        let (file, temporary) = opened.map_err(|cause| self.failed(&cause))?;
-        Ok(Draft { file, temporary: Some(temporary), destination: self.clone() })
+        let create = || {
+            let named = builder.prefix(".tarpit").tempfile_in(self.resolved.parent().unwrap_or(Path::new(".")))?;
+            let path = named.path().to_owned();
+            Ok((named.into_parts(), path))
+        };
+        let ((file, path), hidden) = Hidden::list(create).map_err(|cause| self.failed(&cause))?;
+        Ok(Draft { file, temporary: Some((path, hidden)), destination: self.clone() })
+    }
+
+    /// A copy of what the file holds now, if it holds anything. To publish the copy puts that back.
+    pub fn backup(&self) -> Result<Option<Finished>> {
+        if !self.resolved.metadata().is_ok_and(|old| old.len() > 0) {
+            return Ok(None);
+        }
+        let mut draft = self.draft()?;
+        let copied = File::open(&self.resolved).and_then(|mut old| std::io::copy(&mut old, &mut draft.file));
+        copied.map_err(|cause| self.failed(&cause))?;
+        draft.finish().map(Some)
+    }
+
+    /// A free name beside it, for the rows of a command that has failed.
+    fn name_for_unfinished(&self) -> PathBuf {
+        let mut name = self.path.with_extension("unfinished.csv");
+        let mut number = 1;
+        while name.exists() {
+            number += 1;
+            name = self.path.with_extension(format!("unfinished-{number}.csv"));
+        }
+        name
+    }
+
+    /// Moves the file to a free name beside it, and gives that name.
+    pub fn set_aside(&self) -> Result<PathBuf> {
+        let name = self.name_for_unfinished();
+        std::fs::rename(&self.resolved, &name).map_err(|cause| Error::io("write", &name, &cause))?;
+        Ok(name)
     }
 
     /// Writes the whole file, or nothing.
@@ -135,13 +168,21 @@ impl Draft {
         if self.temporary.is_some() && self.destination.resolved.exists() {
             self.file.sync_data().map_err(|cause| self.destination.failed(&cause))?;
         }
-        Ok(Finished { temporary: self.temporary.map(NamedTempFile::into_temp_path), destination: self.destination })
+        Ok(Finished { temporary: self.temporary, destination: self.destination })
+    }
+
+    /// Keeps it under a free name beside the destination, and gives that name. A stream has had it all already.
+    pub fn set_aside(self) -> Result<Option<PathBuf>> {
+        let Some((temporary, _hidden)) = self.temporary else { return Ok(None) };
+        let name = self.destination.name_for_unfinished();
+        temporary.persist(&name).map_err(|cause| Error::io("write", &name, &cause.error))?;
+        Ok(Some(name))
     }
 }
 
 impl Finished {
     pub fn publish(self) -> Result<()> {
-        let persisted = self.temporary.map(|temporary| temporary.persist(&self.destination.resolved)).transpose();
-        persisted.map(drop).map_err(|cause| self.destination.failed(&cause.error))
+        let Some((temporary, _hidden)) = self.temporary else { return Ok(()) };
+        temporary.persist(&self.destination.resolved).map_err(|cause| self.destination.failed(&cause.error))
     }
 }

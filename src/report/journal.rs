@@ -2,17 +2,82 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::csv_writer::{header, line};
-use super::destination::Destination;
+use super::destination::{Destination, Finished};
 use super::row::{Column, Row};
 use crate::base::error::Result;
 
 /// Rows that come faster than this are cheaper to run again than to wait for the disk.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 
+/// The file is not touched until there is a new row for it.
 pub struct Journal {
+    destination: Destination,
+    /// The header and the rows of earlier runs, each with its number, until the file has them.
+    first_lines: Vec<(usize, Vec<u8>)>,
+    /// Whether those have all that the file holds at the start.
+    has_old_content: bool,
+    /// Otherwise that content, which an error puts back.
+    backup: Option<Finished>,
+    lines: Option<Lines>,
+}
+
+impl Journal {
+    pub fn new(
+        columns: &[Column],
+        destination: Destination,
+        earlier: impl Iterator<Item = (usize, Row)>,
+        has_old_content: bool,
+    ) -> Self {
+        let earlier = earlier.map(|(index, row)| (index + 1, line(&row)));
+        let first_lines = [(0, header(columns))].into_iter().chain(earlier).collect();
+        Self { destination, first_lines, has_old_content, backup: None, lines: None }
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.lines.is_some()
+    }
+
+    /// Replaces the file by one that has the first lines, in one step, unless that has been done.
+    fn start(&mut self) -> Result<&mut Lines> {
+        if self.lines.is_none() {
+            let destination = self.destination.clone();
+            let backup = if self.has_old_content { None } else { destination.backup()? };
+            let draft = destination.draft()?;
+            let file = draft.file.try_clone().map_err(|cause| destination.failed(&cause))?;
+            let mut lines = Lines { destination, file, ends: Vec::new(), synced: Instant::now(), is_torn: false };
+            for (number, line) in &self.first_lines {
+                lines.write(*number, line)?;
+            }
+            draft.publish()?;
+            (self.first_lines, self.backup, self.lines) = (Vec::new(), backup, Some(lines));
+        }
+        Ok(self.lines.as_mut().expect("it has started by now"))
+    }
+
+    /// A row replaces any earlier one of its number.
+    pub fn append(&mut self, index: usize, row: &Row) -> Result<()> {
+        self.start()?.write(index + 1, &line(row))
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        self.start()?.sort()
+    }
+
+    /// After an error: if the rows so far have displaced other content, puts that back, and tells where they are now.
+    pub fn abandon(self) -> Result<Option<PathBuf>> {
+        let Some(backup) = self.backup else { return Ok(None) };
+        let aside = self.destination.set_aside();
+        backup.publish()?;
+        aside.map(Some)
+    }
+}
+
+/// The open file.
+struct Lines {
     destination: Destination,
     file: File,
     /// The number of each row in the file, and where it ends. The first is the header.
@@ -22,28 +87,7 @@ pub struct Journal {
     is_torn: bool,
 }
 
-impl Journal {
-    /// Replaces the file by one that has the numbered rows of an earlier run, in one step.
-    pub fn start(
-        columns: &[Column],
-        destination: Destination,
-        earlier: impl Iterator<Item = (usize, Row)>,
-    ) -> Result<Self> {
-        let draft = destination.draft()?;
-        let file = draft.file.try_clone().map_err(|cause| destination.failed(&cause))?;
-        let mut journal = Self { destination, file, ends: Vec::new(), synced: Instant::now(), is_torn: false };
-        journal.write(0, &header(columns))?;
-        for (index, row) in earlier {
-            journal.append(index, &row)?;
-        }
-        draft.publish().map(|()| journal)
-    }
-
-    /// A row replaces any earlier one of its number.
-    pub fn append(&mut self, index: usize, row: &Row) -> Result<()> {
-        self.write(index + 1, &line(row))
-    }
-
+impl Lines {
     fn write(&mut self, number: usize, line: &[u8]) -> Result<()> {
         if std::mem::replace(&mut self.is_torn, true) {
             return Ok(());
@@ -58,7 +102,7 @@ impl Journal {
         Ok(())
     }
 
-    pub fn finish(&mut self) -> Result<()> {
+    fn sort(&mut self) -> Result<()> {
         let (ends, failed) = (&self.ends, |cause| self.destination.failed(&cause));
         if ends.is_sorted_by(|a, b| a.0 < b.0) {
             return Ok(());

@@ -7,12 +7,14 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use super::hidden::Hidden;
 use crate::base::digest::Digest;
 use crate::base::error::{Error, Result, bail};
 
 /// Held until it is dropped.
 pub struct Lock {
     path: PathBuf,
+    _hidden: Hidden,
     _file: File,
     /// Why nothing is locked, on a file system that has no locks.
     pub failure: Option<std::io::Error>,
@@ -24,19 +26,21 @@ impl Lock {
         // The output's own name may leave no room for a suffix.
         let name = Digest::of(resolved.file_name().unwrap_or_default().as_encoded_bytes());
         let path = resolved.with_file_name(format!(".tarpit-{name}.lock"));
-        loop {
+        let take = || loop {
             let file = open(&path).map_err(|cause| Error::io("write", output, &cause))?;
             match file.try_lock() {
-                Ok(()) if is_at(&file, &path) => return Ok(Self { path, _file: file, failure: None }),
+                Ok(()) if is_at(&file, &path) => return Ok(((file, None), path.clone())),
                 // Its holder removed it and ended, between the opening and the locking.
                 Ok(()) => {}
                 Err(TryLockError::WouldBlock) => bail!(
                     "another command is writing `{}`; wait for it, or choose another name (`--resume` merges the files of sweeps)",
                     output.display()
                 ),
-                Err(TryLockError::Error(cause)) => return Ok(Self { path, _file: file, failure: Some(cause) }),
+                Err(TryLockError::Error(cause)) => return Ok(((file, Some(cause)), path.clone())),
             }
-        }
+        };
+        let ((file, failure), hidden) = Hidden::list::<_, Error>(take)?;
+        Ok(Self { path, _hidden: hidden, _file: file, failure })
     }
 }
 

@@ -2,44 +2,91 @@
 
 use std::sync::atomic::AtomicU64;
 
+use super::results::Recorded;
+use super::row::Datum;
 use super::rows;
+use crate::advise::headroom::Headroom;
+use crate::advise::minimize::Candidate;
 use crate::base::error::Result;
-use crate::search::{Limits, Outcome, Search, Size};
+use crate::base::text::count;
+use crate::search::{Budget, Finding, Limits, Outcome, Size, Stop};
 
 /// How much work goes into seeking the new threshold of a row that has outlasted its old one. It takes some seconds.
 const FOLLOW: u64 = 20_000_000_000;
 
-/// The row's verdict now, if it is not the recorded one.
-pub fn moved(
-    search: &Search,
-    recorded: &[String; 4],
-    limits: &Limits,
-    reached: &AtomicU64,
-) -> Result<Option<[String; 4]>> {
-    let [status, first_failure, holds_to, _] = recorded;
-    let tape = search.tape()?;
-    let budget = || limits.start(reached);
-    // The recorded size bounds the run, so that a row which no longer fails still ends.
-    let bound: Option<Size> = match status.as_str() {
-        "fails" => Some(first_failure.parse()?),
-        "stopped" => holds_to.parse().ok(),
-        _ => None,
-    };
-    if status == "stopped" && bound.as_ref().is_none_or(|bound| bound.saturated() < search.first_size()) {
-        return Ok(None);
+/// The least change of `snr_db` that counts: 0.1 dB, less half the last of its four places.
+const DECIBELS: f64 = 0.1 - 0.00005;
+
+impl Recorded {
+    /// How the row fares now. `None` for a row that was stopped, and still gets as far.
+    pub fn run_again(&self, limits: &Limits, reached: &AtomicU64) -> Result<Option<Candidate>> {
+        let Some(finding) = self.find_again(|| limits.start(reached))? else { return Ok(None) };
+        Candidate::new(self.search.clone(), finding, &limits.start(reached)).map(Some)
     }
-    let max = bound.into_iter().chain(search.options.max.clone()).min().map(|max| max.max(search.first_size().into()));
-    let mut finding = search.bounded(max).outcome(&tape, &budget())?;
-    match (status.as_str(), &finding.outcome) {
-        ("stopped", Outcome::Holds(_)) => return Ok(None),
-        ("fails", Outcome::Holds(_)) => {
-            let further = search.outcome(&tape, &budget().with_work(FOLLOW))?;
-            if !further.is_stopped() || further.holds_to() > finding.holds_to() {
-                finding = further;
+
+    fn find_again<'a>(&self, budget: impl Fn() -> Budget<'a>) -> Result<Option<Finding>> {
+        let (search, tape) = (&self.search, self.search.tape()?);
+        let [status, first_failure, holds_to, _] = &self.verdict;
+        let up_to = |size: Size| {
+            let max = search.options.max.iter().cloned().fold(size, Size::min).max(search.first_size().into());
+            search.bounded(Some(max)).outcome(&tape, &budget())
+        };
+        if status == "stopped" {
+            let reached = holds_to.parse::<Size>().ok().filter(|size| size.saturated() >= search.first_size());
+            let finding = reached.map(up_to).transpose()?;
+            return Ok(finding.filter(|finding| !matches!(finding.outcome, Outcome::Holds(_))));
+        }
+        if self.snr_db.is_some() {
+            return search.find(&tape, &budget()).map(Some);
+        }
+        // Under a tolerance, the threshold may depend on where the run ends.
+        if status == "holds" || (search.criterion.watches() && search.end().is_some()) {
+            return search.outcome(&tape, &budget()).map(Some);
+        }
+        // Otherwise the old threshold bounds the run, so that a row which no longer fails still ends.
+        let finding = up_to(first_failure.parse()?)?;
+        let Outcome::Holds(Some(cleared)) = &finding.outcome else { return Ok(Some(finding)) };
+        let further = search.outcome(&tape, &budget().with_work(FOLLOW))?;
+        if !further.is_stopped() || further.holds_to() > finding.holds_to() {
+            return Ok(Some(further));
+        }
+        Ok(Some(Finding { outcome: Outcome::Stopped { holds_to: cleared.clone(), reason: Stop::Spent }, ..further }))
+    }
+
+    /// What it was and is `now`, each in a few words, if it has moved.
+    pub fn moved(&self, now: &Candidate) -> Option<[String; 2]> {
+        let verdict = rows::verdict(&now.finding).map(|datum| datum.to_string());
+        let [was_brief, brief] = [&self.verdict, &verdict].map(in_words);
+        let mut words = if verdict != self.verdict && was_brief == brief {
+            [self.verdict.join(", "), verdict.join(", ")]
+        } else {
+            [was_brief, brief]
+        };
+        if let Some(was) = self.snr_db
+            && !is_near(was, now.finding.snr_db)
+        {
+            for (words, snr_db) in words.iter_mut().zip([Some(was), now.finding.snr_db]) {
+                words.extend(snr_db.map(|snr_db| format!(", with {} dB", Datum::double(snr_db))));
             }
         }
-        _ => {}
+        if let Some(bits) = self.options.headroom
+            && now.headroom != Headroom::Enough
+        {
+            words[0] += &format!(", with {} to spare", count(bits as usize, "bit"));
+            words[1].extend(now.headroom.lack().map(|lack| format!(", but {lack}")));
+        }
+        if words[0] == words[1] { None } else { Some(words) }
     }
-    let now = rows::verdict(&finding).map(|datum| datum.to_string());
-    Ok(Some(now).filter(|now| now != recorded))
+}
+
+fn is_near(was: f64, now: Option<f64>) -> bool {
+    now.is_some_and(|now| was == now || (was.is_nan() && now.is_nan()) || (was - now).abs() < DECIBELS)
+}
+
+fn in_words([status, first_failure, holds_to, witness]: &[String; 4]) -> String {
+    match status.as_str() {
+        "fails" => format!("fails at {first_failure} on {witness}"),
+        "holds" => format!("holds to {holds_to}"),
+        _ => format!("holds to at least {holds_to}"),
+    }
 }

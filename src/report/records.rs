@@ -1,6 +1,7 @@
 //! The cells of a result file, which may have been through a spreadsheet.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use rug::Integer;
 
@@ -31,21 +32,39 @@ pub const COLUMNS: [&str; 16] = [
     "detail",
 ];
 
-pub struct Record<const N: usize> {
+pub struct Record {
     /// The file and the line.
     pub origin: String,
-    pub cells: [String; N],
-    /// Empty if the file has no such column.
-    pub digest: String,
-    /// Likewise.
-    pub snr_db: String,
-    pub flips: String,
+    pub place: RowPlace,
+    cells: Vec<String>,
 }
 
-/// Each row of the file at `path`, with its cells in `columns`.
-pub fn records<const N: usize>(path: &Path, content: &str, columns: [&str; N]) -> Result<Vec<Record<N>>> {
+/// Where a row stands in its file, and how it is laid out.
+#[derive(Clone)]
+pub struct RowPlace {
+    /// The first, if it has several.
+    pub line: u64,
+    pub header: Arc<[String]>,
+    pub delimiter: u8,
+}
+
+impl Record {
+    /// Empty if the file has no such column.
+    pub fn cell(&self, column: &str) -> String {
+        let named = self.place.header.iter().zip(&self.cells).find(|(name, _)| *name == column);
+        named.map(|(_, cell)| unescape(cell)).unwrap_or_default()
+    }
+
+    /// A spreadsheet may have given it a decimal comma.
+    pub fn number(&self, column: &str) -> Option<f64> {
+        self.cell(column).replace(',', ".").parse().ok()
+    }
+}
+
+/// Each row of the file at `path`, which must have `columns`.
+pub fn records(path: &Path, content: &str, columns: &[&str]) -> Result<Vec<Record>> {
     let (name, mut records) = (path.display().to_string(), Vec::new());
-    let (sheet, mut header) = below_header(&name, content, &columns)?;
+    let (sheet, RowPlace { mut header, delimiter, .. }) = below_header(&name, content, columns)?;
     for row in sheet {
         let Row { line, cells, .. } = row?;
         // Files that were joined end to end repeat the header, and an older one has fewer columns.
@@ -65,33 +84,23 @@ pub fn records<const N: usize>(path: &Path, content: &str, columns: [&str; N]) -
         if records.len() == 2 * MAX_ROWS {
             bail!("{origin}: more than the limit of {MAX_ROWS} rows for one command; split the file");
         }
-        let cell = |column: &str| {
-            let named = header.iter().zip(&cells).find(|(name, _)| *name == column);
-            named.map(|(_, cell)| unescape(cell)).unwrap_or_default()
-        };
-        records.push(Record {
-            origin,
-            cells: columns.map(cell),
-            digest: cell("digest"),
-            snr_db: cell("snr_db"),
-            flips: cell("flips"),
-        });
+        records.push(Record { origin, place: RowPlace { line, header: header.clone(), delimiter }, cells });
     }
     Ok(records)
 }
 
 /// The rows below the header, whatever separates their cells, and the header itself.
-fn below_header<'a>(name: &str, content: &'a str, needed: &[&str]) -> Result<(Sheet<&'a [u8]>, Vec<String>)> {
+fn below_header<'a>(name: &str, content: &'a str, needed: &[&str]) -> Result<(Sheet<&'a [u8]>, RowPlace)> {
     let mut missing = needed.to_vec();
     for delimiter in *b",;\t" {
         let mut sheet = Sheet::new(name, content.as_bytes(), delimiter);
         for _ in 0..20 {
-            let Some(Row { cells, .. }) = sheet.row()? else { break };
+            let Some(Row { line, cells, .. }) = sheet.row()? else { break };
             let header: Vec<String> = cells.iter().map(|cell| cell.to_lowercase()).collect();
             let absent: Vec<_> =
                 needed.iter().copied().filter(|name| !header.iter().any(|found| found == name)).collect();
             if absent.is_empty() {
-                return Ok((sheet, header));
+                return Ok((sheet, RowPlace { line, header: header.into(), delimiter }));
             }
             missing = std::cmp::min_by_key(missing, absent, Vec::len);
         }

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::changed::changed;
-use super::records::{COLUMNS, Record, checked_verdict, records, whole};
+use super::older::as_judged;
+use super::records::{COLUMNS, Record, RowPlace, checked_verdict, records, whole};
+use super::settings::Settings;
 
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::shorten;
-use crate::base::text_file;
-use crate::model::{Model, Param};
-use crate::search::{Against, Options, Search, Yardstick};
+use crate::model::Model;
+use crate::search::{Against, Criterion, Options, Search, Yardstick};
 use crate::task::open_signal::OpenSignal;
 use crate::task::{ARRAY, Choices, Request, SignalSource, Task};
 
@@ -25,12 +26,18 @@ pub struct Recorded {
     /// The file and the line.
     pub origin: String,
     pub search: Search,
+    pub place: RowPlace,
+    /// As they are written. Those of the search have what an older row left unsaid, too.
+    pub options: Options,
     /// `status`, `first_failure`, `holds_to` and `witness`.
     pub verdict: [String; 4],
+    pub snr_db: Option<f64>,
+    /// Whether the errors of its whole run were measured.
+    pub has_errors: bool,
     /// What has changed since the row was written, by its digest.
     pub change: Option<String>,
-    /// The params that the row names. Any other has the model's own value.
-    pub named_params: Vec<String>,
+    /// On the params that it runs with, each as a clause.
+    pub remarks: Vec<String>,
 }
 
 /// What rows may name that is in no file.
@@ -41,17 +48,13 @@ pub struct InMemory<'a> {
     pub against: Option<&'a Against>,
 }
 
-pub fn read_results(path: &Path, in_memory: InMemory<'_>) -> Result<Vec<Recorded>> {
-    text_file::require_file("result", path)?;
-    parse_results(path, &text_file::read(path)?, in_memory)
-}
-
 /// The rows of `csv`, as if it were the file at `path`.
 pub fn parse_results(path: &Path, csv: &str, in_memory: InMemory<'_>) -> Result<Vec<Recorded>> {
-    let records = records(path, csv, NEEDED)?;
+    let records = records(path, csv, &NEEDED)?;
     let mut sources = Sources {
         folder: path.parent().unwrap_or(Path::new("")),
         in_memory,
+        settings: Settings::of(&records),
         models: FxHashMap::default(),
         tasks: FxHashMap::default(),
         signals: FxHashMap::default(),
@@ -72,6 +75,7 @@ pub fn parse_results(path: &Path, csv: &str, in_memory: InMemory<'_>) -> Result<
 struct Sources<'a> {
     folder: &'a Path,
     in_memory: InMemory<'a>,
+    settings: Settings,
     /// By name and the width of bare equations.
     models: FxHashMap<(String, usize), Model>,
     /// By name, and the model that reads its words.
@@ -152,31 +156,36 @@ impl Sources<'_> {
         Ok((model, opened.clone()))
     }
 
-    fn row(&mut self, Record { origin, cells, digest, .. }: Record<11>) -> Result<Recorded> {
-        let [name, params, task, criterion, options, precision, seed, verdict @ ..] = cells;
+    fn row(&mut self, record: Record) -> Result<Recorded> {
+        let [name, _, task, criterion, options, precision, seed, verdict @ ..] = NEEDED.map(|name| record.cell(name));
+        let is_in_memory = self.in_memory.models.iter().any(|model| model.0.name.trim() == name);
         let options: Options = options.parse()?;
         let (model, task) = self.open(name, task, &options.columns)?;
         let Some(seed) = whole("seed", &seed)?.to_u64() else {
             bail!("seed `{}` is not from 0 to 2^64 - 1", shorten(&seed, 40));
         };
-        let mut search = Search::new(&model, precision.parse()?).criterion(criterion.trim().parse()?).seed(seed);
-        search.options = options;
+        let criterion: Criterion = criterion.trim().parse()?;
+        let mut search = Search::new(&model, precision.parse()?).criterion(criterion).seed(seed);
+        search.options = Options { set: Vec::new(), ..as_judged(&options, criterion, &model) };
         let mut search = self.against(search.with_task(task)?)?;
-        let change = changed(&digest, &search);
+        let change = changed(&record.cell("digest"), &search);
         // A change is the likeliest reason that a row can no longer be run.
         let blame = |error: Error| match &change {
             Some(change) => error.within(change),
             None => error,
         };
-        let mut named_params = Vec::new();
-        for param in params.split_whitespace().filter(|param| *param != "none") {
-            let (name, value) = param.split_once('=').unwrap_or((param, ""));
-            search.params.set(Param::new(name, value)?).map_err(blame)?;
-            named_params.push(name.to_owned());
-        }
+        let is_built_in = !is_in_memory && model.0.files.is_empty();
+        let resolved = self.settings.resolve(&record, &options.set, &search.model, is_built_in).map_err(blame)?;
+        search.params = resolved.params;
         search.model.0.constants(&search.params).map_err(blame)?;
         let verdict = checked_verdict(verdict, search.options.max.as_ref())?;
         let search = search.checked().map_err(blame)?;
-        Ok(Recorded { origin, search, verdict, change, named_params })
+        let (snr_db, written) = (record.number("snr_db"), record.cell("snr_db"));
+        if snr_db.is_none() && !matches!(written.as_str(), "" | "NA") {
+            bail!("`snr_db` is `{}`, not a number; restore it, or empty the cell", shorten(&written, 40));
+        }
+        let has_errors = snr_db.is_some() || record.number("max_error").is_some();
+        let Record { origin, place, .. } = record;
+        Ok(Recorded { origin, search, place, options, verdict, snr_db, has_errors, change, remarks: resolved.remarks })
     }
 }

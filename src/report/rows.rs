@@ -5,9 +5,10 @@ use super::changed::digest;
 use super::results::Recorded;
 use super::row::{Column, ColumnType, Datum, Row};
 use crate::advise::explain::Explanation;
+use crate::advise::minimize::Candidate;
 use crate::exec::Sample;
 use crate::number::{Family, Format, Precision, Value};
-use crate::search::{Finding, Outcome, Search, Stop, Tally};
+use crate::search::{Finding, Options, Outcome, Search, Stop, Tally};
 
 const fn text(name: &'static str) -> Column {
     Column::new(name, ColumnType::Text)
@@ -144,18 +145,21 @@ pub fn verdict(finding: &Finding) -> [Datum; 4] {
 }
 
 /// The cells that say which row it is: `model`, `params`, `task`, `criterion`, `options`, `precision` and `seed`.
-pub fn identity(search: &Search) -> [String; 7] {
-    let Search { model, params, criterion, options, precision, seed, .. } = search;
+pub fn identity(search: &Search, options: &Options) -> [String; 7] {
+    let Search { model, params, criterion, precision, seed, .. } = search;
+    let set = params.0.iter().filter(|param| param.is_set).map(|param| param.name.clone()).collect();
+    let options = &Options { set, ..options.clone() };
     let cells: [&dyn ToString; 7] =
         [&model.0.name, params, &search.the_task().name, criterion, options, precision, seed];
     cells.map(|cell| cell.to_string())
 }
 
-pub fn sweep(search: &Search, finding: &Finding) -> Row {
-    sweep_with_digest(search, finding, Datum::Text(digest(search)))
+/// `options` are those of the search, unless the row is one of an earlier release.
+pub fn sweep(search: &Search, options: &Options, finding: &Finding) -> Row {
+    sweep_with_digest(search, options, finding, &digest(search))
 }
 
-pub fn sweep_with_digest(search: &Search, finding: &Finding, digest: Datum) -> Row {
+pub fn sweep_with_digest(search: &Search, options: &Options, finding: &Finding, digest: &str) -> Row {
     let [status, first_failure, holds_to, witness] = verdict(finding);
     let cause = match finding.outcome {
         Outcome::Stopped { reason: Stop::Timeout | Stop::OutOfReach | Stop::Spent, .. } => Datum::text("timeout"),
@@ -164,7 +168,7 @@ pub fn sweep_with_digest(search: &Search, finding: &Finding, digest: Datum) -> R
         _ => finding.cause.map(Datum::text).into(),
     };
     let error = |which: usize| finding.errors.map(|errors| Datum::double(errors[which])).into();
-    let [model, params, task, criterion, options, precision, _] = identity(search).map(Datum::Text);
+    let [model, params, task, criterion, options, precision, _] = identity(search, options).map(Datum::Text);
     let data = vec![
         model,
         params,
@@ -185,17 +189,23 @@ pub fn sweep_with_digest(search: &Search, finding: &Finding, digest: Datum) -> R
         error(0),
         error(1),
         Datum::text(&finding.detail),
-        digest,
+        Datum::text(digest),
         finding.snr_db.map(Datum::double).into(),
         finding.flips.map(Datum::integer).into(),
     ];
     Row::new(SWEEP, data).with_params(&search.params).with_finding(finding)
 }
 
-pub fn minimize(search: &Search, finding: &Finding) -> Row {
+/// A row records no headroom that it lacks.
+pub fn minimize(Candidate { search, finding, headroom }: &Candidate, options: &Options) -> Row {
+    let (mut finding, mut options) = (finding.clone(), options.clone());
+    if let Some(lack) = headroom.lack() {
+        finding.detail = format!("refused by `--headroom`: {lack}");
+        options.headroom = None;
+    }
     let footprint = search.footprint();
     let bits = [footprint.weight_bits, footprint.state_bits].map(|bits| bits.map(Datum::integer).into());
-    sweep(search, finding).extended(MINIMIZE, bits)
+    sweep(search, &options, &finding).extended(MINIMIZE, bits)
 }
 
 pub fn each(search: &Search, tally: Tally) -> Row {
@@ -212,9 +222,8 @@ pub fn each(search: &Search, tally: Tally) -> Row {
     Row::new(EACH, data).with_params(&search.params)
 }
 
-/// A row that has moved, and its verdict `now`.
-pub fn check(Recorded { origin, search, verdict, .. }: &Recorded, now: &[String; 4]) -> Row {
-    let [was, now] = in_words([verdict, now]);
+/// A row that has moved, with what it was and is now, in words.
+pub fn check(Recorded { origin, search, .. }: &Recorded, [was, now]: [String; 2]) -> Row {
     let data = vec![
         Datum::text(origin),
         Datum::text(&search.model.0.name),
@@ -224,16 +233,6 @@ pub fn check(Recorded { origin, search, verdict, .. }: &Recorded, now: &[String;
         Datum::Text(now),
     ];
     Row::new(CHECK, data).with_params(&search.params)
-}
-
-/// Two verdicts that differ, each in a few words.
-fn in_words(verdicts: [&[String; 4]; 2]) -> [String; 2] {
-    let brief = |[status, first_failure, holds_to, witness]: &[String; 4]| match status.as_str() {
-        "fails" => format!("fails at {first_failure} on {witness}"),
-        "holds" => format!("holds to {holds_to}"),
-        _ => format!("holds to at least {holds_to}"),
-    };
-    if brief(verdicts[0]) == brief(verdicts[1]) { verdicts.map(|cells| cells.join(", ")) } else { verdicts.map(brief) }
 }
 
 /// The row as given, each part widened alone, and then the remedies.

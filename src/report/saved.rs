@@ -8,12 +8,13 @@ use rustc_hash::FxHashMap;
 
 use super::changed::{changed, digest};
 use super::csv_writer::header;
+use super::older::{Given, Older};
 use super::records::{COLUMNS, Record, checked_verdict, records, whole};
 use super::rows;
 use crate::base::error::{Result, bail};
 use crate::base::text::shorten;
 use crate::base::text_file;
-use crate::search::{Cause, Finding, Outcome, Searches, Size, Stop};
+use crate::search::{Cause, Finding, Outcome, Search, Searches, Size, Stop};
 
 /// The cells that say which row it is, as [`rows::identity`] gives them.
 type Identity = [String; 7];
@@ -26,36 +27,48 @@ pub struct SavedRow {
     /// The file and the line.
     pub origin: String,
     pub finding: Finding,
-    digest: String,
+    /// Empty in a row of the first release.
+    pub digest: String,
 }
 
-impl SavedRow {
-    pub fn has_digest(&self) -> bool {
-        !self.digest.is_empty()
-    }
-}
-
-/// A saved row whose model or task is no longer what it was run on.
+/// A saved row that may not be true of the model and the task as they are now.
 pub struct Changed {
     pub origin: String,
-    /// What has changed, as a clause.
+    /// Why, as a clause.
     pub change: String,
 }
 
-/// The saved rows, sorted by what a command can do with them.
+/// The saved rows, sorted by what a command can do with them. Each map goes by the place among its own rows.
 #[derive(Default)]
 pub struct Matched {
-    /// Those that it can use, by their place among its own.
+    /// Those that it can use.
     pub rows: BTreeMap<usize, SavedRow>,
     /// Those that it must run again.
     pub changed: Vec<Changed>,
+    /// Those among them that differ from its own in nothing but their digest.
+    pub stale: BTreeMap<usize, SavedRow>,
+    /// Its own rows that an earlier release has written with other defaults, which they keep.
+    pub older: BTreeMap<usize, Older>,
     /// The origin of each that it does not have.
     pub strays: FxHashMap<Identity, String>,
 }
 
-/// Cells lose the space around them as they are read, and `-e` may have some.
+/// Cells lose the space around them as they are read, and `-e` may have some. A result depends on the values of the
+/// params, and not on which were set.
 fn key(identity: Identity) -> Identity {
-    identity.map(|cell| cell.trim().to_owned())
+    without_option(&identity.map(|cell| cell.trim().to_owned()), "set=")
+}
+
+fn without_option(identity: &Identity, name: &str) -> Identity {
+    let [model, params, task, criterion, options, precision, seed] = identity.clone();
+    let mut others = options.split(' ').filter(|option| !option.starts_with(name) && *option != "none").peekable();
+    let options = if others.peek().is_some() { others.join(" ") } else { "none".to_owned() };
+    [model, params, task, criterion, options, precision, seed]
+}
+
+/// The key of a row as it is written today, and as an earlier release wrote it.
+fn keys(search: &Search, given: Given<'_>) -> [Identity; 2] {
+    [&search.options, &given.older_options(search)].map(|options| key(rows::identity(search, options)))
 }
 
 fn without_params(identity: &Identity) -> Identity {
@@ -65,9 +78,7 @@ fn without_params(identity: &Identity) -> Identity {
 
 /// `--require` sets `max`, so a command that adds it asks the same of a model, to another size.
 fn without_params_or_max(identity: &Identity) -> Identity {
-    let [model, params, task, criterion, options, precision, seed] = without_params(identity);
-    let options = options.split(' ').filter(|option| !option.starts_with("max=") && *option != "none").join(" ");
-    [model, params, task, criterion, options, precision, seed]
+    without_option(&without_params(identity), "max=")
 }
 
 /// `content` up to the end of its last whole row. A quoted cell may have line ends of its own.
@@ -80,8 +91,9 @@ fn whole_rows(content: &str) -> &str {
     &content[..ends.fold(0, |_, (at, _)| at + 1)]
 }
 
-fn finding(cells: [String; 9], snr_db: &str, flips: &str) -> Result<Finding> {
-    let [status, first_failure, holds_to, witness, method, cause, max_error, rms_error, detail] = cells;
+fn finding(record: &Record) -> Result<Finding> {
+    let [.., status, first_failure, holds_to, witness, method, cause, _, _, detail] =
+        COLUMNS.map(|column| record.cell(column));
     let [status, first_failure, holds_to, witness] = checked_verdict([status, first_failure, holds_to, witness], None)?;
     let size = |cell: &str| cell.parse().ok().map(Size);
     let reason = match cause.as_str() {
@@ -98,14 +110,14 @@ fn finding(cells: [String; 9], snr_db: &str, flips: &str) -> Result<Finding> {
     if status == "fails" && known.is_none() {
         bail!("unknown cause `{}`; restore it, or remove the row", shorten(&cause, 40));
     }
-    let [largest, rms, snr_db] = [&max_error, &rms_error, snr_db].map(|cell| cell.replace(',', ".").parse().ok());
+    let [largest, rms, snr_db] = ["max_error", "rms_error", "snr_db"].map(|column| record.number(column));
     Ok(Finding {
         outcome,
         proved: method == "proved",
         cause: known,
         errors: largest.zip(rms).map(Into::into),
         snr_db,
-        flips: whole("flips", flips).ok().and_then(|flips| flips.to_u64()),
+        flips: whole("flips", &record.cell("flips")).ok().and_then(|flips| flips.to_u64()),
         leaving: None,
         detail,
         zero_reference: None,
@@ -120,11 +132,10 @@ impl Saved {
         if header(rows::SWEEP).starts_with(content.trim_end_matches('\0').as_bytes()) {
             return Ok(identities);
         }
-        for Record { origin, cells, digest, snr_db, flips } in records(path, whole_rows(&content), COLUMNS)? {
-            let [model, params, task, criterion, options, precision, seed, found @ ..] = cells;
-            let identity = key([model, params, task, criterion, options, precision, seed]);
-            let finding = finding(found, &snr_db, &flips).map_err(|error| error.within(&origin))?;
-            self.insert(identity.clone(), SavedRow { origin, finding, digest })?;
+        for record in records(path, whole_rows(&content), &COLUMNS)? {
+            let identity = key(std::array::from_fn(|position| record.cell(COLUMNS[position])));
+            let finding = finding(&record).map_err(|error| error.within(&record.origin))?;
+            self.insert(identity.clone(), SavedRow { digest: record.cell("digest"), origin: record.origin, finding })?;
             identities.push(identity);
         }
         Ok(identities)
@@ -147,7 +158,7 @@ impl Saved {
     }
 
     /// Finds each saved row among `searches`, in one walk over them.
-    pub fn match_with(mut self, searches: &impl Searches) -> Matched {
+    pub fn match_with(mut self, searches: &impl Searches, given: Given<'_>) -> Result<Matched> {
         let mut matched = Matched::default();
         let mut unsaved = Vec::new();
         for index in 0..searches.count() {
@@ -155,53 +166,74 @@ impl Saved {
                 break;
             }
             let search = searches.get(index);
-            let identity = key(rows::identity(&search));
-            let Some(mut versions) = self.0.remove(&identity) else {
+            let [identity, older] = keys(&search, given);
+            let (mut versions, search) = if let Some(versions) = self.0.remove(&identity) {
+                (versions, &search)
+            } else if let Some(versions) = self.0.remove(&older) {
+                (versions, &matched.older.entry(index).or_insert(given.older(&search)?).search)
+            } else {
                 unsaved.push(index);
                 continue;
             };
-            let current = digest(&search);
-            versions.sort_by_key(|row| (row.digest != current, row.has_digest()));
+            let current = digest(search);
+            versions.sort_by_key(|row| (row.digest != current, row.digest.is_empty()));
             let best = versions.swap_remove(0);
-            match changed(&best.digest, &search) {
-                Some(change) => matched.changed.push(Changed { origin: best.origin, change }),
-                None => _ = matched.rows.insert(index, best),
+            if best.digest == current {
+                matched.rows.insert(index, best);
+                continue;
             }
+            let unseen = || "without a digest, a change of the model or the task cannot be seen".to_owned();
+            let change = changed(&best.digest, search).unwrap_or_else(unseen);
+            matched.changed.push(Changed { origin: best.origin.clone(), change });
+            matched.stale.insert(index, best);
         }
         for likeness in [without_params, without_params_or_max] {
-            matched.changed.extend(self.take_replaced(&mut unsaved, searches, likeness));
+            unsaved = self.take_replaced(unsaved, searches, given, likeness, &mut matched)?;
         }
         matched.strays = self.0.into_iter().map(|(identity, mut rows)| (identity, rows.remove(0).origin)).collect();
-        matched
+        Ok(matched)
     }
 
     /// An edit of a param in the model file changes the `params` of its rows too. So each of the `unsaved` searches
-    /// replaces one changed row of the same `likeness`. Those that replace none are left.
+    /// replaces one changed row of the same `likeness`. Gives those that replace none.
     fn take_replaced(
         &mut self,
-        unsaved: &mut Vec<usize>,
+        unsaved: Vec<usize>,
         searches: &impl Searches,
+        given: Given<'_>,
         likeness: fn(&Identity) -> Identity,
-    ) -> Vec<Changed> {
+        matched: &mut Matched,
+    ) -> Result<Vec<usize>> {
         if self.0.is_empty() {
-            return Vec::new();
+            return Ok(unsaved);
         }
         let mut candidates: FxHashMap<Identity, Vec<Identity>> = FxHashMap::default();
         for identity in self.0.keys().sorted() {
             candidates.entry(likeness(identity)).or_default().push(identity.clone());
         }
-        let mut replaced = Vec::new();
-        unsaved.retain(|&index| {
+        let mut take_alike = |identity: &Identity| candidates.get_mut(&likeness(identity)).and_then(Vec::pop);
+        let mut left = Vec::new();
+        for index in unsaved {
             let search = searches.get(index);
-            let alike = candidates.get_mut(&likeness(&key(rows::identity(&search))));
-            let Some(identity) = alike.and_then(Vec::pop) else { return true };
-            let versions = &self.0[&identity];
-            let changes: Option<Vec<String>> = versions.iter().map(|row| changed(&row.digest, &search)).collect();
-            let Some(mut changes) = changes else { return true };
-            replaced.push(Changed { origin: versions[0].origin.clone(), change: changes.remove(0) });
+            let [identity, older] = keys(&search, given);
+            let (identity, older) = if let Some(alike) = take_alike(&identity) {
+                (alike, None)
+            } else if let Some(alike) = take_alike(&older) {
+                (alike, Some(given.older(&search)?))
+            } else {
+                left.push(index);
+                continue;
+            };
+            let (versions, search) = (&self.0[&identity], older.as_ref().map_or(&search, |older| &older.search));
+            let changes: Option<Vec<String>> = versions.iter().map(|row| changed(&row.digest, search)).collect();
+            let Some(mut changes) = changes else {
+                left.push(index);
+                continue;
+            };
+            matched.changed.push(Changed { origin: versions[0].origin.clone(), change: changes.remove(0) });
+            matched.older.extend(older.map(|older| (index, older)));
             self.0.remove(&identity);
-            false
-        });
-        replaced
+        }
+        Ok(left)
     }
 }

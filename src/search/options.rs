@@ -25,7 +25,13 @@ pub struct Options {
     pub against: Vec<String>,
     /// How many random words are drawn.
     pub samples: Option<Size>,
+    /// The bits of range that the precision has to spare, if it holds.
+    pub headroom: Option<u32>,
+    /// The params that were set. Only a written row lists them here: in a search, each param knows.
+    pub set: Vec<String>,
 }
+
+const NAMES: &str = "min max tolerance reference watch repeat columns level against samples headroom set";
 
 /// In a path, each of these would be taken for the end of it, or for the start of an escape.
 const ESCAPES: [(&str, &str); 5] = [("%", "%25"), (" ", "%20"), (",", "%2C"), ("\t", "%09"), ("\n", "%0A")];
@@ -54,6 +60,8 @@ impl fmt::Display for Options {
             (!self.against.is_empty())
                 .then(|| format!("against={}", self.against.iter().map(|path| escaped(path)).join(","))),
             self.samples.as_ref().map(|samples| format!("samples={samples}")),
+            self.headroom.map(|bits| format!("headroom={bits}")),
+            (!self.set.is_empty()).then(|| format!("set={}", self.set.join(","))),
         ];
         let text = options.into_iter().flatten().join(" ");
         f.write_str(if text.is_empty() { "none" } else { &text })
@@ -77,24 +85,12 @@ impl std::str::FromStr for Options {
                 ("level", level) => options.level = Some(level.parse()?),
                 ("against", paths) => options.against = paths.split(',').map(unescaped).collect(),
                 ("samples", count) => options.samples = Some(count.parse()?),
-                (name, _) => bail!(
-                    "unknown option `{name}`; {}",
-                    suggest(
-                        name,
-                        [
-                            "min",
-                            "max",
-                            "tolerance",
-                            "reference",
-                            "watch",
-                            "repeat",
-                            "columns",
-                            "level",
-                            "against",
-                            "samples"
-                        ]
-                    )
-                ),
+                ("headroom", bits) => match bits.parse() {
+                    Ok(bits) => options.headroom = Some(bits),
+                    Err(_) => bail!("`headroom={bits}` is not a count of bits, such as `headroom=1`"),
+                },
+                ("set", names) => options.set = names.split(',').map(str::to_owned).collect(),
+                (name, _) => bail!("unknown option `{name}`; {}", suggest(name, NAMES.split(' '))),
             }
         }
         Ok(options)

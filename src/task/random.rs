@@ -65,6 +65,15 @@ impl RandomWord {
 
     /// `symbols` has the model's number for each symbol of the machine.
     pub fn write_out(self, automaton: &Automaton, symbols: &[usize]) -> Result<Word> {
+        let word = self.up_to_its_end(automaton, symbols)?;
+        if word.len() < self.length {
+            bail!("this random word ends at length {}, where no rule applies; shorten it", word.len());
+        }
+        Ok(word)
+    }
+
+    /// The same, but shorter if it ends where no rule applies.
+    pub fn up_to_its_end(self, automaton: &Automaton, symbols: &[usize]) -> Result<Word> {
         if !self.fits_in_memory() {
             bail!("a random word of {} symbols is past the limit of 2^25; shorten it", self.length);
         }
@@ -73,9 +82,7 @@ impl RandomWord {
         let mut word = Vec::with_capacity(self.length as usize);
         for position in 0..self.length {
             let draw = Draw::new(self.seed, position);
-            let Some(symbol) = draw.step(self.sample as usize, &mut interpreter, &mut at) else {
-                bail!("this random word ends at length {position}, where no rule applies; shorten it");
-            };
+            let Some(symbol) = draw.step(self.sample as usize, &mut interpreter, &mut at) else { break };
             word.push(symbols[symbol]);
         }
         Ok(Word(if word.is_empty() { Vec::new() } else { vec![(word, 1.into())] }))

@@ -1,7 +1,7 @@
 //! Causes and advice are those that an expert would give.
 
 use crate::explain::says;
-use crate::shell::{Shell, parse_csv};
+use crate::shell::Shell;
 
 fn diagnosis(shell: &Shell, arguments: &str) -> String {
     shell.cells(&format!("tarpit sweep {arguments}"), &["cause", "detail"]).remove(0)
@@ -121,13 +121,12 @@ fn a_compensation_is_not_to_be_watched() {
 }
 
 #[test]
-fn minimize_warns_of_a_format_that_holds_for_the_wrong_reason() {
+fn minimize_tells_of_a_format_that_holds_for_the_wrong_reason() {
     let shell = Shell::new();
-    let done = shell.run("tarpit minimize trained/anbn-lstm-0 --criterion accept --holds-to 1000");
-    assert_eq!(parse_csv(&done.stdout)[0]["precision"], "q0.0");
-    for phrase in ["`q0.0` passes by accepting everything", "`--criterion decide`", "`q0.0` holds, but overflows"] {
-        assert!(done.stderr.contains(phrase), "{done:?}");
-    }
+    shell.refused(
+        "tarpit minimize trained/anbn-lstm-0 --criterion accept --holds-to 1000",
+        &["`q0.0` passes by accepting everything", "`--criterion decide`"],
+    );
     shell.write("steps.csv", "1\n2\n100\n");
     let clipped = shell.run("tarpit minimize -e 'state s; s = min(x, 1)' --signal steps.csv --family fixed");
     assert!(clipped.stderr.contains("step 2: the sample x overflows"), "{clipped:?}");

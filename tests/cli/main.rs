@@ -13,6 +13,7 @@ mod explain;
 mod export;
 mod import;
 mod limits;
+mod losses;
 mod machines;
 mod matrices;
 mod minimize;

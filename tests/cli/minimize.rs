@@ -45,11 +45,15 @@ fn no_one_part_of_a_mix_can_be_narrowed() {
 }
 
 #[test]
-fn drift_has_one_reference_that_is_wider_than_the_result() {
-    let clock = "tarpit minimize -e 'state t; t = t + 0.1' --holds-to 10 --family fixed --tolerance";
-    let options = |tolerance| Shell::new().cells(&format!("{clock} {tolerance}"), &["options"]).remove(0);
-    assert_eq!(options("0.01"), "max=10 tolerance=0.01 reference=fp64");
-    assert_eq!(options("1e-17"), "max=10 tolerance=1e-17 reference=mpfr256");
+fn each_format_faces_the_reference_that_a_sweep_gives_it() {
+    let shell = Shell::new();
+    for tolerance in ["0.01", "1e-17"] {
+        let row = format!("-e 'state t; t = t + 0.1' --max 10 --tolerance {tolerance}");
+        let columns = ["precision", "options", "status", "max_error"];
+        let least = shell.cells(&format!("tarpit minimize {row} --family fixed"), &columns).remove(0);
+        let precision = least.split(' ').next().unwrap();
+        assert_eq!(shell.cells(&format!("tarpit sweep {row} -p {precision}"), &columns), [least.as_str()]);
+    }
 }
 
 #[test]
@@ -63,7 +67,13 @@ fn if_nothing_holds_the_best_is_shown() {
 #[test]
 fn a_format_with_no_verdict_is_not_taken_to_fail() {
     let done = Shell::new().run("tarpit minimize lstm-counter --task all:anbn --holds-to 40 --max-bits 9 --memory 1");
-    assert!(done.stderr.contains("may not be minimal") && done.stderr.contains("`--memory`"), "{done:?}");
+    assert!(done.stderr.contains("got no verdict") && done.stderr.contains("`--memory`"), "{done:?}");
+
+    // Under `sr` no proof reaches the size.
+    let line = "tarpit minimize -e 'state t; t = 0.5 * t + 0.3' --holds-to 1e15 --timeout 1 --among q3.20:sr,fp32";
+    let done = Shell::new().run(line);
+    assert!(done.status == Some(1) && done.stderr.contains("may not be minimal"), "{done:?}");
+    assert_eq!(parse_csv(&done.stdout)[0]["precision"], "fp32");
 }
 
 #[test]
@@ -99,11 +109,11 @@ fn a_signal_or_a_list_must_hold_to_its_end() {
 }
 
 #[test]
-fn floats_that_fail_on_a_reference_of_zero_get_a_warning() {
+fn floats_that_fail_on_a_reference_of_zero_are_not_passed_over() {
     let shell = Shell::new();
     let kahan = "tarpit minimize -e 'state s, c; v = x - c; t = s + v; c = (t - s) - v; s = t' --signal noise:100";
-    let said = shell.run(kahan).stderr;
-    assert!(said.contains("the reference of c is 0") && said.contains("`--watch s`"), "{said}");
+    shell.refused(kahan, &["the reference of c is 0", "`--watch s`", "`--family fixed`"]);
+    shell.ok(&format!("{kahan} --family fixed"));
     let watched = shell.run(&format!("{kahan} --watch s"));
     assert!(watched.status == Some(0) && !watched.stderr.contains("reference"), "{watched:?}");
 }
@@ -131,6 +141,34 @@ fn headroom_refuses_a_format_that_only_just_holds() {
     assert_eq!(parse_csv(&done.stdout)[0]["precision"], "q3.12");
     assert!(done.stderr.contains("refused 1 precision that would hold, such as `q2.9`"), "{done:?}");
     assert_eq!(shell.run(&format!("{LEAK} --among q2.9 --headroom 1")).status, Some(1));
+}
+
+#[test]
+fn headroom_is_asked_of_results_alone() {
+    let shell = Shell::new();
+    // The last sample is past the end of the format.
+    shell.write("x.csv", "0.9\n-0.9\n0.9\n1\n");
+    for (equations, status) in [
+        ("state s; s = 0.5 * s + 0.125 * x", 0),
+        ("state s; s = -0.75 * s + 0.125 * x", 0),
+        ("state s = 0.9; s = 0.25 * s + 0.125 * x", 0),
+        ("state s; s = 0.125 * s + 0.75 * x", 1),
+        ("state s; s = 0.25 * (0.75 * x) + 0.125 * s", 1),
+    ] {
+        let line = format!("tarpit minimize -e '{equations}' --signal x.csv --tolerance 0.01 --among q0.15");
+        shell.ok(&line);
+        assert_eq!(shell.run(&format!("{line} --headroom 1")).status, Some(status), "{equations}");
+    }
+    shell.ok("tarpit minimize -e 'state s; s = 0.5 * s + 0.125 * x' --signal noise:1000 --tolerance 30dB \
+              --headroom 1 --among q0.15");
+}
+
+#[test]
+fn headroom_on_words_is_not_guessed() {
+    let (shell, line) = (Shell::new(), "tarpit minimize lstm-counter --headroom 1");
+    assert_eq!(shell.cells(&format!("{line} --holds-to 100 --among q7.8,q8.8"), &["precision"]), ["q8.8"]);
+    shell.refused(&format!("{line} --holds-to 9 --task all:anbn"), &["`all:`", "random:"]);
+    shell.ok("tarpit minimize signed-parity --task random:parity --holds-to 20 --headroom 1 --among fp16");
 }
 
 #[test]

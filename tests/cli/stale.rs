@@ -205,26 +205,45 @@ fn of_two_versions_of_a_row_the_current_one_is_taken() {
 }
 
 #[test]
-fn check_names_the_params_that_differ_once_the_file_has_changed() {
+fn a_param_that_was_not_set_follows_the_model() {
     let shell = with_counter();
-    edit(&shell, "m.toml", "gain = 40", "gain = 40\nsame = 2");
-    shell.ok("tarpit sweep m.toml -p bf16 -o g.csv && tarpit sweep m.toml -p bf16 --set gain=8,9 -o set.csv");
-    assert_eq!(said(&shell, "tarpit check set.csv", 0), "2 rows checked: nothing moved\n");
+    edit(&shell, "m.toml", "gain = 40", "gain = 40\nspare = 2");
+    shell.ok("tarpit sweep m.toml -p bf16 -o g.csv && tarpit sweep m.toml -p bf16 --set gain=40 -o set.csv");
+    assert_eq!(shell.cells("cat set.csv", &["params", "options"]), ["gain=40 spare=2 set=gain"]);
 
-    edit(&shell, "m.toml", "gain = 40\nsame = 2", "gain = 1\nsame = 2.0\nnew = 3");
+    edit(&shell, "m.toml", "gain = 40\nspare = 2", "gain = 1\nnew = 3");
     let want = "warning: g.csv:2: the model `m.toml` has changed since the sweep (1 row)\n\
-                warning: g.csv:2: checked with gain=40 as recorded, but the model has gain=1\n\
-                warning: g.csv:2: checked with the model's new=3, which the row does not have\n\
-                1 row checked: nothing moved; the files of 1 have changed\n";
-    assert_eq!(said(&shell, "tarpit check g.csv", 0), want);
-    assert!(said(&shell, "tarpit check set.csv", 0).contains("gain=8,9 as recorded"));
+                warning: g.csv:2: checked with the model's gain=1, not the row's gain=40 (1 row)\n\
+                1 row checked: 1 moved; the files of 1 have changed\n";
+    assert_eq!(said(&shell, "tarpit check g.csv", 1), want);
+    assert!(said(&shell, "tarpit check set.csv", 0).contains("nothing moved"));
 
-    edit(&shell, "m.toml", "same = 2.0", "");
-    shell.refused("tarpit check g.csv", &["g.csv:2: the model `m.toml` has changed: unknown param `same`"]);
+    shell.write("m.toml", shell.read("m.toml").replace("gain", "boost"));
+    shell.refused("tarpit check set.csv", &["set.csv:2: the model `m.toml` has changed: unknown param `gain`"]);
 }
 
 #[test]
-fn a_row_without_a_digest_is_reused_but_is_given_none_and_meets_no_requirement() {
+fn an_older_row_keeps_the_params_that_must_have_been_set() {
+    let shell = with_counter();
+    for (name, set) in [("one", "--set gain=4"), ("list", "--set gain=4,40"), ("own", "")] {
+        let older = shell.ok(&format!("tarpit sweep m.toml -p bf16 {set}")).replace("set=gain", "none");
+        shell.write(&format!("{name}.csv"), &older).write(&format!("{name}-0.csv"), without_digests(&older));
+    }
+    let all = "tarpit check one.csv list.csv own.csv list-0.csv own-0.csv";
+    assert_eq!(said(&shell, all, 0), "7 rows checked: nothing moved\n");
+    assert!(said(&shell, "tarpit check one-0.csv", 0).contains("gain=4 as recorded, but the model has gain=40"));
+    let resumed = "tarpit sweep m.toml -p bf16 --set gain=4,40";
+    assert_eq!(shell.ok(&format!("{resumed} --resume list.csv --timeout 1e-9")), shell.ok(resumed));
+
+    edit(&shell, "m.toml", "gain = 40", "gain = 1");
+    assert!(said(&shell, "tarpit check own.csv", 1).contains("1 moved"));
+    assert!(said(&shell, "tarpit check list.csv list-0.csv", 0).contains("nothing moved"));
+    let undigested = said(&shell, "tarpit check own-0.csv", 0);
+    assert!(undigested.contains("the model has gain=1") && undigested.contains("are not the model's"), "{undigested}");
+}
+
+#[test]
+fn a_row_without_a_digest_runs_again() {
     let shell = with_counter();
     let sweep = "tarpit sweep m.toml -p bf16 --max 40";
     let new = shell.ok(sweep);
@@ -232,12 +251,31 @@ fn a_row_without_a_digest_is_reused_but_is_given_none_and_meets_no_requirement()
     assert_eq!(said(&shell, "tarpit check g.csv joined.csv", 0), "3 rows checked: nothing moved\n");
 
     spoil_counter(&shell);
-    let resume = format!("{sweep} --resume g.csv -o g.csv");
-    assert!(said(&shell, &resume, 0).contains("warning: g.csv:2: without a digest"));
-    assert_eq!(shell.cells("cat g.csv", &["status", "digest"]), ["holds "]);
-
-    assert!(said(&shell, &format!("{resume} --require 40"), 1).contains("running 1 row again for `--require`"));
+    let said = said(&shell, &format!("{sweep} --resume g.csv -o g.csv"), 0);
+    assert!(said.contains("g.csv:2: without a digest") && said.contains("running 1 row again"), "{said}");
+    assert_eq!(shell.cells("cat g.csv", &["status"]), ["fails"]);
     assert_eq!(shell.read("g.csv"), shell.ok(sweep));
+}
+
+#[test]
+fn an_older_row_keeps_the_tolerance_and_the_variables_that_it_was_judged_by() {
+    // The state `s` is exact in bf16 for a while, and the output `y` is not.
+    let model = "inputs = 1\nequations = 'state s; s = s + step + 0 * x; y = (s + 1000) - 1000'\n[params]\nstep = 1\n";
+    let (shell, sweep) = (Shell::new(), "tarpit sweep m.toml -p bf16 --signal noise:400");
+    let older = || shell.ok(&format!("{sweep} --tolerance 1% --watch s")).replace(" watch=s", "");
+    shell.write("m.toml", model).write("g.csv", older());
+    assert_eq!(shell.cells("cat g.csv", &["options", "first_failure"]), ["tolerance=1% 259"]);
+    assert_eq!(said(&shell, "tarpit check g.csv", 0), "1 row checked: nothing moved\n");
+
+    let resume = format!("{sweep} --resume g.csv -o g.csv");
+    assert_eq!(said(&shell, &format!("{resume} --timeout 1e-9"), 0), "");
+    assert_eq!(shell.read("g.csv"), older());
+    shell.write("g.csv", without_digests(&older())).ok(&resume);
+    assert_eq!(shell.read("g.csv"), older());
+    for (step, command) in [("2", resume.as_str()), ("0.5", "tarpit check g.csv --update")] {
+        shell.write("m.toml", model.replace("step = 1", &format!("step = {step}"))).ok(command);
+        assert_eq!(shell.read("g.csv"), older());
+    }
 }
 
 #[test]

@@ -4,18 +4,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use itertools::Itertools;
 
-use crate::advise::headroom::Headroom;
 use crate::advise::minimize::{Bench, Candidate, furthest};
 use crate::api::monitor::{Monitor, Progress};
 use crate::api::workers::{Assignment, Workers};
 use crate::base::error::{Error, Result};
 use crate::base::text::{count, shorten};
-use crate::search::{Outcome, Search};
+use crate::search::Search;
 
 pub struct Runner<'a> {
     workers: Workers,
     pub monitor: &'a mut dyn Monitor,
-    headroom: Option<u32>,
     /// Whether a candidate is run past its failure, for its errors.
     pub measures: bool,
     /// In the order in which they were tried.
@@ -25,9 +23,9 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(mut workers: Workers, monitor: &'a mut dyn Monitor, headroom: Option<u32>) -> Self {
+    pub fn new(mut workers: Workers, monitor: &'a mut dyn Monitor) -> Self {
         workers.keeps_cancelled_rows = true;
-        Self { workers, monitor, headroom, measures: false, tried: Vec::new(), best: None }
+        Self { workers, monitor, measures: false, tried: Vec::new(), best: None }
     }
 
     /// What `work` gives for each row. After a cancel, some rows are left out and others are cut short.
@@ -68,7 +66,7 @@ impl<'a> Runner<'a> {
         let Some(reason) = stopped.first().and_then(|first| first.stop()) else { return };
         let names = shorten(&stopped.iter().map(|candidate| &candidate.search.precision).join(", "), 60);
         let (formats, reason) = (count(stopped.len(), "format"), reason.reason());
-        self.monitor.warning(&format!("the result may not be minimal: {formats} got no verdict ({names}): {reason}"));
+        self.monitor.warning(&format!("{formats} got no verdict ({names}): {reason}"));
     }
 
     /// `row` has one format throughout.
@@ -83,9 +81,13 @@ impl<'a> Runner<'a> {
         self.workers.progress = Progress::new(Some(rows.len() as u64), "rows");
         let completed = self.map(&rows, |row| {
             let finding = row.search.find(&row.search.tape()?, &row.budget())?;
-            let holds = matches!(finding.outcome, Outcome::Holds(_));
-            let caveats = if holds { row.search.caveats(&row.budget())? } else { Vec::new() };
-            Ok((Candidate { finding, ..chosen[row.index].clone() }, caveats))
+            let mut candidate = chosen[row.index].clone();
+            // A second search that runs out of time must not undo the verdict of the first.
+            if !finding.is_stopped() {
+                candidate.finding = finding;
+            }
+            let caveats = if candidate.holds() { row.search.caveats(&row.budget())? } else { Vec::new() };
+            Ok((candidate, caveats))
         })?;
         self.unless_cancelled(completed)
     }
@@ -93,16 +95,12 @@ impl<'a> Runner<'a> {
 
 impl Bench for Runner<'_> {
     fn try_all(&mut self, rows: Vec<Search>) -> Result<Vec<Candidate>> {
-        let (measures, bits) = (self.measures, self.headroom);
+        let measures = self.measures;
         let mut batch = self.map(&rows, |row| {
             let (search, tape) = (row.search.clone(), row.search.tape()?);
             let finding =
                 if measures { search.find(&tape, &row.budget()) } else { search.outcome(&tape, &row.budget()) }?;
-            let headroom = match (&finding.outcome, bits) {
-                (Outcome::Holds(_), Some(bits)) => search.headroom(bits, &row.budget())?,
-                _ => Headroom::Enough,
-            };
-            Ok(Candidate { search, finding, headroom })
+            Candidate::new(search, finding, &row.budget())
         })?;
         if self.workers.is_cancelled() {
             batch.retain(|candidate| candidate.stop().is_none());

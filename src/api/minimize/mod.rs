@@ -20,7 +20,7 @@ use crate::advise::minimize::{self, Candidate, Family, Formats, Minimum};
 use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
 use crate::exec::Engine;
-use crate::number::Precision;
+use crate::number::{self, Precision};
 use crate::report::{plot, rows};
 use crate::search::{Cause, Search, Size};
 
@@ -42,7 +42,7 @@ pub struct Minimize {
     pub among: Vec<String>,
     /// Lists such as `8,16,32`. If there are any, only formats of these widths are tried.
     pub widths: Vec<String>,
-    /// A precision is refused unless nothing overflows with this many bits less range.
+    /// A precision is refused unless no result overflows with this many bits less range.
     pub headroom: Option<u32>,
     /// Its `max` is `--holds-to`. It has one model, one seed, and one value for each param.
     pub question: Question,
@@ -84,32 +84,35 @@ struct Answer {
 
 impl Minimize {
     /// The rows are those of a sweep with the bits of the weights and the state, cheapest first. If nothing holds, the
-    /// one row is that which gets furthest. If it is cancelled, the row is the best so far.
+    /// one row is that which gets furthest. If it is cancelled, the row is the best so far. The status is not
+    /// met either if a cheaper format got no verdict.
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<Status> {
         let question = &self.question;
         self.check_flags()?;
         let formats = self.formats()?;
         let among = if self.among.is_empty() { Vec::new() } else { precisions(&self.among, question.engine, monitor)? };
         // Each candidate takes the place of this precision.
-        let row = question.search("minimize", &["fp64".parse()?], monitor)?;
+        let mut row = question.search("minimize", &["fp64".parse()?], monitor)?;
+        row.options.headroom = self.headroom;
+        row.admit_headroom()?;
         let goal = goal(&row)?;
         let outputs = Outputs { output: self.output.clone(), plot: self.plot.clone(), title: self.title.clone() };
         let [csv, svg] = outputs.claim(files_of([&row]).into_iter())?;
         let workers = Workers::new(question.threads, question.limits(), Progress::new(None, "formats"), monitor)?;
 
-        let mut runner = Runner::new(workers, monitor, self.headroom);
+        let mut runner = Runner::new(workers, monitor);
         let answer = match self.answer(&row, &goal, &formats, &among, &mut runner) {
             Err(error) if error.is_interrupted() => best_so_far(runner.best.take(), &goal),
             answer => answer?,
         };
         let monitor = runner.monitor;
 
-        let rows = answer.rows.iter().map(|row| rows::minimize(&row.search, &row.finding)).collect();
+        let rows = answer.rows.iter().map(|row| rows::minimize(row, &row.search.options)).collect();
         // An earlier file is worth more than one without a verdict.
         let csv = csv.filter(|_| answer.status != Status::Interrupted || !answer.rows.is_empty());
         Results::give(rows::MINIMIZE, rows, csv, monitor).or_else(excuse_closed_pipe)?;
         if let Some(svg) = svg.filter(|_| answer.status != Status::Interrupted) {
-            let chosen = answer.rows.first().filter(|_| answer.status == Status::Met);
+            let chosen = answer.rows.first().filter(|first| first.holds());
             svg.write(outputs.titled(plot::quality(&row, &answer.unmixed, chosen, !among.is_empty())))?;
         }
         answer.warnings.iter().for_each(|warning| monitor.warning(warning));
@@ -178,7 +181,7 @@ impl Minimize {
         runner.measures = false;
         let unmixed = std::mem::take(&mut runner.tried);
 
-        let (mut chosen, status, mut summary) = match minimum {
+        let (mut chosen, mut status, mut summary) = match minimum {
             Minimum::Holds(held) => (held, Status::Met, None),
             Minimum::Best(best) => (vec![*best], Status::NotMet, Some(self.nothing_holds(goal))),
         };
@@ -186,11 +189,19 @@ impl Minimize {
         let cost = first.footprint().cost();
         let cheaper = unmixed.iter().filter(|tried| status != Status::Met || tried.search.footprint().cost() <= cost);
         let mut refused = cheaper.filter(|tried| lack(tried).is_some()).cloned().collect_vec();
+        // Formats go by their width, and a list by its cost.
+        let rank = |row: &Search| match among {
+            [] => row.precision.format.width().map_or(0, u64::from),
+            _ => row.footprint().cost(),
+        };
+        let is_open = |tried: &&Candidate| tried.stop().is_some() && rank(&tried.search) < rank(&first);
+        let mut open = unmixed.iter().filter(is_open).cloned().collect_vec();
 
         if self.mixed && status == Status::Met {
             let mixed = formats.mixed(&first, runner)?;
             let last = mixed.as_ref().map_or(&first, |mixed| &mixed.search);
             let narrower = runner.tried.iter().filter(|tried| minimize::has_narrower_part(&tried.search, last));
+            open.extend(narrower.clone().filter(|tried| tried.stop().is_some()).cloned());
             refused.extend(narrower.filter(|tried| lack(tried).is_some()).cloned());
             let locally = match mixed {
                 Some(_) => "the first row is only locally minimal: another mix of formats may be cheaper",
@@ -202,16 +213,26 @@ impl Minimize {
 
         let tries_floats = among.is_empty() && formats.families.contains(&Family::Float);
         let bar = if tries_floats { runner.bar_to_floats(&first)? } else { None };
+        let is_fixed = |row: &Candidate| matches!(row.search.precision.format.family, number::Family::Fixed(_));
+        if let Some(bar) = &bar
+            && status == Status::Met
+            && chosen.iter().all(is_fixed)
+        {
+            bail!("floats cannot be compared with fixed point, since {bar}; or add `--family fixed`");
+        }
         let (mut rows, mut warnings) = (Vec::new(), Vec::new());
-        for (mut row, caveats) in runner.complete(&chosen)? {
-            if let Some(overflow) = lack(&row) {
-                row.finding.detail = format!("refused by `--headroom`: with so much less range, {overflow}");
-            }
+        for (row, caveats) in runner.complete(&chosen)? {
             warnings.extend(caveats.iter().map(|caveat| format!("`{}` {caveat}", row.search.precision)));
             rows.push(row);
         }
         warnings.extend(bar.map(|bar| format!("floats may be ruled out for no good reason, since {bar}")));
-        let notes = self.refusals(&refused).into_iter().chain(summary).collect();
+        let mut notes = self.refusals(&refused).into_iter().chain(summary).collect_vec();
+        if status == Status::Met
+            && let Some(doubt) = not_shown_minimal(&open)
+        {
+            notes.push(doubt);
+            status = Status::NotMet;
+        }
         Ok(Answer { rows, unmixed, status, warnings, notes })
     }
 
@@ -242,6 +263,17 @@ impl Minimize {
 /// What overflows, if the candidate was refused for its headroom.
 fn lack(candidate: &Candidate) -> Option<&str> {
     if let Headroom::Lacking(overflow) = &candidate.headroom { Some(overflow) } else { None }
+}
+
+/// A note on the cheaper candidates that got no verdict, if there are any.
+fn not_shown_minimal(open: &[Candidate]) -> Option<String> {
+    let first = open.first()?;
+    Some(format!(
+        "this holds, but may not be minimal: {} got no verdict, such as `{}`: {}",
+        count(open.len(), "cheaper precision"),
+        first.search.precision,
+        first.stop()?.reason()
+    ))
 }
 
 fn best_so_far(best: Option<Candidate>, goal: &Size) -> Answer {

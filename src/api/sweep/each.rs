@@ -42,7 +42,7 @@ pub fn run(
     let mut warned = FxHashSet::default();
     // Each row has many results, and those of a later row would have to wait in memory.
     workers.most_rows = 1;
-    workers.run(grid, monitor, tally, |index, tallied, monitor| {
+    let ran = workers.run(grid, monitor, tally, |index, tallied, monitor| {
         let tally = match tallied {
             Tallied::Warning(warning) => {
                 if warned.insert(warning.clone()) {
@@ -62,7 +62,13 @@ pub fn run(
         });
         accuracy.push(&tally);
         results.push(rows::each(search, tally), monitor)
-    })?;
+    });
+    if let Err(error) = ran {
+        if !error.is_interrupted() {
+            results.abandon(monitor);
+        }
+        return Err(error);
+    }
     results.finish(monitor)?;
     svg.map_or(Ok(()), |svg| svg.write(outputs.titled(accuracy.figure())))
 }

@@ -1,14 +1,13 @@
 //! Gets the result of one row, from an earlier run or by a search, and puts it on disk.
 
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::api::params::overflow_warning;
 use crate::api::workers::Assignment;
 use crate::base::error::Result;
-use crate::report::{Datum, Journal, Row, SavedRow, rows};
-use crate::search::{ErrorCurve, Finding, Search};
+use crate::report::{Destination, Journal, Matched, Row, rows};
+use crate::search::{ErrorCurve, Finding, Grid, Options, Search, Searches};
 
 /// What a running row sends back.
 pub enum News {
@@ -21,79 +20,117 @@ pub struct Found {
     pub finding: Finding,
     /// Empty unless it is to be plotted.
     pub curve: ErrorCurve,
-    /// What rests on a row without a digest gets none either.
-    has_digest: bool,
+    /// As they are written.
+    options: Options,
 }
 
 impl Found {
-    pub fn saved(search: Search, saved: &SavedRow) -> Self {
-        Self { search, finding: saved.finding.clone(), curve: ErrorCurve::default(), has_digest: saved.has_digest() }
-    }
-
     pub fn row(&self) -> Row {
-        if self.has_digest {
-            rows::sweep(&self.search, &self.finding)
-        } else {
-            rows::sweep_with_digest(&self.search, &self.finding, Datum::Empty)
-        }
+        rows::sweep(&self.search, &self.options, &self.finding)
     }
 }
 
 /// What the threads that run rows share.
 pub struct Finder {
-    /// By their place in the grid.
-    pub saved: BTreeMap<usize, SavedRow>,
-    pub stop: Arc<AtomicBool>,
-    pub journal: Option<Mutex<Journal>>,
-    pub is_plotted: bool,
+    pub saved: Matched,
+    stop: Arc<AtomicBool>,
+    /// Whether it is the error of a row that has set `stop`.
+    has_failed: AtomicBool,
+    journal: Option<Mutex<Journal>>,
+    is_plotted: bool,
 }
 
 impl Finder {
+    pub fn new(saved: Matched, stop: Arc<AtomicBool>, is_plotted: bool) -> Self {
+        Self { saved, stop, has_failed: AtomicBool::new(false), journal: None, is_plotted }
+    }
+
+    /// Has each row written to `file` as it is found. A stale row stays there, under its own digest, until then.
+    pub fn write_to(&mut self, file: Destination, is_resumed: bool, grid: &Grid) {
+        let Matched { rows, stale, changed, .. } = &self.saved;
+        let earlier = rows.iter().chain(stale).map(|(&index, saved)| {
+            let search = grid.get(index);
+            let (search, options) = self.as_saved(index, &search);
+            (index, rows::sweep_with_digest(search, options, &saved.finding, &saved.digest))
+        });
+        let journal = Journal::new(rows::SWEEP, file, earlier, is_resumed && stale.len() == changed.len());
+        self.journal = Some(Mutex::new(journal));
+    }
+
+    pub fn into_journal(self) -> Option<Journal> {
+        self.journal.map(|journal| journal.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// What to run for a row of the grid, and the options to write.
+    fn as_saved<'a>(&'a self, index: usize, search: &'a Search) -> (&'a Search, &'a Options) {
+        self.saved.older.get(&index).map_or((search, &search.options), |older| (&older.search, &older.options))
+    }
+
     pub fn wants_curve(&self, search: &Search) -> bool {
         self.is_plotted && search.criterion.watches() && search.the_task().signal().is_some()
     }
 
     pub fn run(&self, row: &Assignment<'_, News>) -> Result<()> {
-        let is_stopping = self.stop.load(Relaxed);
-        let saved = self.saved.get(&row.index);
-        let mut found = match saved {
-            Some(saved) if is_stopping || row.search.is_complete(&saved.finding) => {
-                Found::saved(row.search.clone(), saved)
-            }
+        // An error is reported in its turn, so the rows before it must not take long over theirs.
+        self.get(row).inspect_err(|_| {
+            self.has_failed.store(true, SeqCst);
+            self.stop.store(true, SeqCst);
+        })
+    }
+
+    fn get(&self, row: &Assignment<'_, News>) -> Result<()> {
+        let is_stopping = self.stop.load(SeqCst);
+        let saved = self.saved.rows.get(&row.index).map(|saved| &saved.finding);
+        let (search, options) = self.as_saved(row.index, &row.search);
+        let mut curve = ErrorCurve::default();
+        let finding = match saved {
+            Some(saved) if is_stopping || search.is_complete(saved) => saved.clone(),
             None if is_stopping => return Ok(()),
-            // An error is reported in its turn, so the rows before it must not take long over theirs.
-            saved => self.find(row, saved).inspect_err(|_| self.stop.store(true, Relaxed))?,
+            saved => {
+                let finding = self.find(row, search, saved, &mut curve)?;
+                self.write(row.index, &rows::sweep(search, options, &finding))?;
+                finding
+            }
         };
         // A file keeps no curve.
-        if saved.is_some() && self.wants_curve(&row.search) && !self.stop.load(Relaxed) {
-            row.search.find_with_curve(&row.search.tape()?, &row.budget(), &mut found.curve)?;
+        if saved.is_some() && self.wants_curve(search) && !self.stop.load(SeqCst) {
+            search.find_with_curve(&search.tape()?, &row.budget(), &mut curve)?;
         }
-        (row.send)(News::Found(Box::new(found)));
+        (row.send)(News::Found(Box::new(Found { search: search.clone(), finding, curve, options: options.clone() })));
         Ok(())
     }
 
-    fn find(&self, row: &Assignment<'_, News>, saved: Option<&SavedRow>) -> Result<Found> {
-        let search = &row.search;
+    fn find(
+        &self,
+        row: &Assignment<'_, News>,
+        search: &Search,
+        saved: Option<&Finding>,
+        curve: &mut ErrorCurve,
+    ) -> Result<Finding> {
         let budget = row.budget();
         let tape = search.tape()?;
         if let Some(warning) = overflow_warning(&tape, &search.model, &search.precision) {
             (row.send)(News::Warning(warning));
         }
-        let mut curve = ErrorCurve::default();
-        let mut finding = match saved {
-            Some(saved) => search.resume(&saved.finding, &tape, &budget)?,
-            None if self.wants_curve(search) => search.find_with_curve(&tape, &budget, &mut curve)?,
+        let finding = match saved {
+            Some(saved) => search.resume(saved, &tape, &budget)?,
+            None if self.wants_curve(search) => search.find_with_curve(&tape, &budget, curve)?,
             None => search.find(&tape, &budget)?,
         };
-        let had_verdict = saved.is_some_and(|saved| !saved.finding.is_stopped());
-        if self.stop.load(Relaxed) && !had_verdict {
-            finding = finding.interrupted();
+        let had_verdict = saved.is_some_and(|saved| !saved.is_stopped());
+        Ok(if self.stop.load(SeqCst) && !had_verdict { finding.interrupted() } else { finding })
+    }
+
+    fn write(&self, index: usize, row: &Row) -> Result<()> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        let mut journal = journal.lock().unwrap_or_else(PoisonError::into_inner);
+        // A row that was cut short is no reason to give up what the file has.
+        if row.finding().is_some_and(Finding::is_stopped) {
+            let is_first_after_error = self.has_failed.load(SeqCst) && !journal.has_started();
+            if is_first_after_error || (self.stop.load(SeqCst) && self.saved.stale.contains_key(&index)) {
+                return Ok(());
+            }
         }
-        let found =
-            Found { search: search.clone(), finding, curve, has_digest: saved.is_none_or(SavedRow::has_digest) };
-        if let Some(journal) = &self.journal {
-            journal.lock().unwrap_or_else(PoisonError::into_inner).append(row.index, &found.row())?;
-        }
-        Ok(found)
+        journal.append(index, row)
     }
 }

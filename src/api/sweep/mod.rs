@@ -4,9 +4,7 @@ mod each;
 mod finder;
 mod resume;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashSet;
 
@@ -16,11 +14,11 @@ use super::monitor::{Monitor, Progress, Status};
 use super::output::Outputs;
 use super::params::warn_of_unchecked;
 use super::question::{Question, files_of};
-use super::results::{Results, excuse_closed_pipe};
+use super::results::{Results, excuse_closed_pipe, tell_of_unfinished};
 use super::workers::{Workers, label};
 use crate::base::error::{Result, bail};
 use crate::base::text::count;
-use crate::report::{Destination, Journal, SavedRow, plot, rows};
+use crate::report::{Destination, Matched, plot, rows};
 use crate::search::{Criterion, Grid, Searches, Shard, Size};
 
 /// Finds the first size at which each model fails, at each precision.
@@ -54,7 +52,7 @@ impl Sweep {
                 "cannot lock the output ({cause}); let no other command write to it until this one ends"
             ));
         }
-        let saved = resume::read(&self.resume, &grid, csv.as_ref(), monitor)?;
+        let saved = resume::read(&self.resume, &self.question, &grid, csv.as_ref(), monitor)?;
         let progress = Progress::new(Some(grid.count() as u64), "rows");
         let workers = Workers::new(self.question.threads, self.question.limits(), progress, monitor)?;
         if self.each {
@@ -95,19 +93,21 @@ impl Sweep {
     fn find_all(
         &self,
         grid: &Grid,
-        mut saved: BTreeMap<usize, SavedRow>,
+        saved: Matched,
         mut workers: Workers,
         [csv, svg]: [Option<Destination>; 2],
         monitor: &mut dyn Monitor,
     ) -> Result<Status> {
-        let earlier = saved.iter().map(|(&index, saved)| (index, Found::saved(grid.get(index), saved).row()));
-        let (journal, stream) = match csv {
-            Some(file) if !file.is_stream() => (Some(Mutex::new(Journal::start(rows::SWEEP, file, earlier)?)), None),
-            stream => (None, stream),
+        let mut finder = Finder::new(saved, workers.stop_flag(), svg.is_some());
+        let stream = match csv {
+            Some(file) if !file.is_stream() => {
+                let is_resumed = self.resume.iter().any(|resumed| file.is_at(resumed));
+                finder.write_to(file, is_resumed, grid);
+                None
+            }
+            stream => stream,
         };
-        resume::sift_undigested(&mut saved, self.require.is_some(), monitor);
-        let finder = Finder { saved, stop: workers.stop_flag(), journal, is_plotted: svg.is_some() };
-        if !finder.saved.is_empty() && grid.models().any(|search| finder.wants_curve(search)) {
+        if !finder.saved.rows.is_empty() && grid.models().any(|search| finder.wants_curve(search)) {
             monitor.note("the rows that are reused run again for `--plot`, which shows their error over time");
         }
 
@@ -133,10 +133,16 @@ impl Sweep {
             Ok(())
         };
         workers.keeps_cancelled_rows = true;
-        workers.run(grid, monitor, |row| finder.run(&row), take)?;
-        if let Some(journal) = finder.journal {
-            journal.into_inner().unwrap_or_else(PoisonError::into_inner).finish()?;
+        let mut ran = workers.run(grid, monitor, |row| finder.run(&row), take);
+        if let Some(mut journal) = finder.into_journal() {
+            if ran.is_ok() && (journal.has_started() || !workers.is_cancelled()) {
+                ran = journal.finish();
+            }
+            if ran.is_err() {
+                tell_of_unfinished(journal.abandon(), monitor);
+            }
         }
+        ran?;
         results.finish(monitor).or_else(excuse)?;
 
         if workers.is_cancelled() {

@@ -1,23 +1,24 @@
 //! Reads the files of `--resume`, and says which of their rows cannot be taken as they are.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use itertools::Itertools;
 
 use crate::api::monitor::Monitor;
+use crate::api::question::Question;
 use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
-use crate::report::{Destination, Matched, Saved, SavedRow};
+use crate::report::{Destination, Given, Matched, Saved};
 use crate::search::Grid;
 
-/// The rows of `files` that `grid` has too, by their place in it, but for those whose model or task has changed.
+/// The rows of `files` that `grid`, which is that of `question`, has too.
 pub fn read(
     files: &[PathBuf],
+    question: &Question,
     grid: &Grid,
     output: Option<&Destination>,
     monitor: &mut dyn Monitor,
-) -> Result<BTreeMap<usize, SavedRow>> {
+) -> Result<Matched> {
     let mut saved = Saved::default();
     let mut at_risk = Vec::new();
     for file in files {
@@ -28,7 +29,13 @@ pub fn read(
             false => _ = saved.add(file)?,
         }
     }
-    let Matched { rows, changed, strays } = saved.match_with(grid);
+    let given = Given {
+        has_tolerance: question.tolerance.is_some(),
+        has_watch: !question.watch.is_empty(),
+        against: question.against.as_ref(),
+    };
+    let matched = saved.match_with(grid, given)?;
+    let Matched { changed, strays, .. } = &matched;
     if let Some((identity, origin)) = at_risk.iter().find_map(|identity| strays.get_key_value(identity)) {
         let row = shorten(&identity.join(", "), 100);
         bail!(
@@ -50,19 +57,5 @@ pub fn read(
             count(counts[&first.change], "row")
         ));
     }
-    Ok(rows)
-}
-
-/// A row without a digest may be of other files than today's. It is taken on trust, but never to meet a requirement.
-pub fn sift_undigested(rows: &mut BTreeMap<usize, SavedRow>, has_requirement: bool, monitor: &mut dyn Monitor) {
-    let undigested = rows.values().filter(|row| !row.has_digest()).collect_vec();
-    let Some(first) = undigested.first() else { return };
-    let doubt = format!("{}: without a digest, a change of the model or the task cannot be seen", first.origin);
-    let how_many = count(undigested.len(), "row");
-    if has_requirement {
-        monitor.note(&format!("{doubt}; running {how_many} again for `--require`"));
-        rows.retain(|_, row| row.has_digest());
-    } else {
-        monitor.warning(&format!("{doubt}; reusing {how_many} on trust, which `tarpit check` can test"));
-    }
+    Ok(matched)
 }

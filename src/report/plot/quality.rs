@@ -93,15 +93,9 @@ pub fn quality(row: &Search, tried: &[Candidate], chosen: Option<&Candidate>, is
 
 /// A group for each family. One that holds beats one that does not.
 fn best_of_each_width(tried: &[Candidate], quality: impl Fn(&Candidate) -> Option<f64>) -> Vec<Group<'_>> {
-    // A search that began anew with a wider reference tried each format twice.
-    let reference = |candidate: &Candidate| candidate.search.reference().to_string();
-    let is_drift = |candidate: &Candidate| candidate.search.options.reference.is_some();
-    let last = tried.last().filter(|last| is_drift(last)).map(reference);
-    let tried = tried.iter().filter(|candidate| last.as_ref().is_none_or(|last| *last == reference(candidate)));
-
     let rank = |candidate: &Candidate| (candidate.holds(), quality(candidate).unwrap_or(f64::NEG_INFINITY));
     let (fixed, floats): (Vec<_>, Vec<_>) =
-        tried.partition(|candidate| matches!(candidate.search.precision.format.family, Family::Fixed(_)));
+        tried.iter().partition(|candidate| matches!(candidate.search.precision.format.family, Family::Fixed(_)));
     let mut groups = Vec::new();
     for (label, family) in [("best float of each width", floats), ("best fixed point of each width", fixed)] {
         let widths = family.chunk_by(|a, b| a.search.precision.format.width() == b.search.precision.format.width());

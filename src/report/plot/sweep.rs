@@ -22,7 +22,7 @@ pub struct Run {
 type Group<'a> = &'a [Run];
 
 pub fn sweep(runs: &[Run]) -> Figure {
-    let unseeded = |run: &Run| rows::identity(&run.search.clone().seed(0));
+    let unseeded = |run: &Run| rows::identity(&run.search.clone().seed(0), &run.search.options);
     let groups = runs.chunk_by(|a, b| a.search.seed != b.search.seed && unseeded(a) == unseeded(b)).collect_vec();
     let has_seeds = groups.len() < runs.len();
     let searches = groups.iter().map(|group| &group[0].search).collect_vec();
@@ -114,7 +114,7 @@ fn thresholds(groups: &[Group<'_>], placement: &Placement) -> Panel {
 /// The numbers in a column of the rows, unless there is none to draw.
 fn measure(groups: &[Group<'_>], placement: &Placement, column: &str, label: &str, scale: Scale) -> Option<Panel> {
     let panel = placed(groups, placement, |group, x, series| {
-        let rows = group.iter().map(|run| rows::sweep(&run.search, &run.finding)).collect_vec();
+        let rows = group.iter().map(|run| rows::sweep(&run.search, &run.search.options, &run.finding)).collect_vec();
         if let Some(summary) = Summary::of_column(&rows, column) {
             add(series, x, if scale == Scale::Log10 { summary.map(pxfm::f_log10) } else { summary });
         }

@@ -23,6 +23,8 @@ pub struct Mishaps {
     /// In a state's equation or store.
     pub state_overflow: Option<String>,
     pub any_overflow: Option<String>,
+    /// Of anything but a sample.
+    pub result_overflow: Option<String>,
     pub is_complete: bool,
 }
 
@@ -80,6 +82,7 @@ impl Mishaps {
             nan: invalid.map(no_value).or(nan),
             state_overflow: log.state_overflow.map(overflow),
             any_overflow: log.any_overflow.map(overflow),
+            result_overflow: log.result_overflow.map(overflow),
             is_complete,
         }
     }

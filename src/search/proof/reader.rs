@@ -28,6 +28,8 @@ pub struct Log {
     /// The first in a state's equation or store, and the first of all.
     pub state_overflow: Option<(Integer, Overflowed)>,
     pub any_overflow: Option<(Integer, Overflowed)>,
+    /// The first that is not a sample's.
+    pub result_overflow: Option<(Integer, Overflowed)>,
     pub departure: Option<Departed>,
 }
 
@@ -37,6 +39,9 @@ impl Log {
         let tape = machine.tape();
         for overflow in machine.take_overflows() {
             self.any_overflow.get_or_insert_with(|| (step(), overflow));
+            if overflow.site.is_some() {
+                self.result_overflow.get_or_insert_with(|| (step(), overflow));
+            }
             if overflow.site.is_some_and(|site| tape.instructions[site].feeds_state) {
                 self.state_overflow.get_or_insert_with(|| (step(), overflow));
             }
