@@ -23,7 +23,7 @@ Against = Model | Signal
 Size = int | str
 Settings = Mapping[str, float | str | Iterable[float | str]] | str | Iterable[str]
 
-SWITCHES = {"repeat", "each", "mixed"}
+SWITCHES = {"repeat", "each", "mixed", "update"}
 SIZES = {"min", "max", "holds_to", "require"}
 LISTS = {"precision", "columns", "watch", "resume", "files", "among", "widths"}
 

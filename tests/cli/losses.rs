@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use crate::shell::Shell;
 
-/// In the precision `TOO_WIDE` no machine has the memory for it, which shows only once that row starts.
+/// In the precision `TOO_WIDE` it takes more memory than `TARPIT` has, which shows only once that row starts.
 const LARGE: &str = "-e 'state S[500, 500]; S = S + 1' --max 1 --threads 1";
-const TOO_WIDE: &str = "mpfr1000000";
+const TARPIT: &str = "ulimit -v 4000000; tarpit";
+const TOO_WIDE: &str = "mpfr100000";
 
 #[test]
 fn a_command_without_a_result_touches_no_file() {
@@ -15,7 +16,10 @@ fn a_command_without_a_result_touches_no_file() {
     shell.write("old.csv", "precious").write("old.svg", "precious");
     for command in ["sweep -p", "sweep --each -p", "explain -p", "minimize --among"] {
         for name in ["old", "new"] {
-            shell.refused(&format!("tarpit {command} {TOO_WIDE} {LARGE} -o {name}.csv --plot {name}.svg"), &["memory"]);
+            shell.refused(
+                &format!("{TARPIT} {command} {TOO_WIDE} {LARGE} -o {name}.csv --plot {name}.svg"),
+                &["memory"],
+            );
         }
     }
     assert_eq!(shell.ok("ls -A && cat old.*"), "old.csv\nold.svg\npreciousprecious");
@@ -24,7 +28,7 @@ fn a_command_without_a_result_touches_no_file() {
 #[test]
 fn an_error_midway_loses_neither_the_old_file_nor_the_finished_rows() {
     for each in ["", "--each"] {
-        let (shell, sweep) = (Shell::new(), format!("tarpit sweep {LARGE} {each}"));
+        let (shell, sweep) = (Shell::new(), format!("{TARPIT} sweep {LARGE} {each}"));
         let finished = shell.ok(&format!("{sweep} -p fp16"));
         shell.write("a.csv", "precious");
         for aside in ["a.unfinished.csv", "a.unfinished-2.csv"] {
@@ -37,7 +41,7 @@ fn an_error_midway_loses_neither_the_old_file_nor_the_finished_rows() {
 
 #[test]
 fn a_resumed_file_keeps_its_rows_and_gains_those_that_finish_before_an_error() {
-    let (shell, sweep) = (Shell::new(), format!("tarpit sweep {LARGE}"));
+    let (shell, sweep) = (Shell::new(), format!("{TARPIT} sweep {LARGE}"));
     shell.ok(&format!("{sweep} -p bf16 -o a.csv"));
     shell.refused(&format!("{sweep} -p fp16,{TOO_WIDE},bf16 --resume a.csv -o a.csv"), &["memory"]);
     assert_eq!(shell.cells("cat a.csv", &["precision", "status"]), ["bf16 holds", "fp16 holds"]);

@@ -93,12 +93,9 @@ fn an_interrupt_records_how_far_each_row_got_and_no_row_waits_for_another() {
 fn a_stopped_row_goes_on_from_where_it_stopped() {
     // The claim is false, which shows that the sizes up to it are not run again.
     let (shell, sweep) = (Shell::new(), "tarpit sweep gru-counter -p fp32");
-    let row = shell.rows(sweep).remove(0);
-    let header = shell.ok(sweep).lines().next().unwrap().to_owned();
-    let stopped =
-        format!("gru-counter,{},anbn,decide,none,fp32,32,24,0,stopped,,,499,exhaustive,timeout,,,,", row["params"]);
-    shell.write("a.csv", format!("{header}\n{stopped}\n"));
-    assert!(row["first_failure"].len() < 3);
+    let csv = shell.ok(sweep);
+    shell.write("a.csv", with_cells(&csv, &[("status", "stopped"), ("holds_to", "499"), ("cause", "timeout")]));
+    assert!(parse_csv(&csv)[0]["first_failure"].len() < 3);
     assert_eq!(shell.cells(&format!("{sweep} --resume a.csv"), &["options", "first_failure"]), ["none 500"]);
 }
 
