@@ -147,8 +147,8 @@ impl Question {
             repeat: self.repeat,
             columns: names(&self.columns),
             level: self.level.clone(),
-            against: Vec::new(),
             samples: self.samples.clone(),
+            ..Options::default()
         }
     }
 

@@ -18,7 +18,7 @@ pub struct Param {
     /// The number as it was written.
     pub text: String,
     pub value: Value,
-    /// Whether `--set` gave it.
+    /// Whether it was set, and so does not follow the model's file.
     pub is_set: bool,
 }
 
