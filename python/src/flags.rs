@@ -102,6 +102,7 @@ impl<'py> Flags<'py> {
         question.max = self.parse(max)?;
         question.tolerance = self.parse("tolerance")?;
         question.watch = self.list("watch")?;
+        question.assert = self.list("assert_")?;
         question.reference = self.parse("reference")?;
         question.against = self.against()?;
         question.level = self.parse("level")?;

@@ -34,6 +34,7 @@ def sweep(
     max: Size | None = None,
     tolerance: float | str | None = None,
     watch: Names | None = None,
+    assert_: Names | None = None,
     reference: str | None = None,
     against: Against | None = None,
     level: float | str | None = None,
@@ -69,9 +70,10 @@ def sweep(
         set: Values for params, such as `{"gain": [6, 7.5]}`.
         min: The first size to search.
         max: The last size to search.
-        tolerance: For drift: a distance such as `0.01`, or a share of the reference's peak (`"1%"` by default).
+        tolerance: For drift: a distance such as `0.01`, a share (`"1%recent"` by default), or a ratio such as `"40dB"`.
         watch: For drift: the variables to compare.
-        reference: The precision that stands in for the true result.
+        assert_: Expressions that must be neither 0 nor NaN after each step, such as `"abs(s) < 1"`.
+        reference: A precision to take for the true result, in place of real arithmetic.
         against: In place of the reference run: another model, or the watched variable as a device recorded it.
         level: For agree: what an output of one element must be above to say yes.
         samples: How many words `random:MACHINE` draws: 64 by default.
@@ -192,6 +194,7 @@ def explain(
     max: Size | None = None,
     tolerance: float | str | None = None,
     watch: Names | None = None,
+    assert_: Names | None = None,
     reference: str | None = None,
     against: Against | None = None,
     level: float | str | None = None,
@@ -238,6 +241,7 @@ def minimize(
     min: Size | None = None,
     tolerance: float | str | None = None,
     watch: Names | None = None,
+    assert_: Names | None = None,
     reference: str | None = None,
     against: Against | None = None,
     level: float | str | None = None,

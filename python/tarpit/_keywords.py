@@ -25,7 +25,7 @@ Settings = Mapping[str, float | str | Iterable[float | str]] | str | Iterable[st
 
 SWITCHES = {"repeat", "each", "mixed", "update"}
 SIZES = {"min", "max", "holds_to", "require"}
-LISTS = {"precision", "columns", "watch", "resume", "files", "among", "widths"}
+LISTS = {"precision", "columns", "watch", "assert_", "resume", "files", "among", "widths"}
 
 
 def flags(keywords: Mapping[str, object]) -> dict[str, object]:

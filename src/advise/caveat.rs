@@ -5,9 +5,9 @@ use itertools::Itertools;
 use crate::base::error::{Result, bail};
 use crate::base::text::shorten;
 use crate::cell::Tape;
-use crate::exec::Engine;
+use crate::judge::Criterion;
 use crate::search::effort::MOST_OPERATIONS;
-use crate::search::{Budget, Criterion, Search};
+use crate::search::{Budget, Search};
 use crate::task::random::RandomWord;
 use crate::task::{Kind, Word};
 
@@ -21,12 +21,11 @@ impl Search {
     /// if the row holds only because its format has made the model accept everything.
     pub(crate) fn caveats(&self, budget: &Budget<'_>) -> Result<Vec<String>> {
         let own = self.own_tape()?;
-        let too_much = self.accepts_too_much(&own, budget);
-        if let Some(too_much) = &too_much {
-            let wide = self.model.0.tape(&self.params, &[&self.reference()])?;
-            if self.accepts_too_much(&wide, budget).is_none() {
-                bail!("the cheapest format is of no use: `{}` {too_much}", self.precision);
-            }
+        let too_much = self.accepts_too_much(budget);
+        if let Some(too_much) = &too_much
+            && self.at(self.reference()).accepts_too_much(budget).is_none()
+        {
+            bail!("the cheapest format is of no use: `{}` {too_much}", self.precision);
         }
         let overflow = self
             .overflow_on_data(&own, budget)?
@@ -50,21 +49,11 @@ impl Search {
         if let Some(constants) = run.overflowed_weight_names().or(run.overflowed_literal_names()) {
             return Ok(Some(format!("the format cannot hold {constants}")));
         }
-        let words = match &self.the_task().kind {
-            Kind::Signal(signal) => {
-                for (recording, samples) in self.recordings().zip(self.all_samples(self.last_size())) {
-                    let mishaps = self.signal_mishaps(own, samples, budget)?;
-                    if let Some(overflow) = mishaps.state_overflow.or(mishaps.any_overflow) {
-                        return Ok(Some(
-                            signal.label(recording).map_or(overflow.clone(), |name| format!("{name}, {overflow}")),
-                        ));
-                    }
-                }
-                return Ok(None);
-            }
-            _ => self.furthest_words(),
-        };
-        Ok(words.flatten().find_map(|word| {
+        if self.the_task().signal().is_some() {
+            let found = self.find_in_recordings(budget, |mishaps| mishaps.state_overflow.or(mishaps.any_overflow))?;
+            return Ok(found.map(|(name, overflow)| name + &overflow));
+        }
+        Ok(self.furthest_words().flatten().find_map(|word| {
             let mishaps = self.mishaps(own, &word, MOST_OPERATIONS / own.cost(), budget);
             mishaps.state_overflow.or(mishaps.any_overflow)
         }))
@@ -94,7 +83,7 @@ impl Search {
     }
 
     /// A model that says yes to everything passes any test that has only members.
-    fn accepts_too_much(&self, own: &Tape, budget: &Budget<'_>) -> Option<String> {
+    fn accepts_too_much(&self, budget: &Budget<'_>) -> Option<String> {
         let task = self.the_task();
         let judges_others = match &task.kind {
             Kind::Patterns(language) => language.patterns.len() > language.members,
@@ -109,7 +98,7 @@ impl Search {
             }
             _ => return None,
         };
-        let is_accepted = |word: &Word| self.judge(own, Engine::Auto, word, true, budget).0 == Some(true);
+        let is_accepted = |word: &Word| self.accepts(word.clone(), budget);
         let alphabet = &self.model.0.alphabet;
         let of_length = |len| (0..len).map(|_| 0..alphabet.0.len()).multi_cartesian_product().map(Word::from_iter);
         if (1..SHORT_WORDS).flat_map(of_length).take(SHORT_WORDS).all(|word| is_accepted(&word)) {

@@ -48,16 +48,12 @@ impl Search {
         let tight = self.at(precision);
         let own = tight.own_tape()?;
         let cut_short = || Headroom::Unknown(budget.check().err().unwrap_or(Stop::OutOfReach));
-        if let Some(signal) = tight.the_task().signal() {
-            for (recording, samples) in tight.recordings().zip(tight.all_samples(tight.last_size())) {
-                let mishaps = tight.signal_mishaps(&own, samples, budget)?;
-                if let Some(overflow) = mishaps.result_overflow {
-                    let name = signal.label(recording).map(|name| format!("{name}, ")).unwrap_or_default();
-                    return Ok(Headroom::Lacking(name + &overflow));
-                }
-                if !mishaps.is_complete {
-                    return Ok(cut_short());
-                }
+        if tight.the_task().signal().is_some() {
+            let found = tight.find_in_recordings(budget, |mishaps| {
+                (mishaps.result_overflow.is_some() || !mishaps.is_complete).then_some(mishaps.result_overflow)
+            })?;
+            if let Some((name, overflow)) = found {
+                return Ok(overflow.map_or_else(cut_short, |overflow| Headroom::Lacking(name + &overflow)));
             }
         }
         for word in tight.furthest_words() {

@@ -3,8 +3,9 @@
 use itertools::Itertools;
 
 use crate::cell::INPUT;
+use crate::judge::Criterion;
 use crate::number::{self, Format, Precision};
-use crate::search::{Criterion, Search};
+use crate::search::Search;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part<'a> {

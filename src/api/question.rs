@@ -10,9 +10,10 @@ use super::params::{combinations, parse_settings, settings_of};
 use super::sources::ModelSource;
 use crate::base::error::{Result, bail};
 use crate::exec::Engine;
+use crate::judge::{Criterion, Level, Tolerance};
 use crate::model::Model;
 use crate::number::Precision;
-use crate::search::{Against, Criterion, Grid, Level, Limits, Options, Search, Searches, Size, Tolerance};
+use crate::search::{Against, Grid, Limits, Options, Search, Searches, Size};
 use crate::task::{LABELS, SignalSource, WORDS};
 
 /// What `sweep`, `explain` and `minimize` ask, but for the precision. Each field is the flag of its name.
@@ -47,6 +48,8 @@ pub struct Question {
     pub tolerance: Option<Tolerance>,
     /// For `drift`, the variables to compare.
     pub watch: Vec<String>,
+    /// Expressions that must be neither 0 nor NaN after each step.
+    pub assert: Vec<String>,
     /// The precision that stands in for the true result.
     pub reference: Option<Precision>,
     /// On a signal, what takes the place of the reference run.
@@ -122,7 +125,9 @@ impl Question {
             base.params = params[0].clone();
             searches.push((base.checked()?, params));
         }
-        Grid::new(searches, precisions, &self.seed.0)
+        let grid = Grid::new(searches, precisions, &self.seed.0)?;
+        grid.admit_references(&self.limits())?;
+        Ok(grid)
     }
 
     /// The one row of a command that takes no lists.
@@ -148,6 +153,7 @@ impl Question {
             columns: names(&self.columns),
             level: self.level.clone(),
             samples: self.samples.clone(),
+            assertions: self.assert.iter().map(|expression| expression.split_whitespace().join(" ")).collect(),
             ..Options::default()
         }
     }

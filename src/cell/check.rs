@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::graph::{Assignment, Graph, INPUT, Node, NodeId, Source, Start, State};
+use super::graph::{Assignment, Graph, INPUT, Node, NodeId, READOUT, Source, Start, State};
 use super::infer::{Scope, state_shapes};
 use super::moves;
 use super::rule::{Callee, Selection, next_shape};
@@ -29,6 +29,7 @@ pub fn check(cell: &Cell, readout: Option<&Equation>, scope: &Scope<'_>) -> Resu
         equations: Vec::new(),
         readout: None,
         halt: None,
+        assertions: Vec::new(),
         carried: Vec::new(),
         reference: None,
     };
@@ -40,6 +41,7 @@ pub fn check(cell: &Cell, readout: Option<&Equation>, scope: &Scope<'_>) -> Resu
         assigned: FxHashMap::default(),
         elements: 0,
         in_readout: false,
+        in_assertion: false,
         is_guarded: false,
     };
     let shapes = state_shapes(cell, readout, scope);
@@ -54,18 +56,15 @@ pub fn check(cell: &Cell, readout: Option<&Equation>, scope: &Scope<'_>) -> Resu
     checker.in_readout = true;
     checker.graph.readout = readout.map(|readout| checker.equation(readout)).transpose()?;
     checker.graph.halt = cell.halt.as_ref().map(|(halt, most)| Ok((checker.equation(halt)?, *most))).transpose()?;
+    checker.in_assertion = true;
+    checker.graph.assertions = cell.assertions.iter().map(|assertion| checker.equation(assertion)).try_collect()?;
     limit_products(&checker.graph).map(|()| checker.graph)
 }
 
 fn limit_products(graph: &Graph) -> Result<()> {
     let mut terms = 0;
     for node in &graph.nodes {
-        let each = match node.source {
-            Source::MatVec(_, vector) => graph.nodes[vector].shape.len(),
-            Source::Product([left, _]) => graph.nodes[left].shape.columns(),
-            _ => 0,
-        };
-        terms += node.shape.len() * each;
+        terms += node.shape.len() * graph.terms(node);
         if terms > MAX_WEIGHTS {
             bail!(at node.place, "the products of one step use more than the limit of 10^8 weights or terms");
         }
@@ -82,6 +81,8 @@ struct Checker<'a> {
     assigned: FxHashMap<&'a str, NodeId>,
     elements: usize,
     in_readout: bool,
+    /// An assertion is judged right after a step, so nothing need be kept for it.
+    in_assertion: bool,
     /// Whether the term being checked lies in a branch of `where`.
     is_guarded: bool,
 }
@@ -205,7 +206,12 @@ impl<'a> Checker<'a> {
 
     fn name(&mut self, name: &'a str, place: &Place) -> Result<(Meaning<'a>, Shape)> {
         let assigned = self.assigned.get(name).copied();
-        let (source, shape) = if let Some(node) = assigned.filter(|_| !self.in_readout) {
+        let in_place = match &self.graph.readout {
+            Some(readout) if self.in_assertion && name == READOUT => Some(readout.nodes.end - 1),
+            _ if self.in_assertion => assigned.filter(|_| !self.states.contains_key(name)),
+            _ => assigned.filter(|_| !self.in_readout),
+        };
+        let (source, shape) = if let Some(node) = in_place {
             return Ok((Meaning::Value(node), self.graph.nodes[node].shape));
         } else if let Some(&state) = self.states.get(name) {
             (Source::State(state), self.graph.states[state].shape)
@@ -218,7 +224,7 @@ impl<'a> Checker<'a> {
             (self.carry(name, node), self.graph.nodes[node].shape)
         } else if let Some(input) = self.input(name) {
             let shape = self.scope.inputs[input].shape;
-            if !self.in_readout {
+            if !self.in_readout || self.in_assertion {
                 (Source::Input(input), shape)
             } else {
                 let node = self.push(Source::Input(input), shape, place)?;

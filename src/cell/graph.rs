@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+
 use super::shape::Shape;
 use super::syntax::Expr;
 use crate::base::error::Place;
@@ -67,6 +70,19 @@ pub enum Source {
 }
 
 impl Source {
+    /// The nodes that it reads.
+    pub fn operands(&self) -> &[NodeId] {
+        match self {
+            Self::Input(_) | Self::State(_) | Self::Carried(_) | Self::Constant(_) | Self::Literal { .. } => &[],
+            Self::View(node, _) | Self::MatVec(_, node) | Self::Fold(_, node, _) | Self::Assign(node) => {
+                std::slice::from_ref(node)
+            }
+            Self::Move { parts, .. } => parts,
+            Self::Map(_, nodes) | Self::Lookup(nodes) | Self::Product(nodes) => nodes,
+            Self::Fma(nodes) | Self::Select(nodes) => nodes,
+        }
+    }
+
     /// Whether it is an operation, and so has random bits of its own under `sr`.
     pub fn rounds(&self) -> bool {
         match self {
@@ -123,6 +139,8 @@ pub struct Graph {
     pub readout: Option<Assignment>,
     /// The halting expression, and the most steps that may follow the input.
     pub halt: Option<(Assignment, u64)>,
+    /// What `--assert` asks after each step. Each has its text in place of a variable.
+    pub assertions: Vec<Assignment>,
     /// The variables other than states that the readout names, each with the node of its last value in a step.
     /// They are kept as states are, so that a readout depends on the state alone.
     pub carried: Vec<(String, NodeId)>,
@@ -147,9 +165,56 @@ impl Graph {
             .or_else(|| self.named_inputs.iter().find(|input| input.name == name).map(|input| input.shape))
     }
 
+    /// What the model puts out: `y`, or else each variable that is no state and that nothing reads, or else its states.
+    pub fn results(&self) -> Vec<&str> {
+        let compared =
+            |name: &&str| self.reference.as_ref().is_none_or(|other| other.shape_of(name) == self.shape_of(name));
+        if self.shape_of(READOUT).is_some() && compared(&READOUT) {
+            return vec![READOUT];
+        }
+        let of_step = self.equations.iter().flat_map(|equation| &self.nodes[equation.nodes.clone()]);
+        let read: FxHashSet<NodeId> = of_step.flat_map(|node| node.source.operands()).copied().collect();
+        let last = self.equations.iter().rev().unique_by(|equation| &equation.variable);
+        let unread = last.filter(|equation| !read.contains(&(equation.nodes.end - 1)));
+        let states = self.states.iter().map(|state| state.name.as_str());
+        let is_state: FxHashSet<&str> = states.clone().collect();
+        let names = unread.map(|equation| equation.variable.as_str()).filter(|name| !is_state.contains(name));
+        match names.filter(compared).collect_vec() {
+            names if names.is_empty() => states.collect(),
+            names => names.into_iter().rev().collect(),
+        }
+    }
+
+    /// About how many scalar operations a step takes.
+    pub fn operations(&self) -> usize {
+        self.nodes
+            .iter()
+            .filter(|node| node.source.rounds())
+            .map(|node| node.shape.len() * (1 + self.terms(node)))
+            .sum()
+    }
+
+    /// How many products each element of a node adds up.
+    pub(super) fn terms(&self, node: &Node) -> usize {
+        match node.source {
+            Source::MatVec(_, vector) => self.nodes[vector].shape.len(),
+            Source::Product([left, _]) => self.nodes[left].shape.columns(),
+            _ => 0,
+        }
+    }
+
+    /// Whether any result can leap when an operand moves by a hair.
+    pub fn has_jumps(&self) -> bool {
+        self.nodes.iter().any(|node| match node.source {
+            Source::Map(op, _) => op.jumps(),
+            Source::Select(_) | Source::Lookup(_) => true,
+            _ => false,
+        })
+    }
+
     /// The same without a readout, and so with nothing kept for one.
     pub fn without_readout(&self) -> Self {
-        Self { carried: Vec::new(), readout: None, halt: None, ..self.clone() }
+        Self { carried: Vec::new(), assertions: Vec::new(), readout: None, halt: None, ..self.clone() }
     }
 
     /// The inputs, if they are a signal's samples.

@@ -10,10 +10,10 @@ use super::emit::{Lowered, Site};
 use super::graph::{Assignment, Graph, NodeId, Source, Start};
 use super::hls;
 use super::shape::Shape;
-use super::tape::{Action, Halt, Lines, Operand, Run, Slot, Span, Tape, Variable};
+use super::tape::{Action, Halt, Instruction, Jump, Lines, Operand, Run, Slot, Span, Tape, Variable};
 use crate::base::error::{Place, Result};
 use crate::base::memory;
-use crate::number::{Allowance, Envelope, Format, Matrix, Op, Precision, Storage, Value};
+use crate::number::{Allowance, Envelope, Format, Matrix, Op, Precision, Role, StandIn, Storage, Value};
 
 /// One tape that runs `graph` at each of `precisions`, side by side on the same input. The graph has admitted them.
 pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) -> Result<Tape> {
@@ -48,11 +48,38 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
         run.step(&mut tape)?;
     }
     tape.readout_from = tape.instructions.len();
-    for run in runs {
-        let run = run.readout(&mut tape)?;
+    let exact = Precision::rational(4 * precisions[0].rational_bits(), false);
+    for mut run in runs {
+        run.readout(&mut tape)?;
+        let run = run.assertions(&mut tape, &exact)?;
         tape.runs.push(run);
     }
+    spare_shaking(&mut tape);
     Ok(tape)
+}
+
+/// Leaves in plain fp64 what a shaken run would take too long over: the sums within a large product, and a large matrix
+/// that goes into one. What goes into these and what is made of them is shaken all the same.
+fn spare_shaking(tape: &mut Tape) {
+    const LONG_SUM: usize = 128;
+    const LARGE_MATRIX: usize = 1 << 10;
+    let multiplies_large = |instruction: &Instruction| match instruction.action {
+        Action::Product { operands, .. } => operands.iter().any(|operand| operand.span.len >= LARGE_MATRIX),
+        _ => false,
+    };
+    let has_large_product = tape.instructions.iter().any(multiplies_large);
+    for instruction in &mut tape.instructions {
+        let len = instruction.result.span.len;
+        let is_spared = match instruction.action {
+            Action::Map(op, _) => !op.makes_bits() || (has_large_product && len >= LARGE_MATRIX),
+            Action::MatVec { .. } => len >= 8 || instruction.cost() > LONG_SUM,
+            Action::Product { .. } | Action::Fold(..) => instruction.cost() > LONG_SUM,
+            _ => false,
+        };
+        if is_spared && instruction.format.stand_in == Some(StandIn::ShakenDouble) {
+            instruction.format = Format::FP64;
+        }
+    }
 }
 
 /// Refuses a step whose values could not be held: by the tape, by the program made of it, and by one machine.
@@ -199,7 +226,8 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    fn readout(mut self, tape: &mut Tape) -> Result<Run> {
+    fn readout(&mut self, tape: &mut Tape) -> Result<()> {
+        let of_step = self.run.jumps.len();
         if let Some(readout) = &self.graph.readout {
             self.run.readout = Some(self.equation(tape, readout, false)?);
         }
@@ -209,7 +237,44 @@ impl<'a> Lowering<'a> {
             self.run.halt = Some(Halt { span: variable.span, symbol, max_extra_steps: *max_extra_steps });
             self.run.locals.push(variable);
         }
+        self.run.jumps[of_step..].iter_mut().for_each(|jump| jump.is_in_readout = true);
+        Ok(())
+    }
+
+    /// They are worked out in `exact`, and are no part of the model.
+    fn assertions(mut self, tape: &mut Tape, exact: &'a Precision) -> Result<Run> {
+        if self.precision.role == Role::Reference {
+            return Ok(self.run);
+        }
+        let weights = self.run.weights.len();
+        self.precision = exact;
+        self.biased.clear();
+        for assertion in &self.graph.assertions {
+            let variable = self.equation(tape, assertion, false)?;
+            self.run.assertions.push(variable);
+        }
+        self.run.weights.truncate(weights);
         Ok(self.run)
+    }
+
+    /// Lists a jump of a reference, whose operands are looked at once the step is over.
+    fn note_jump(&mut self, tape: &mut Tape, op: Op, operands: [Operand; 2], site: Site<'_>) {
+        if self.precision.role != Role::Reference {
+            return;
+        }
+        let operands = operands.map(|operand| {
+            if operand.span.start >= tape.state.len {
+                return operand;
+            }
+            // By then a state has its next value.
+            let site = Site { shape: Shape::Vector(operand.span.len), ..site };
+            let whole = Operand::new(operand.span, operand.envelope);
+            Operand {
+                repeat: operand.repeat,
+                ..tape.emit(site, Action::Map(Op::Copy, [whole; 2]), Format::UNROUNDED).operand
+            }
+        });
+        self.run.jumps.push(Jump { op, operands, len: site.shape.len(), is_in_readout: false });
     }
 
     /// Each operation has two streams: one for itself, and the next for the total of `@` or `sum`, or for a scaled format.
@@ -326,11 +391,20 @@ impl<'a> Lowering<'a> {
                 tape.emit_move(site, Action::Move { parts, registers })
             }
             Source::Select(nodes) => {
-                tape.emit_move(site, Action::Select(nodes.map(|node| self.spread(node, site.shape))))
+                let operands = nodes.map(|node| self.spread(node, site.shape));
+                self.note_jump(tape, Op::Sign, [operands[0]; 2], site);
+                tape.emit_move(site, Action::Select(operands))
             }
-            Source::Lookup(nodes) => tape.emit_move(site, Action::Lookup(nodes.map(|node| self.values[node].operand))),
+            Source::Lookup(nodes) => {
+                let operands = nodes.map(|node| self.values[node].operand);
+                self.note_jump(tape, Op::Floor, [operands[1]; 2], site);
+                tape.emit_move(site, Action::Lookup(operands))
+            }
             Source::Map(op, nodes) => {
                 let [a, b] = nodes.map(|node| self.spread(node, site.shape));
+                if op.jumps() {
+                    self.note_jump(tape, *op, [a, b], site);
+                }
                 let format = if op.is_comparison() {
                     Format::TRUTH
                 } else if *op == Op::Div && precision.fused && precision.is_hls(site.variable) {

@@ -32,5 +32,5 @@ pub use rename::rename;
 pub use rule::{Callee, next_shape};
 pub use shape::Shape;
 pub use syntax::{Cell, Equation, Expr, Term};
-pub use tape::{Action, Halt, Instruction, Operand, Run, Slot, Span, Tape, Variable, table_position};
+pub use tape::{Action, Halt, Instruction, Jump, Operand, Run, Slot, Span, Tape, Variable, table_position};
 pub use token::is_name;

@@ -70,6 +70,8 @@ pub struct Cell {
     pub equations: Vec<Equation>,
     /// The halting expression, and the most steps that may follow the input.
     pub halt: Option<(Equation, u64)>,
+    /// What must not be 0 after a step.
+    pub assertions: Vec<Equation>,
 }
 
 impl Expr {

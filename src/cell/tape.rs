@@ -233,6 +233,18 @@ pub struct Halt {
     pub max_extra_steps: u64,
 }
 
+/// An operation whose result leaps at some values of its operands, which keep their registers until the next step.
+///
+/// The condition of `where` counts as a `sign`, and the index of a table as a `floor`.
+#[derive(Clone, Copy, Debug)]
+pub struct Jump {
+    pub op: Op,
+    pub operands: [Operand; 2],
+    /// Of its result.
+    pub len: usize,
+    pub is_in_readout: bool,
+}
+
 /// Where the tape keeps one use of a weight or param.
 #[derive(Clone, Copy, Debug)]
 pub enum Slot {
@@ -256,6 +268,10 @@ pub struct Run {
     pub samples: Vec<Variable>,
     pub readout: Option<Variable>,
     pub halt: Option<Halt>,
+    /// Each is named by its text, and has a value once the readout has run after a step. A reference has none.
+    pub assertions: Vec<Variable>,
+    /// Only those of a reference are listed.
+    pub jumps: Vec<Jump>,
     pub weights: Vec<(String, Slot, Shape)>,
     /// The weights and params that overflowed their format.
     pub overflowed_weights: Vec<String>,

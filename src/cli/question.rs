@@ -55,17 +55,22 @@ pub struct QuestionFlags {
     #[arg(long, value_name = "N")]
     max: Option<Size>,
 
-    /// For drift: a distance (0.01), a share of the reference's peak so far (1%), their sum (1%+0.001), a share of its
-    /// peak over the whole run (1%peak), or a signal-to-noise ratio (40dB) [default: 1%]. For agree: the share of all steps
-    /// that may differ [default: none]
+    /// For drift: a distance (0.01); a share of the reference's peak so far (1%), of that and its present level
+    /// (1%recent), of each element (1%each) or of its peak over the whole run (1%peak); a sum (1%+0.001); or a
+    /// signal-to-noise ratio (40dB) [default: 1%recent]. For agree: the share of all steps that may differ [default: none]
     #[arg(long, allow_hyphen_values = true)]
     tolerance: Option<Tolerance>,
 
-    /// For drift and agree: the variables to compare [default: y if there is a readout, else all states]
+    /// For drift and agree: the variables to compare [default: y, else those that no equation reads, else the states]
     #[arg(long, value_name = "NAMES")]
     watch: Vec<String>,
 
-    /// The precision that stands in for the true result [default: fp64, or MPFR for wide formats]
+    /// Fail a step after which an element of EXPR is 0 or NaN, as in `--assert 'P[1, 1] >= 0'`. Without --criterion or
+    /// --tolerance, nothing else is judged
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    assert: Vec<String>,
+
+    /// A precision to take for the true result [default: real arithmetic]
     #[arg(long, value_name = "PRECISION")]
     reference: Option<Precision>,
 
@@ -120,6 +125,7 @@ impl QuestionFlags {
         question.max = self.max;
         question.tolerance = self.tolerance;
         question.watch = self.watch;
+        question.assert = self.assert;
         question.reference = self.reference;
         question.against = (!self.against.is_empty()).then_some(Against::Names(self.against));
         question.level = self.level;

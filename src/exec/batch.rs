@@ -48,9 +48,15 @@ pub trait Batches: Sync {
     fn batch(&self, recordings: usize) -> Box<dyn Batch + '_>;
 }
 
-/// Lends `work` the batches of `tape`, whose rows hold the registers of `watched`.
-pub fn with_batches<T>(tape: &Tape, settings: Settings, watched: &[Span], work: impl FnOnce(&dyn Batches) -> T) -> T {
-    with_batches_on(Isa::best(), tape, settings, watched, work)
+/// Lends `work` the batches of `tape`, whose rows hold the registers of `watched`. With `reads_out`, the readout is run too.
+pub fn with_batches<T>(
+    tape: &Tape,
+    settings: Settings,
+    watched: &[Span],
+    reads_out: bool,
+    work: impl FnOnce(&dyn Batches) -> T,
+) -> T {
+    with_batches_on(Isa::best(), tape, settings, watched, reads_out, work)
 }
 
 pub(super) fn with_batches_on<T>(
@@ -58,16 +64,23 @@ pub(super) fn with_batches_on<T>(
     tape: &Tape,
     settings: Settings,
     watched: &[Span],
+    reads_out: bool,
     work: impl FnOnce(&dyn Batches) -> T,
 ) -> T {
     let (mut work, mut result) = (Some(work), None);
     // One type of job for all callers, so that each arithmetic is compiled once.
-    run_on(isa, tape, settings, Lend { watched, work: &mut |batches| result = work.take().map(|work| work(batches)) });
+    run_on(
+        isa,
+        tape,
+        settings,
+        Lend { watched, reads_out, work: &mut |batches| result = work.take().map(|work| work(batches)) },
+    );
     result.expect("a job is run once")
 }
 
 struct Lend<'a> {
     watched: &'a [Span],
+    reads_out: bool,
     work: &'a mut dyn FnMut(&dyn Batches),
 }
 
@@ -75,14 +88,12 @@ impl Job for Lend<'_> {
     type Output = ();
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) {
-        let readout = program.tape.runs[0].readout.as_ref();
-        let reads_out = readout.is_some_and(|readout| self.watched.contains(&readout.span));
         let (watched, formats) = (self.watched, program.samples.iter().map(|samples| &samples.rounding));
         let distinct = formats.clone().unique_by(|grid| grid.format).collect_vec();
         (self.work)(&Ready {
             program,
             watched,
-            reads_out,
+            reads_out: self.reads_out,
             schedule: program.arithmetic.schedule(program.tape, watched),
             rounder_of_input: formats
                 .filter_map(|grid| distinct.iter().position(|other| other.format == grid.format))

@@ -84,7 +84,8 @@ impl Plain {
             _ => return None,
         };
         let exponents = [float.min_exp as i32 + 2, float.max_exp as i32];
-        (float.specials == Specials::Ieee).then_some(Self { precision: float.precision, round, exponents })
+        let is_plain = float.specials == Specials::Ieee && format.stand_in.is_none();
+        is_plain.then_some(Self { precision: float.precision, round, exponents })
     }
 
     /// Whether a result, which `rounded` that way, is the format's.

@@ -520,7 +520,7 @@ fn kernels_hide_no_overflow_and_invent_none() {
 /// What a batch puts out for each recording of `samples`, in two blocks, the second from a saved state.
 fn rows_of(isa: Isa, tape: &Tape, engine: Engine, watched: &[cell::Span], samples: &[[Numbers; 2]]) -> Vec<Output> {
     let mut outputs = vec![Output::default(); samples.len()];
-    with_batches_on(isa, tape, Settings { engine, seed: 7, ..Settings::default() }, watched, |batches| {
+    with_batches_on(isa, tape, Settings { engine, seed: 7, ..Settings::default() }, watched, true, |batches| {
         let block = |position: usize| samples.iter().map(|blocks| blocks[position].clone()).collect_vec();
         let (mut first, mut second, mut states) =
             (batches.batch(samples.len()), batches.batch(samples.len()), Numbers::default());

@@ -88,6 +88,20 @@ impl Model {
         Ok(Self(Arc::new(Definition { graph, inputs, ..Definition::clone(&self.0) })))
     }
 
+    /// The same model, which works out each of `expressions` after a step.
+    pub(crate) fn asserting(&self, expressions: &[String]) -> Result<Self> {
+        if self.0.graph.assertions.iter().map(|assertion| &assertion.variable).eq(expressions) {
+            return Ok(self.clone());
+        }
+        let parse =
+            |text: &String| Ok(cell::parse_expression(&Place::new("--assert", text.as_str()))?.assigned_to(text));
+        let mut equations = Equations::clone(&self.0.equations);
+        equations.cell.assertions = expressions.iter().map(parse).collect::<Result<_>>()?;
+        let graph = equations.check(&self.0.inputs, &self.0.weights, &self.0.params)?;
+        let graph = Graph { reads_samples: self.0.graph.reads_samples, ..graph };
+        Ok(Self(Arc::new(Definition { graph, equations: Arc::new(equations), ..Definition::clone(&self.0) })))
+    }
+
     /// The same model, fed a signal's samples or else one-hot symbols.
     pub(crate) fn reading(&self, samples: bool) -> Result<Self> {
         if samples && self.0.graph.halt.is_some() {

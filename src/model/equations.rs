@@ -6,6 +6,7 @@ use super::weights::Weights;
 use crate::base::error::{Place, Result, bail};
 use crate::cell::{self, Cell, Equation, Graph, Scope};
 
+#[derive(Clone)]
 pub struct Equations {
     pub cell: Cell,
     /// What the reference runs in their place, and where that was written.

@@ -40,22 +40,10 @@ impl Model {
         Ok(params)
     }
 
-    /// The same for a whole signal, whose recordings must agree.
+    /// The same for the first recording, which are those that a row shows, once those of every other have been admitted.
     pub(crate) fn params_on(&self, row: &Params, signal: &Signal) -> Result<Params> {
-        let first = self.params_for(row, signal, 0)?;
-        for index in 1..signal.count() {
-            let other = self.params_for(row, signal, index)?;
-            if let Some((own, theirs)) = first.0.iter().zip(&other.0).find(|(own, theirs)| own.value != theirs.value) {
-                let [name, other_name] = [0, index].map(|index| signal.recording(index).name());
-                bail!(
-                    "`{}` is {} on `{name}` but {} on `{other_name}`; give each a command of its own",
-                    own.name,
-                    own.text,
-                    theirs.text
-                );
-            }
-        }
-        Ok(first)
+        (1..signal.count()).try_for_each(|recording| self.params_for(row, signal, recording).map(drop))?;
+        self.params_for(row, signal, 0)
     }
 }
 

@@ -14,6 +14,16 @@ pub struct Format {
     pub overflow: Overflow,
     /// Whether a subnormal result is flushed to zero.
     pub flush: bool,
+    pub stand_in: Option<StandIn>,
+}
+
+/// How a format that no user can name stands in for real arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StandIn {
+    /// fp64, with each inexact result [shaken](super::shake).
+    ShakenDouble,
+    /// A result is exact while it is a rational of up to four times `bits` bits. Any other is rounded to `bits`.
+    Rational { bits: u32, is_shaken: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -157,7 +167,12 @@ impl Format {
             Family::Fixed(_) | Family::Float(Float { specials: Specials::None, .. }) => Overflow::Saturate,
             _ => Overflow::Escape,
         };
-        Self { family, rounding: Rounding::NearestEven, overflow, flush: false }
+        Self { family, rounding: Rounding::NearestEven, overflow, flush: false, stand_in: None }
+    }
+
+    pub fn standing_in(stand_in: StandIn) -> Self {
+        let plain = if stand_in == StandIn::ShakenDouble { Self::FP64 } else { Self::UNROUNDED };
+        Self { stand_in: Some(stand_in), ..plain }
     }
 
     /// The format that rounds literals, weights and start values, which is never stochastic.
@@ -254,6 +269,15 @@ impl Format {
             Family::Exact | Family::Unrounded { .. } => self.family,
         };
         Self { family, ..self }
+    }
+
+    /// The same significand and rounding, with exponents so low that only a value that keeps shrinking will underflow.
+    ///
+    /// A narrow format stays within a double, and so do its products.
+    pub fn without_underflow(self) -> Self {
+        let Family::Float(float) = self.family else { return self };
+        let min_exp = (3 * float.min_exp).clamp(Float::mpfr(2).min_exp, -400);
+        Self { family: Family::Float(Float { min_exp, ..float }), ..self }
     }
 
     /// The same last places and rounding, in a range that is `bits` bits shorter, if it has so many.

@@ -227,5 +227,5 @@ fn ap_fixed(signed: bool, arguments: &str) -> Result<Format> {
         bail!("unknown overflow mode `{mode}`; {}", suggest(mode, AP_OVERFLOWS.iter().map(|known| known.0)));
     };
     let family = Family::Fixed(Fixed { width: width as u32, signed, unit: whole - width });
-    Ok(Format { family, rounding, overflow, flush: false })
+    Ok(Format { family, rounding, overflow, flush: false, stand_in: None })
 }

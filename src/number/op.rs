@@ -233,6 +233,17 @@ impl Op {
         matches!(self, Self::Less | Self::LessEqual | Self::Greater | Self::GreaterEqual | Self::Equal | Self::NotEqual)
     }
 
+    /// Whether its result leaps at some values of its operands.
+    pub fn jumps(self) -> bool {
+        self.is_comparison()
+            || matches!(self, Self::Floor | Self::Ceil | Self::Trunc | Self::Round | Self::Sign | Self::Mod)
+    }
+
+    /// Whether its result can need more bits than its operands have.
+    pub fn makes_bits(self) -> bool {
+        self.always_rounds() || matches!(self, Self::Add | Self::Sub | Self::Mul | Self::Fma | Self::Mod)
+    }
+
     /// Whether a comparison gives 1 for operands in this order. A NaN is in no order.
     #[inline(always)]
     pub fn holds_for(self, order: Option<Ordering>) -> bool {

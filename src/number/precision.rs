@@ -6,7 +6,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 
 use super::envelope::Envelope;
-use super::format::{Family, Float, Format};
+use super::format::{Family, Float, Format, StandIn};
 use super::format_name::{is_hls_name, move_point};
 use super::setting::{PARTS, Part, Setting, Storage};
 use crate::base::error::{Error, Result, bail};
@@ -68,7 +68,7 @@ impl Precision {
     /// The options that take a format and are not the name of a variable.
     pub(crate) const KEYWORDS: [&str; 3] = [PARTS[0].0, PARTS[1].0, PARTS[2].0];
 
-    fn uniform(text: &str, format: Format) -> Self {
+    pub(crate) fn uniform(text: &str, format: Format) -> Self {
         let text = text.to_owned();
         Self {
             text,
@@ -85,6 +85,11 @@ impl Precision {
 
     pub(crate) fn exact() -> Self {
         Self::uniform("exact", Format::EXACT)
+    }
+
+    /// See [`StandIn::Rational`].
+    pub(crate) fn rational(bits: u32, is_shaken: bool) -> Self {
+        Self::uniform(&format!("{bits}-bit"), Format::standing_in(StandIn::Rational { bits, is_shaken }))
     }
 
     pub(crate) fn in_role(self, role: Role) -> Self {
@@ -188,12 +193,12 @@ impl Precision {
         self.text.split('+').next().unwrap_or_default().trim()
     }
 
-    /// The same roundings, in [ranges without end](Format::without_overflow). It is still written as before.
-    pub(crate) fn without_overflow(&self) -> Self {
-        let mut precision = Self { format: self.format.without_overflow(), ..self.clone() };
+    /// With a `change` to each format that is not scaled. It is still written as before.
+    pub(crate) fn with_each_format(&self, change: impl Fn(Format) -> Format) -> Self {
+        let mut precision = Self { format: change(self.format), ..self.clone() };
         for setting in &mut precision.settings {
             if let Storage::Plain(format) = &mut setting.storage {
-                *format = format.without_overflow();
+                *format = change(*format);
             }
         }
         precision
@@ -261,7 +266,7 @@ impl Precision {
         self.format.is_stochastic() || settings.any(|setting| setting.storage.format().is_stochastic())
     }
 
-    /// The precision that stands in for the true result, unless the user names another.
+    /// A float that is far finer than this precision.
     pub(crate) fn default_reference(&self) -> Self {
         let narrow = |format: Format| Envelope::of(&format).bits <= 32 && Envelope::of(&format).within(&Envelope::F64);
         // A model pins `exact` to spare a rounding between two others, which asks nothing more of the reference.
@@ -272,9 +277,14 @@ impl Precision {
         if formats.chain([self.format]).all(narrow) {
             return Self::uniform("fp64", Format::FP64);
         }
-        let widest = self.formats().filter_map(|format| format.significand()).max().unwrap_or(0);
-        let bits = (2 * widest + 64).max(256);
+        let bits = self.rational_bits();
         Self::uniform(&format!("mpfr{bits}"), Format::of(Family::Float(Float::mpfr(bits))))
+    }
+
+    /// Far more significant bits than any of its formats has.
+    pub(crate) fn rational_bits(&self) -> u32 {
+        let widest = self.formats().filter_map(|format| format.significand()).max().unwrap_or(0);
+        (2 * widest + 64).max(256)
     }
 
     fn add_option(&mut self, option: &str) -> Result<()> {

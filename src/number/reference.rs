@@ -1,10 +1,15 @@
 //! The definition of every operation: the true result, rounded once.
 
 use super::round::{TOO_LARGE, nudged};
-use super::{Flags, Format, Op, Real, Rounding, Value, functions, op, power};
+use super::{Family, Flags, Float, Format, Function, Op, Real, Rounding, StandIn, Value, functions, op, power, shake};
 
 /// Applies `op` to as many of `operands` as it takes. `random` is used only under `sr`.
 pub fn apply(op: Op, operands: [&Value; 3], format: &Format, random: u32) -> (Value, Flags) {
+    match format.stand_in {
+        Some(StandIn::ShakenDouble) => return in_shaken_doubles(op, operands),
+        Some(StandIn::Rational { bits, is_shaken }) => return in_rationals(op, operands, bits, is_shaken),
+        None => {}
+    }
     let [a, b, c] = operands;
     let result = match op {
         Op::Copy => a.clone(),
@@ -38,6 +43,42 @@ pub fn apply(op: Op, operands: [&Value; 3], format: &Format, random: u32) -> (Va
 pub fn unrounded(op: Op, a: &Value, b: &Value) -> Option<Value> {
     let (value, flags) = apply(op, [a, b, b], &Format::UNROUNDED, 0);
     flags.is_empty().then_some(value)
+}
+
+fn in_shaken_doubles(op: Op, operands: [&Value; 3]) -> (Value, Flags) {
+    let (nearest, flags) = apply(op, operands, &Format::FP64, 0);
+    (Value::Double(shake::double(op, operands.map(Value::approximate), nearest.approximate())), flags - Flags::OVERFLOW)
+}
+
+fn in_rationals(op: Op, operands: [&Value; 3], bits: u32, is_shaken: bool) -> (Value, Flags) {
+    if let Some(exact) = short_result(op, operands, 4 * i64::from(bits)) {
+        return (exact, Flags::empty());
+    }
+    let format = Format::of(Family::Float(Float::mpfr(bits)));
+    let (rounded, flags) = apply(op, operands, &format, 0);
+    (if is_shaken { format.round(&shake::long(&rounded, operands, bits), 0).0 } else { rounded }, flags)
+}
+
+/// The true result, if it is a rational that is quick to find: one of up to `most` bits, or no longer than an operand.
+fn short_result(op: Op, operands @ [a, b, c]: [&Value; 3], most: i64) -> Option<Value> {
+    let exactly = |op, operands| Some(apply(op, operands, &Format::UNROUNDED, 0)).filter(|result| result.1.is_empty());
+    let length = |value: &Value| value.real().map_or(0, |real| real.size() - real.exp().abs());
+    let last_place = |value: &Value| value.real().filter(|real| !real.is_zero()).map(|real| real.exp());
+    let (result, _) = match op {
+        Op::Function(Function::Sqrt) => return short_result(Op::Pow, [a, &Value::Double(0.5), c], most),
+        Op::Function(Function::Rsqrt) => return short_result(Op::Pow, [a, &Value::Double(-0.5), c], most),
+        Op::Function(function) => {
+            let is_rational = a.as_double().is_some_and(|a| shake::is_rational_at(function, a));
+            return is_rational.then(|| apply(op, operands, &Format::FP64, 0).0);
+        }
+        Op::Fma => return short_result(Op::Add, [&product(a, b), c, c], most),
+        Op::Add | Op::Sub if last_place(a).zip(last_place(b)).is_some_and(|(a, b)| (a - b).abs() > most) => {
+            return None;
+        }
+        Op::Pow if length(a) as f64 * b.approximate().abs() > most as f64 => return None,
+        _ => exactly(op, operands)?,
+    };
+    (length(&result) <= most.max(length(a)).max(length(b))).then_some(result)
 }
 
 /// `op` of two finite operands that are not zero. For any others, their kinds decide the result.

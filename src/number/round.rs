@@ -2,7 +2,9 @@
 
 use rug::{Integer, Rational};
 
-use super::{Family, Fixed, Flags, Format, MAX_EXACT_BITS, Overflow, Real, Rounding, Specials, Value, random};
+use super::{
+    Family, Fixed, Flags, Format, MAX_EXACT_BITS, Overflow, Real, Rounding, Specials, StandIn, Value, random, shake,
+};
 
 /// A magnitude this many binades below the unit rounds as any smaller one does, in every mode.
 const NEGLIGIBLE: i64 = random::BITS as i64 + 2;
@@ -12,6 +14,9 @@ pub const TOO_LARGE: (Value, Flags) = (Value::NAN, Flags::TOO_LARGE);
 impl Format {
     /// Rounds `value` once. `random` is used only under `sr`.
     pub fn round(&self, value: &Value, random: u32) -> (Value, Flags) {
+        if self.stand_in == Some(StandIn::ShakenDouble) && value.as_double().is_none() {
+            return (Value::Double(shake::constant(value, value.approximate())), Flags::empty());
+        }
         match value.real() {
             Some(real) if real.is_zero() => self.zero(value.is_negative()),
             Some(real) => self.round_real(&real, random),

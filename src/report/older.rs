@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use crate::base::error::Result;
+use crate::judge::Criterion;
 use crate::model::Model;
-use crate::search::{Against, Criterion, Options, Search};
+use crate::search::{Against, Options, Search};
 
 /// The default tolerance of `drift` in those releases.
 const TOLERANCE: &str = "1%";

@@ -13,8 +13,9 @@ use super::settings::Settings;
 
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::shorten;
+use crate::judge::Criterion;
 use crate::model::Model;
-use crate::search::{Against, Criterion, Options, Search, Yardstick};
+use crate::search::{Against, Options, Search, Yardstick};
 use crate::task::open_signal::OpenSignal;
 use crate::task::{ARRAY, Choices, Request, SignalSource, Task};
 

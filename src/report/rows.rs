@@ -164,6 +164,7 @@ pub fn sweep_with_digest(search: &Search, options: &Options, finding: &Finding, 
     let cause = match finding.outcome {
         Outcome::Stopped { reason: Stop::Timeout | Stop::OutOfReach | Stop::Spent, .. } => Datum::text("timeout"),
         Outcome::Stopped { reason: Stop::Ended, .. } => Datum::text("ended"),
+        Outcome::Stopped { reason: Stop::Reference, .. } => Datum::text("reference"),
         Outcome::Stopped { reason: Stop::Memory | Stop::TooLarge, .. } => Datum::text("memory"),
         _ => finding.cause.map(Datum::text).into(),
     };

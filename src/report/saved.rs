@@ -14,6 +14,7 @@ use super::rows;
 use crate::base::error::{Result, bail};
 use crate::base::text::shorten;
 use crate::base::text_file;
+use crate::judge::Rung;
 use crate::search::{Cause, Finding, Outcome, Search, Searches, Size, Stop};
 
 /// The cells that say which row it is, as [`rows::identity`] gives them.
@@ -99,6 +100,7 @@ fn finding(record: &Record) -> Result<Finding> {
     let reason = match cause.as_str() {
         "memory" => Stop::Memory,
         "ended" => Stop::Ended,
+        "reference" => Stop::Reference,
         _ => Stop::Timeout,
     };
     let outcome = match (status.as_str(), size(&first_failure), size(&holds_to)) {
@@ -113,11 +115,13 @@ fn finding(record: &Record) -> Result<Finding> {
     let [largest, rms, snr_db] = ["max_error", "rms_error", "snr_db"].map(|column| record.number(column));
     Ok(Finding {
         outcome,
+        longest_run: size(&holds_to),
         proved: method == "proved",
         cause: known,
         errors: largest.zip(rms).map(Into::into),
         snr_db,
         flips: whole("flips", &record.cell("flips")).ok().and_then(|flips| flips.to_u64()),
+        rung: Rung::Double,
         leaving: None,
         detail,
         zero_reference: None,

@@ -25,6 +25,8 @@ pub enum Stop {
     Spent,
     /// No random word goes on to the next size.
     Ended,
+    /// No reference that could be afforded settles the next verdict.
+    Reference,
 }
 
 impl From<Interrupted> for Stop {
@@ -53,7 +55,7 @@ impl Stop {
         match self {
             Self::Timeout => "out of time; raise `--timeout`",
             Self::Memory => "out of memory; raise `--memory`",
-            Self::TooLarge | Self::OutOfReach | Self::Spent | Self::Ended => self.advice(),
+            Self::TooLarge | Self::OutOfReach | Self::Spent | Self::Ended | Self::Reference => self.advice(),
         }
     }
 
@@ -62,10 +64,13 @@ impl Stop {
         match self {
             Self::Timeout => "out of time; raise `--timeout`, or set `--max`",
             Self::Memory => "out of memory; raise `--memory`, or set `--max`",
-            Self::TooLarge => "an exact value needs more than the limit of 2^24 bits",
+            Self::TooLarge => "an exact value needs more than the limit of 2^24 bits, or an angle is past 2^65536",
             Self::OutOfReach => "no proof covers the next size, which is too long to run",
             Self::Spent => "a short search ends here",
             Self::Ended => "every random word has ended; for longer ones, use `all:` or patterns",
+            Self::Reference => {
+                "the true value is in doubt from here, as in chaos or at an irrational tie; `--reference` names one to trust"
+            }
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Criterion, Search};
+use super::Search;
 use crate::base::error::{Result, bail};
 use crate::base::text::{shorten, suggest};
+use crate::judge::Criterion;
 use crate::task::Word;
 use crate::task::automaton::Interpreter;
 

@@ -3,7 +3,7 @@
 //! Pairs are met in the order of their first words, by length and then by alphabet. So the first wrong
 //! pair gives the first wrong word. A word that both sides have rejected for good is dropped, as right from there on.
 
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use rug::Integer;
@@ -11,8 +11,9 @@ use rustc_hash::FxBuildHasher;
 
 use super::finding::{Failure, Reach, Tally};
 use super::walk::{Status, Track, Unit, WalkContext, WalkerPool};
-use super::{Criterion, Search, Stop};
+use super::{Search, Stop};
 use crate::exec::{Arithmetic, Number};
+use crate::judge::Criterion;
 use crate::task::Word;
 use crate::task::automaton::{Automaton, Configuration, Interpreter};
 
@@ -45,10 +46,7 @@ pub struct Closure<'a, A: Arithmetic> {
 }
 
 fn hash<N: Number>(track: &Track<N>, configuration: &Option<Configuration>) -> u64 {
-    let mut hasher = FxBuildHasher.build_hasher();
-    hasher.write_u64(FxBuildHasher.hash_one(configuration));
-    track.numbers.iter().for_each(|number| hasher.write_u64(number.fingerprint()));
-    hasher.finish()
+    FxBuildHasher.hash_one((configuration, track.fingerprint()))
 }
 
 impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
@@ -101,7 +99,7 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
                     })?;
                     if let Some((pair, is_member, is_invalid)) = wrong {
                         let (size, word) = (size.into(), self.word(pair));
-                        return Ok(Some(Failure { size, word, is_member, pattern: None, is_invalid }));
+                        return Ok(Some(Failure { size, word, is_member, pattern: None, is_invalid, departed: None }));
                     }
                     reach.cleared = size.into();
                 }
@@ -230,7 +228,7 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
         }
         // Vectors and tables may be half empty.
         let slots = 2 * (size_of_val(&track) + size_of_val(&configuration) + 2 * size_of_val(&pair));
-        self.bytes += slots as u64 + track.numbers.iter().map(Number::bytes).sum::<u64>();
+        self.bytes += slots as u64 + track.history.bytes() + track.numbers.iter().map(Number::bytes).sum::<u64>();
         self.tracks.push(track);
         self.configurations.push(configuration);
         self.history.push(from);

@@ -1,11 +1,17 @@
 //! Turns how far a search got into a finding.
 
+use super::budget::Stop;
 use super::finding::{Finding, Outcome, Reach};
 use super::query::Search;
 use super::size::Size;
 use crate::task::random::RandomWord;
 
 impl Search {
+    /// The finding of a search that stopped before its first size.
+    pub(crate) fn unstarted(&self, stop: Stop) -> Finding {
+        self.finding(&Reach { failure: Err(stop), ..Reach::before(self.first_size()) })
+    }
+
     pub(crate) fn finding(&self, reach: &Reach) -> Finding {
         let (outcome, detail) = match &reach.failure {
             Ok(Some(failure)) => {
@@ -31,11 +37,13 @@ impl Search {
         };
         Finding {
             outcome,
+            longest_run: self.judges_by_final_peak().then(|| Size(reach.cleared.clone())),
             proved: reach.proof.is_some(),
             cause: None,
             errors: None,
             snr_db: None,
             flips: None,
+            rung: self.rung,
             leaving: None,
             detail: detail.to_owned(),
             zero_reference: None,

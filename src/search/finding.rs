@@ -4,8 +4,8 @@ use std::fmt;
 
 use rug::Integer;
 
-use super::walk::{Errors, worse};
 use super::{Size, Stop};
+use crate::judge::{Departed, Errors, Rung, worse};
 use crate::task::Word;
 
 /// A size that fails, and its first word that does.
@@ -19,6 +19,8 @@ pub struct Failure {
     pub pattern: Option<usize>,
     /// Whether a result was one that its format can neither hold nor saturate.
     pub is_invalid: bool,
+    /// How it leaves the reference, if that is known without running it again.
+    pub departed: Option<Departed>,
 }
 
 /// The first failure, or how far the search got.
@@ -83,25 +85,35 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cause {
-    /// A weight overflowed its format.
+    /// A weight overflowed its format, and the witness passes without that.
     Weights,
     /// A state became NaN, or a result was one that its format can neither hold nor saturate.
     Nan,
-    /// A literal, or a state's equation or store, overflowed; or another result did, and the witness passes without that.
+    /// A literal, a sample or a result overflowed, and the witness passes without that.
     Overflow,
+    /// A number underflowed, and the witness passes without that.
+    Underflow,
     /// The state no longer tells this size, or the next, from a smaller one.
     Collapse,
-    /// The reference precision gets the word wrong too.
+    /// The model's own equations fail too, in any precision.
     Model,
-    /// The reference precision gets the word right.
+    /// More significant bits would help.
     Rounding,
     /// The word is too long to run again.
     Unknown,
 }
 
 impl Cause {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Weights, Self::Nan, Self::Overflow, Self::Collapse, Self::Model, Self::Rounding, Self::Unknown];
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Weights,
+        Self::Nan,
+        Self::Overflow,
+        Self::Underflow,
+        Self::Collapse,
+        Self::Model,
+        Self::Rounding,
+        Self::Unknown,
+    ];
 }
 
 impl fmt::Display for Cause {
@@ -110,32 +122,14 @@ impl fmt::Display for Cause {
     }
 }
 
-/// Why a witness fails.
-pub struct Diagnosis {
-    pub cause: Cause,
-    /// A line about it for people.
-    pub detail: String,
-    /// The watched variable that failed for having a reference of 0.
-    pub zero_reference: Option<String>,
-}
-
-impl Diagnosis {
-    pub(super) fn new(cause: Cause, detail: impl Into<String>) -> Self {
-        Self { cause, detail: detail.into(), zero_reference: None }
-    }
-
-    pub(super) fn too_long() -> Self {
-        Self::new(Cause::Unknown, "the input is too long to run again")
-    }
-}
-
-/// Where a signal fails.
+/// Where a witness fails.
 #[derive(Clone, Debug)]
 pub struct Leaving {
+    /// On a signal.
     pub recording: usize,
-    /// It is before the threshold only if it is before `--min`.
-    pub step: u64,
-    /// The variable and its element, unless a result had no value.
+    /// On a signal, it is before the threshold only if it is before `--min`.
+    pub step: Integer,
+    /// The variable and its element, unless a result had no value or an assertion was false.
     pub element: Option<(String, usize)>,
 }
 
@@ -143,6 +137,8 @@ pub struct Leaving {
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub(crate) outcome: Outcome,
+    /// Under such as `1%peak`, where it need not be the size before the one that fails.
+    pub(crate) longest_run: Option<Size>,
     /// Whether some sizes were covered by argument and not run.
     pub(crate) proved: bool,
     pub(crate) cause: Option<Cause>,
@@ -152,6 +148,8 @@ pub struct Finding {
     pub(crate) snr_db: Option<f64>,
     /// Under `agree`, how many decisions of that run differ.
     pub(crate) flips: Option<u64>,
+    /// That of the reference which settled the verdict.
+    pub(crate) rung: Rung,
     pub(crate) leaving: Option<Leaving>,
     pub(crate) detail: String,
     /// Under `drift`, the watched variable that failed for having a reference of 0.
@@ -159,18 +157,21 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(super) fn diagnosed(self, Diagnosis { cause, detail, zero_reference }: Diagnosis) -> Self {
-        Self { cause: Some(cause), detail, zero_reference, ..self }
+    /// Notes the errors of the whole run, or why they could not be measured.
+    pub(super) fn measure(&mut self, errors: Result<Errors, Stop>) {
+        self.errors = errors.as_ref().ok().map(|errors| errors.spread.summary());
+        self.snr_db = errors.as_ref().ok().map(Errors::snr_db);
+        if let Err(stop) = errors {
+            self.detail += if self.detail.is_empty() { "" } else { "; " };
+            self.detail += match stop {
+                Stop::Reference => "the true values of the whole run are in doubt, so its errors were not measured",
+                _ => "the whole run was too long to measure its errors",
+            };
+        }
     }
 
-    /// Notes the errors of the whole run, or that it could not be made.
-    pub(super) fn measure(&mut self, errors: Option<Errors>) {
-        self.errors = errors.as_ref().map(|errors| errors.spread.summary());
-        self.snr_db = errors.as_ref().map(Errors::snr_db);
-        if errors.is_none() {
-            self.detail += if self.detail.is_empty() { "" } else { "; " };
-            self.detail += "the whole run was too long to measure its errors";
-        }
+    pub(crate) fn stop(&self) -> Option<Stop> {
+        if let Outcome::Stopped { reason, .. } = self.outcome { Some(reason) } else { None }
     }
 
     /// The threshold: the smallest size that fails, if one was found.
@@ -184,7 +185,7 @@ impl Finding {
     /// The size up to which every size searched was shown to pass; `None` if all sizes do, -1 if size 0 fails.
     pub fn holds_to(&self) -> Option<Size> {
         match &self.outcome {
-            Outcome::Fails { size, .. } => Some(Size(size.0.clone() - 1)),
+            Outcome::Fails { size, .. } => self.longest_run.clone().or(Some(Size(size.0.clone() - 1))),
             Outcome::Holds(max) => max.clone(),
             Outcome::Stopped { holds_to, .. } => Some(holds_to.clone()),
         }
@@ -208,7 +209,7 @@ impl Finding {
         self.cause
     }
 
-    /// Whether the search ran out of time or memory before it had an answer.
+    /// Whether the search ran out of time or memory, or could not be sure of the true values, before it had an answer.
     pub fn is_stopped(&self) -> bool {
         matches!(self.outcome, Outcome::Stopped { .. })
     }

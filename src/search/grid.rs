@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::budget::Limits;
 use super::query::Search;
 use super::spool::Spool;
 use crate::base::error::{Error, Result, bail};
@@ -65,11 +66,24 @@ impl Grid {
         }
         let spool = Spool::default();
         for (base, _) in &mut models {
-            let reads_twice = base.tolerance_in_use().is_some_and(|tolerance| tolerance.needs_whole_run());
             let seeds_share = seeds.len() > 1 && base.the_task().signal().is_some_and(|signal| !signal.takes_seed());
-            base.spool = (precisions.len() > 1 || seeds_share || reads_twice).then(|| spool.clone());
+            base.spool = (precisions.len() > 1 || seeds_share).then(|| spool.clone());
         }
         Ok(Self { models, precisions: precisions.to_vec(), seeds: seeds.to_vec(), shard: Shard { first: 0, of: 1 } })
+    }
+
+    /// Refuses a question that no model, under any of its params, gives anything to go by.
+    pub fn admit_references(&self, limits: &Limits) -> Result<()> {
+        let mut first = None;
+        for (base, params) in &self.models {
+            for (params, seed) in itertools::iproduct!(params, &self.seeds) {
+                let mut search = base.clone().seed(*seed);
+                search.params = params.clone();
+                let Some(idleness) = search.idleness(&limits.start_quietly())? else { return Ok(()) };
+                first.get_or_insert(idleness);
+            }
+        }
+        first.map_or(Ok(()), |idleness| Err(Error::new(idleness)))
     }
 
     /// One search for each model.

@@ -3,10 +3,11 @@
 use rayon::prelude::*;
 use rug::Integer;
 
+use super::Search;
 use super::finding::{Failure, Reach, Tally};
 use super::walk::{Status, Unit, WalkContext, WalkerPool};
-use super::{Criterion, Search};
 use crate::exec::Arithmetic;
+use crate::judge::Criterion;
 use crate::task::{Listed, WordList};
 
 impl Search {
@@ -44,6 +45,7 @@ impl Search {
                             is_member,
                             pattern: None,
                             is_invalid,
+                            departed: None,
                         }));
                     }
                     tally.add(Integer::ONE, passes, verdict.error);

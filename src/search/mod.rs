@@ -1,8 +1,8 @@
-//! Criteria, and the ways to find the first size that fails one.
+//! The ways to find the first size that fails a criterion.
 //!
 //! `query` is the question and `finding` the answer. `threshold` picks the way for the task: `patterns`, `closure`
-//! (every word), `sampled` (random words), `listed` or `signal`. All of them move words with `walk`. `proof` covers sizes that are too many to
-//! run. `cause` runs a witness again. `whole_run` comes first, if the `tolerance` is a share of the reference's `totals`.
+//! (every word), `sampled` (random words), `listed` or `signal`. All but the last move words with `walk`. `proof` covers sizes
+//! that are too many to run. `ladder` searches again while the reference is in doubt, and `cause` runs a witness again.
 
 mod against;
 mod budget;
@@ -10,16 +10,13 @@ mod cause;
 mod classes;
 mod closure;
 mod conclusion;
-mod criterion;
 pub mod effort;
-mod error_curve;
 mod finding;
 mod grid;
-mod level;
+mod judging;
+mod ladder;
 mod listed;
-
 mod options;
-
 mod patterns;
 mod proof;
 mod query;
@@ -29,25 +26,18 @@ mod sampled;
 mod signal;
 mod size;
 mod spool;
-mod squares;
 mod threshold;
-mod tolerance;
-mod totals;
-pub mod walk;
-mod whole_run;
+mod walk;
+mod whole_runs;
 
 #[cfg(test)]
 mod tests;
 
 pub use against::{Against, Yardstick};
 pub use budget::{Budget, Limits, Stop};
-pub use criterion::Criterion;
-pub use error_curve::ErrorCurve;
 pub use finding::{Cause, Finding, Leaving, Outcome, Tally};
 pub use grid::{Grid, Searches, Shard};
-pub use level::Level;
 pub use options::Options;
 pub use proof::Landmark;
 pub use query::Search;
 pub use size::Size;
-pub use tolerance::Tolerance;

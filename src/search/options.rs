@@ -4,9 +4,10 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{Level, Size, Tolerance};
+use super::Size;
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::suggest;
+use crate::judge::{Level, Tolerance};
 use crate::number::Precision;
 
 /// The other settings that bear on a result. Displayed as `max=100 tolerance=1%`, or `none`.
@@ -25,15 +26,17 @@ pub struct Options {
     pub against: Vec<String>,
     /// How many random words are drawn.
     pub samples: Option<Size>,
+    /// The expressions that must not be 0 after a step.
+    pub assertions: Vec<String>,
     /// The bits of range that the precision has to spare, if it holds.
     pub headroom: Option<u32>,
     /// The params that were set. Only a written row lists them here: in a search, each param knows.
     pub set: Vec<String>,
 }
 
-const NAMES: &str = "min max tolerance reference watch repeat columns level against samples headroom set";
+const NAMES: &str = "min max tolerance reference watch repeat columns level against samples assert headroom set";
 
-/// In a path, each of these would be taken for the end of it, or for the start of an escape.
+/// In a path or an expression, each of these would be taken for the end of it, or for the start of an escape.
 const ESCAPES: [(&str, &str); 5] = [("%", "%25"), (" ", "%20"), (",", "%2C"), ("\t", "%09"), ("\n", "%0A")];
 
 fn escaped(path: &str) -> String {
@@ -60,6 +63,8 @@ impl fmt::Display for Options {
             (!self.against.is_empty())
                 .then(|| format!("against={}", self.against.iter().map(|path| escaped(path)).join(","))),
             self.samples.as_ref().map(|samples| format!("samples={samples}")),
+            (!self.assertions.is_empty())
+                .then(|| format!("assert={}", self.assertions.iter().map(|expression| escaped(expression)).join(","))),
             self.headroom.map(|bits| format!("headroom={bits}")),
             (!self.set.is_empty()).then(|| format!("set={}", self.set.join(","))),
         ];
@@ -85,6 +90,7 @@ impl std::str::FromStr for Options {
                 ("level", level) => options.level = Some(level.parse()?),
                 ("against", paths) => options.against = paths.split(',').map(unescaped).collect(),
                 ("samples", count) => options.samples = Some(count.parse()?),
+                ("assert", expressions) => options.assertions = expressions.split(',').map(unescaped).collect(),
                 ("headroom", bits) => match bits.parse() {
                     Ok(bits) => options.headroom = Some(bits),
                     Err(_) => bail!("`headroom={bits}` is not a count of bits, such as `headroom=1`"),

@@ -1,21 +1,25 @@
 //! The question that one row answers.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
+use rug::Integer;
 
+use super::effort::MOST_OPERATIONS;
 use super::spool::Spool;
-use super::totals::{KnownTotals, Totals};
-use super::{Against, Budget, Criterion, Options, Size, Tolerance, Yardstick};
+use super::whole_runs::WholeRuns;
+use super::{Against, Budget, Options, Size, Yardstick};
 use crate::base::error::{Error, Result, bail};
 use crate::cell::{READOUT, Tape};
 use crate::exec::{Engine, Settings};
+use crate::judge::{Criterion, Rung, Tolerance};
 use crate::model::{Model, Param, Params};
 use crate::number::{Precision, Role};
 use crate::task::open_signal::OpenSignal;
-use crate::task::{Choices, MAX_COUNT, SignalSource, Task};
+use crate::task::{Choices, MAX_COUNT, SignalSource, Task, Word};
 
 /// The largest size at which a search can start.
 pub(super) const MAX_START: u64 = MAX_COUNT;
@@ -45,18 +49,16 @@ pub struct Search {
     pub(crate) options: Options,
     /// What takes the place of the reference run, if anything does.
     pub(crate) against: Option<Yardstick>,
-    /// The one recording of the signal that is searched, if not all are.
-    pub(super) recording: Option<usize>,
+    /// The recordings of the signal that are searched, if not all are.
+    pub(super) recordings: Option<Range<usize>>,
     pub(crate) seed: u64,
     pub(crate) engine: Engine,
     pub(super) timeout: Option<Duration>,
     /// A size up to which an earlier run has cleared this search.
     pub(super) cleared: u64,
-    /// The end of the row's own run, in a search that is [bounded](Self::bounded) by another size.
-    own_end: Option<Size>,
-    /// Those of the reference, once [`Self::with_totals`] has found that the tolerance needs them.
-    pub(super) totals: Option<Arc<Totals>>,
-    pub(super) known_totals: KnownTotals,
+    /// Of the reference, unless the options name one. A search of the threshold climbs from the lowest.
+    pub(super) rung: Rung,
+    pub(super) whole_runs: WholeRuns,
     /// Where the reference runs on a signal are kept, if other searches will need them too.
     pub(super) spool: Option<Spool>,
 }
@@ -84,14 +86,13 @@ impl Search {
             is_criterion_set: false,
             options,
             against: None,
-            recording: None,
+            recordings: None,
             seed: 0,
             engine: Engine::Auto,
             timeout: None,
             cleared: 0,
-            own_end: None,
-            totals: None,
-            known_totals: KnownTotals::default(),
+            rung: Rung::Wide,
+            whole_runs: WholeRuns::default(),
             spool: None,
         }
     }
@@ -118,7 +119,7 @@ impl Search {
         if !self.is_criterion_set {
             self.criterion = default_criterion(&self.model);
         }
-        Ok(Self { task: Some(task), totals: None, known_totals: KnownTotals::default(), ..self })
+        Ok(Self { task: Some(task), whole_runs: WholeRuns::default(), ..self })
     }
 
     /// Judges a signal against this, in place of the reference run. Gives any warnings about its files too.
@@ -147,11 +148,17 @@ impl Search {
         Ok(self)
     }
 
-    /// Sets the tolerance of `drift`: a distance such as `"0.01"`, a share such as `"1%"`, `"1%+0.001"` or `"1%peak"`,
-    /// or a signal-to-noise ratio such as `"40dB"`.
+    /// Sets the tolerance of `drift`: a distance such as `"0.01"`, a share such as `"1%"`, `"1%recent"`, `"1%each"`,
+    /// `"1%+0.001"` or `"1%peak"`, or a signal-to-noise ratio such as `"40dB"`.
     pub fn tolerance(mut self, tolerance: &str) -> Result<Self> {
         self.options.tolerance = Some(tolerance.parse()?);
         Ok(self)
+    }
+
+    /// Adds an expression of the model's variables, such as `"abs(s) < 1"`. A step fails if it is then 0 or NaN.
+    pub fn assert(mut self, expression: &str) -> Self {
+        self.options.assertions.push(expression.split_whitespace().join(" "));
+        self
     }
 
     /// Sets the last size to search.
@@ -195,8 +202,15 @@ impl Search {
         if let Some(signal) = self.the_task().signal() {
             self.params = self.model.params_on(&self.params, signal)?;
         }
+        self.model = self.model.asserting(&self.options.assertions)?;
+        if !self.options.assertions.is_empty() && !self.is_criterion_set && self.options.tolerance.is_none() {
+            self.criterion = Criterion::Assert;
+        }
         if self.criterion == Criterion::Drift {
             self.options.tolerance.get_or_insert_default();
+        }
+        if self.criterion.watches() {
+            self.options.watch = self.watched().into_iter().map(str::to_owned).collect();
         }
         if self.the_task().is_random() {
             self.options.samples.get_or_insert(DEFAULT_SAMPLES.into());
@@ -205,10 +219,7 @@ impl Search {
         self.engine.admit(&self.precision)?;
         self.check_options()?;
         self.check_whole_run()?;
-        let fit = self
-            .check_criterion()
-            .and_then(|()| self.check_classes())
-            .and_then(|()| self.precisions().iter().try_for_each(|precision| model.graph.admit(precision)));
+        let fit = self.check_criterion().and_then(|()| self.check_classes()).and_then(|()| self.admit_precisions());
         fit.map_err(|error| error.within(format!("model `{}`", crate::base::text::shorten(&model.name, 60))))?;
 
         Ok(self)
@@ -252,7 +263,7 @@ impl Search {
     }
 
     fn check_whole_run(&self) -> Result<()> {
-        let Some(tolerance) = self.tolerance_in_use().filter(|tolerance| tolerance.needs_whole_run()) else {
+        let Some(tolerance) = self.options.tolerance.as_ref().filter(|tolerance| tolerance.is_of_whole_run()) else {
             return Ok(());
         };
         let (task, need) = (self.the_task(), format!("`--tolerance {tolerance}` is a share of the whole run"));
@@ -262,13 +273,23 @@ impl Search {
         if self.end().is_none() {
             bail!("{need}, and this one has no end; give it one with `--max`, or in `minimize` with `--holds-to`");
         }
+        let steps: Integer = self.last_members().iter().map(Word::len).sum();
+        if steps * self.model.0.graph.operations() > MOST_OPERATIONS {
+            bail!("{need}, which is too long to make; lower `--max`");
+        }
         Ok(())
     }
 
     fn check_criterion(&self) -> Result<()> {
         let (model, criterion) = (&self.model.0, self.criterion);
         match (criterion, &model.predictor) {
-            (Criterion::Drift | Criterion::Exact, _) => Ok(()),
+            (Criterion::Assert, _) if model.graph.assertions.is_empty() => {
+                bail!("`assert` has nothing to judge; add an `--assert`, as in `--assert 'abs(s) < 1'`")
+            }
+            (Criterion::Collapse, _) if !model.graph.assertions.is_empty() => {
+                bail!("`collapse` judges no step, so it has no use for `--assert`; ask each in a command of its own")
+            }
+            (Criterion::Drift | Criterion::Exact | Criterion::Assert, _) => Ok(()),
             (Criterion::Agree, _) if model.graph.reads_samples => Ok(()),
             (Criterion::Agree, _) => bail!("`agree` judges the steps of a signal; add a `--signal`"),
             _ if model.graph.reads_samples => {
@@ -322,38 +343,42 @@ impl Search {
         self.options.max.iter().cloned().chain(largest.map(Size::from)).min()
     }
 
-    /// The same row, searched up to another size. Its whole run stays what it was.
+    /// The same row, searched up to another size.
     pub(crate) fn bounded(&self, max: Option<Size>) -> Self {
-        let mut search = Self { own_end: self.whole_end(), ..self.clone() };
+        let mut search = self.clone();
         search.options.max = max;
         search
     }
 
-    /// The last size of the row's whole run.
-    pub(super) fn whole_end(&self) -> Option<Size> {
-        self.own_end.clone().or_else(|| self.end())
+    /// The same row, for a search that may pass over the sizes up to this one.
+    pub(super) fn having_cleared(self, size: &Size) -> Self {
+        Self { cleared: size.saturated().min(self.last_size().min(MAX_START).saturating_sub(1)), ..self }
     }
 
-    /// The tolerance, if the criterion has a use for one.
-    pub(super) fn tolerance_in_use(&self) -> Option<&Tolerance> {
-        self.options.tolerance.as_ref().filter(|_| self.criterion == Criterion::Drift)
+    /// Whether a run is judged as a whole, so that one may hold though a shorter one fails, and no step may be left out.
+    pub(crate) fn judges_whole_run(&self) -> bool {
+        self.options.tolerance.as_ref().is_some_and(|tolerance| match self.criterion {
+            Criterion::Agree => !tolerance.is_zero(),
+            _ => tolerance.is_of_whole_run(),
+        })
     }
 
-    /// Whether a verdict rests on the errors of every step, so that none may be merged, proved or leapt over.
-    pub(crate) fn sums_errors(&self) -> bool {
-        self.tolerance_in_use().is_some_and(Tolerance::is_decibels)
+    /// Whether the first failure is the first step that is too far off for the peak of the whole run. A run that ends
+    /// before that step may have a lower peak, and fail too.
+    pub(super) fn judges_by_final_peak(&self) -> bool {
+        self.options.tolerance.as_ref().is_some_and(Tolerance::is_of_final_peak)
+    }
+
+    /// The members of the last size, in a task of patterns.
+    pub(super) fn last_members(&self) -> Vec<Word> {
+        let members =
+            self.the_task().language().into_iter().flat_map(|language| &language.patterns[..language.members]);
+        let last = self.last_size();
+        members.filter(|member| member.least_size() <= last).map(|member| member.at(&last.into())).collect()
     }
 
     pub(crate) fn last_size(&self) -> u64 {
         self.end().as_ref().map_or(u64::MAX, Size::saturated)
-    }
-
-    pub(crate) fn reference(&self) -> Precision {
-        let precision = match self.criterion {
-            Criterion::Exact => Precision::exact(),
-            _ => self.options.reference.clone().unwrap_or_else(|| self.pinned().default_reference()),
-        };
-        precision.in_role(Role::Reference)
     }
 
     /// The precision, with the formats that the model pins.
@@ -361,10 +386,15 @@ impl Search {
         self.precision.pinned(&self.model.0.pins)
     }
 
-    /// The precision, and the reference too if the criterion compares the two.
-    fn precisions(&self) -> Vec<Precision> {
-        let compares = self.criterion.compares() && self.against.is_none();
-        [self.pinned()].into_iter().chain(compares.then(|| self.reference())).collect()
+    /// Refuses a precision that the model cannot run in, or a reference that it is to be compared in.
+    fn admit_precisions(&self) -> Result<()> {
+        let graph = &self.model.0.graph;
+        graph.admit(&self.pinned())?;
+        if self.criterion == Criterion::Exact {
+            graph.admit(&Precision::exact().in_role(Role::Reference))
+        } else {
+            Ok(())
+        }
     }
 
     /// Has the searches that are made from this one share their reference runs.
@@ -387,12 +417,11 @@ impl Search {
         self.model.0.tape(&self.params, &[&self.precision])
     }
 
-    /// The tape that the criterion needs. On a signal the reference has a tape of its own.
+    /// The same, with only as much as the criterion needs.
     pub(crate) fn tape(&self) -> Result<Tape> {
         match self.criterion {
-            _ if self.model.0.graph.reads_samples => self.own_tape(),
             Criterion::Collapse => self.model.0.tape_of_states(&self.params, &self.precision),
-            _ => self.model.0.tape(&self.params, &self.precisions().iter().collect_vec()),
+            _ => self.own_tape(),
         }
     }
 
@@ -402,10 +431,8 @@ impl Search {
 
     /// The variables that `drift` compares.
     pub(crate) fn watched(&self) -> Vec<&str> {
-        let graph = &self.model.0.graph;
         match self.options.watch.as_slice() {
-            [] if graph.readout.is_some() => vec![READOUT],
-            [] => graph.states.iter().map(|state| state.name.as_str()).collect(),
+            [] => self.model.0.graph.results(),
             names => names.iter().map(String::as_str).unique().collect(),
         }
     }

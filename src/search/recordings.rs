@@ -1,15 +1,17 @@
 //! The recordings of a search's signal, and what `agree` and `--against` ask of them.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::against::Yardstick;
-use super::criterion::Criterion;
 use super::query::Search;
-use super::size::Size;
 use crate::base::error::{Result, bail};
 use crate::base::text::count;
 use crate::cell::Shape;
-use crate::model::Model;
+use crate::judge::Criterion;
+use crate::model::{Model, Params};
 use crate::task::{Samples, Signal};
 
 impl Search {
@@ -27,24 +29,54 @@ impl Search {
 
     /// Those that it searches.
     pub(crate) fn recordings(&self) -> Range<usize> {
-        self.recording.map_or(0..self.the_signal().count(), |only| only..only + 1)
+        self.recordings.clone().unwrap_or(0..self.the_signal().count())
     }
 
     /// The same row on one of them alone.
     pub(crate) fn on_recording(&self, recording: usize) -> Self {
+        self.on_recordings(recording..recording + 1)
+    }
+
+    /// The same row on each stretch of recordings that bring the same params, and so can share a tape.
+    pub(crate) fn by_params(&self) -> Vec<Self> {
+        let params = |recording| self.params_of(recording).map(|params| params.to_string());
+        let mut stretches = Vec::new();
+        for (_, mut stretch) in &self.recordings().chunk_by(|recording| params(*recording)) {
+            let first = stretch.next().expect("a stretch has a recording");
+            stretches.push(self.on_recordings(first..stretch.last().unwrap_or(first) + 1));
+        }
+        stretches
+    }
+
+    fn on_recordings(&self, recordings: Range<usize>) -> Self {
         let mut search = self.clone();
-        search.recording = Some(recording);
+        let [own, other] = self.params_of(recordings.start);
+        search.params = own;
+        if let Some(Yardstick::Model(model)) = &mut search.against
+            && model.0.params.to_string() != other.to_string()
+        {
+            Arc::make_mut(&mut model.0).params = other;
+        }
+        search.recordings = Some(recordings);
         search
+    }
+
+    /// Those of the model on one recording, and those of any model that it is judged against.
+    fn params_of(&self, recording: usize) -> [Params; 2] {
+        let of = |model: &Model, params| {
+            model.params_for(params, self.the_signal(), recording).expect("a checked search has admitted them")
+        };
+        let other = if let Some(Yardstick::Model(other)) = &self.against {
+            of(other, &other.0.params)
+        } else {
+            Params::default()
+        };
+        [of(&self.model, &self.params), other]
     }
 
     /// How many steps a recording has, up to `most`.
     pub(crate) fn steps_of(&self, recording: usize, most: u64) -> u64 {
         if self.options.repeat { most } else { most.min(self.the_signal().recording(recording).steps) }
-    }
-
-    /// How many of them the row's whole run has.
-    pub(super) fn whole_steps_of(&self, recording: usize) -> u64 {
-        self.steps_of(recording, self.whole_end().as_ref().map_or(u64::MAX, Size::saturated))
     }
 
     /// The steps of a recording, up to `most`.
@@ -134,7 +166,7 @@ impl Search {
         for index in 0..signal.count() {
             let (input, output) = (signal.recording(index), recorded.recording(index));
             input.admit_rate(output).map_err(|error| error.within("`--against`"))?;
-            let (name, columns, needed) = (output.name(), output.columns.len(), self.whole_steps_of(index));
+            let (name, columns, needed) = (output.name(), output.columns.len(), self.steps_of(index, self.last_size()));
             if columns != width {
                 let way_out = match output.steps == width as u64 {
                     true => "each row is one step, so the file may need transposing",

@@ -1,6 +1,5 @@
 //! Ends a search early, and carries it on later.
 
-use super::query::MAX_START;
 use super::{Budget, Cause, Finding, Outcome, Search, Size, Stop};
 use crate::base::error::Result;
 use crate::cell::Tape;
@@ -23,7 +22,7 @@ impl Search {
         let (reached, mut search) = (earlier.holds_to().unwrap_or(0.into()), self.clone());
         // A verdict that a proof has reached may be at a size from which no search could start.
         if earlier.is_stopped() || !earlier.proved {
-            search.cleared = reached.saturated().min(self.last_size().min(MAX_START).saturating_sub(1));
+            search = search.having_cleared(&reached);
         }
         let mut finding = search.find(tape, budget)?;
         finding.proved |= earlier.proved;

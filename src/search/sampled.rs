@@ -9,9 +9,10 @@ use rayon::prelude::*;
 
 use super::effort::step_work;
 use super::finding::{Failure, Reach, Tally};
-use super::walk::{Status, Verdict, WalkContext, Walker, worse};
-use super::{Criterion, Search, Stop};
+use super::walk::{Status, Verdict, WalkContext, Walker};
+use super::{Search, Stop};
 use crate::exec::{Arithmetic, Number, SIDE_BY_SIDE_FROM};
+use crate::judge::{Criterion, worse};
 use crate::task::Word;
 use crate::task::automaton::{Automaton, Configuration, Interpreter};
 use crate::task::random::{Draw, RandomWord};
@@ -122,7 +123,14 @@ impl<'a, A: Arithmetic + Sync> Sampled<'a, A> {
                 Some((_, End::Stopped(stop))) => return Err(stop),
                 Some((_, End::Wrong { sample, is_member, is_invalid })) => {
                     let word = self.word(sample, from);
-                    return Ok(Some(Failure { size: from.into(), word, is_member, pattern: Some(sample), is_invalid }));
+                    return Ok(Some(Failure {
+                        size: from.into(),
+                        word,
+                        is_member,
+                        pattern: Some(sample),
+                        is_invalid,
+                        departed: None,
+                    }));
                 }
                 None if done < lengths => return Err(Stop::Ended),
                 None if to == last => return Ok(None),
@@ -203,7 +211,7 @@ impl<'a, A: Arithmetic + Sync> Sampled<'a, A> {
         for (lane, (at, verdict)) in configurations.iter().zip(verdicts.iter()).enumerate() {
             let Some(at) = at else { continue };
             let class = self.classes.as_ref().map(|classes| classes[at.state()]);
-            let ignores_membership = criterion.compares() || (criterion == Criterion::Decide && class.is_some());
+            let ignores_membership = criterion.judges_steps() || (criterion == Criterion::Decide && class.is_some());
             let is_member = ignores_membership || interpreter.accepts(at);
             if !is_member && criterion != Criterion::Decide {
                 continue;

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use rand::prelude::*;
 use rayon::prelude::*;
 
-use super::{Budget, Cause, Criterion, Finding, Outcome, Search};
+use super::{Budget, Cause, Finding, Outcome, Search};
 use crate::exec::{Engine, samples};
+use crate::judge::Criterion;
 use crate::model::Model;
 use crate::number::samples::{MODES, rng};
 
@@ -100,7 +101,8 @@ fn engines_agree_on_random_searches() {
             let mut search = search.task(task.path().to_str().unwrap()).unwrap().max(max);
             search.options.min = rng.random_bool(0.3).then(|| rng.random_range(1..=max).into());
             if criterion == Criterion::Drift {
-                search.options.tolerance = Some(["10%", "1", "0"].choose(&mut rng).unwrap().parse().unwrap());
+                search.options.tolerance =
+                    Some(["10%", "1", "0", "1%recent", "10%each"].choose(&mut rng).unwrap().parse().unwrap());
                 search.options.watch = [vec![], vec!["g".to_owned(), "c".to_owned()]].choose(&mut rng).unwrap().clone();
             }
             let context = format!(
@@ -187,7 +189,7 @@ fn long_recurrences_in_the_tight_loop() {
         let search = Search::new(&Model::from_equations(equations).unwrap(), precision.parse().unwrap());
         let search = match rng.random_range(0..3) {
             0 => search.criterion(Criterion::Collapse),
-            _ => search.tolerance(["1e-3%", "5%", "0.5", "100"].choose(&mut rng).unwrap()).unwrap(),
+            _ => search.tolerance(["1e-3%", "5%", "0.5", "100", "1%recent"].choose(&mut rng).unwrap()).unwrap(),
         };
         let search =
             search.task(["a^n", "a^n", "a^(2n-3)"].choose(&mut rng).unwrap()).unwrap().max(rng.random_range(100..3000));

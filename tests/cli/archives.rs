@@ -141,9 +141,15 @@ fn a_recording_brings_its_own_params() {
 }
 
 #[test]
-fn recordings_that_differ_in_a_param_are_not_run_with_one_value() {
+fn recordings_that_differ_in_a_param_each_run_with_their_own() {
     let shell = Shell::new();
     shell.write("m.toml", "inputs = 1\nequations = 'state s; s = a * s + x'\nparams = { a = 0.5 }");
     shell.write("one", tensors(&[("x", &[4.0, 0.0]), ("a", &[0.25])])).write("two", tensors(&[("x", &[4.0, 0.0])]));
-    shell.refused("tarpit sweep m.toml -p fp32 --signal one --signal two", &["0.25 on `one`", "0.5 on `two`"]);
+    // After two steps the state is 1 on the one, and 2 on the other.
+    for signals in ["--signal one --signal two", "--signal two --signal one"] {
+        let witness = |least| {
+            shell.cells(&format!("tarpit sweep m.toml -p fp32 {signals} --assert 's != {least}'"), &["witness"])
+        };
+        assert_eq!([witness(1), witness(2)], [["step 2 of one"], ["step 2 of two"]]);
+    }
 }

@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use crate::shell::{Row, Shell, parse_csv, quote, source};
+use crate::shell::{Row, Shell, cases, parse_csv, quote};
 
 fn sweeps(name: &str) -> Vec<Row> {
     let mut rows = Vec::new();
-    for case in parse_csv(&source(&format!("tests/cases/{name}.csv"))) {
+    for case in cases(&format!("{name}.csv")) {
         let flags = ["precision", "set", "task", "criterion", "tolerance"].into_iter();
         let flags = flags.filter(|&flag| !case[flag].is_empty()).map(|flag| format!("--{flag} {}", quote(&case[flag])));
         let model = format!("{}{}", if case["model"].contains('=') { "-e " } else { "" }, quote(&case["model"]));
@@ -36,7 +36,7 @@ fn proofs() {
 #[test]
 fn modern() {
     let shell = Shell::new();
-    for case in parse_csv(&source("tests/cases/modern/cases.csv")) {
+    for case in cases("modern/cases.csv") {
         let stem = format!("\"$ROOT\"/tests/cases/modern/{}", case["model"]);
         let flags = format!("{stem}.toml --signal {stem}.npy -p {}", quote(&case["precision"]));
         let number = |text: &str| text.parse::<f64>().unwrap();
@@ -53,10 +53,30 @@ fn modern() {
 }
 
 #[test]
+fn verdicts() {
+    for case in cases("verdicts/cases.csv") {
+        let done = Shell::new().run(&format!("cd \"$ROOT\"/tests/cases/verdicts && tarpit {}", case["command"]));
+        let row = parse_csv(&done.stdout).into_iter().next().unwrap_or_default();
+        let cell = |column: &str| row.get(column).cloned().unwrap_or_default();
+        let context = format!("{case:?}: {done:?}");
+        assert_eq!((done.status, cell("status")), (case["exit"].parse().ok(), case["status"].clone()), "{context}");
+        match case["first_failure"].split_once("..") {
+            Some((low, high)) => {
+                let [low, step, high] = [low, &cell("first_failure"), high].map(|text| text.parse::<u64>().unwrap());
+                assert!((low..=high).contains(&step), "{context}");
+            }
+            None => assert_eq!(cell("first_failure"), case["first_failure"], "{context}"),
+        }
+        assert!(case["cause"].is_empty() || cell("cause") == case["cause"], "{context}");
+        assert!(done.stderr.contains(&case["says"]), "{context}");
+    }
+}
+
+#[test]
 fn operations() {
     // The cases do not record the sign of a zero.
     let unsigned = |exact: &str| exact.replace("-0x0p+0", "0x0p+0");
-    let cases = parse_csv(&source("tests/cases/operations.csv"));
+    let cases = cases("operations.csv");
     for (precision, cases) in cases.iter().into_group_map_by(|case| &case["precision"]) {
         let shell = Shell::new();
         shell.write("in", cases.iter().map(|case| &case["expression"]).join("\n"));
@@ -71,7 +91,7 @@ fn operations() {
 
 #[test]
 fn division_is_that_of_the_hls_headers() {
-    let cases = parse_csv(&source("tests/cases/hls-division.csv"));
+    let cases = cases("hls-division.csv");
     for (precision, cases) in cases.iter().into_group_map_by(|case| &case["precision"]) {
         let shell = Shell::new();
         shell.write("in", cases.iter().map(|case| &case["expression"]).join("\n"));

@@ -35,3 +35,4 @@ mod terminal;
 mod text;
 mod tolerances;
 mod train;
+mod truth;

@@ -50,7 +50,7 @@ fn each_runtime_gives_its_recordings() {
         let want = recording(&case["recording"]);
         let equal = got.iter().zip_eq(&want).filter(|(got, want)| got == want).count();
         let share = equal as f64 / want.len() as f64;
-        assert!(share >= case["least_equal"].parse().unwrap(), "{case:?}: {share}");
+        assert!(share >= case["least_equal"].parse::<f64>().unwrap(), "{case:?}: {share}");
     }
 }
 

@@ -18,6 +18,13 @@ pub fn source(path: &str) -> String {
     std::fs::read_to_string(Path::new(ROOT).join(path)).unwrap()
 }
 
+/// The rows of a file of cases in `tests/cases`, of which there are some.
+pub fn cases(path: &str) -> Vec<Row> {
+    let cases = parse_csv(&source(&format!("tests/cases/{path}")));
+    assert!(!cases.is_empty(), "`{path}` has no cases");
+    cases
+}
+
 pub fn quote(text: &str) -> String {
     shlex::try_quote(text).unwrap().into_owned()
 }

@@ -15,8 +15,8 @@ use super::source::{Home, Rounded, Sources};
 use crate::base::memory;
 use crate::cell::{Instruction, slope};
 use crate::exec::{Abort, Arithmetic, Interrupted, Job, Machine, Number, Program};
+use crate::judge::difference;
 use crate::number::{Op, Value};
-use crate::search::walk::difference;
 
 /// How many roundings are named at most, and the least share of any but the first.
 const MOST_BLAMES: usize = 3;

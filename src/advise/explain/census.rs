@@ -10,7 +10,7 @@ use super::replay::Replay;
 use crate::base::error::Result;
 use crate::cell::{Span, Tape, Variable};
 use crate::exec::{self, Arithmetic, Driver, Input, Job, Machine, Number, Overflowed, Program, Reading, Settings};
-use crate::search::walk::{Spread, difference};
+use crate::judge::{Spread, difference};
 use crate::search::{Budget, Search, Stop};
 
 pub struct Census {

@@ -9,9 +9,9 @@ use rug::Integer;
 use super::replay::{Element, Replay, Step, elements_of};
 use super::stride::Strides;
 use crate::exec::{Abort, Arithmetic, Driver, Interrupted, Job, Machine, Number, Program};
+use crate::judge::{Criterion, difference};
 use crate::number::{Format, Value};
-use crate::search::walk::{Comparison, History, Rule, difference};
-use crate::search::{Cause, Criterion};
+use crate::search::Cause;
 
 /// The most steps that are kept to be blamed, and the most operations in them.
 const WINDOW: u64 = 256;
@@ -28,7 +28,7 @@ pub enum Sign {
     Stalls,
     /// A state is further from the reference than half a step of that.
     Strays,
-    /// `drift` or `exact` fails.
+    /// A criterion that judges each step fails.
     Fails,
     /// None of those: the word ends with its readout a little off.
     Ends,
@@ -44,26 +44,18 @@ pub struct Departure {
 
 /// The departure, and the steps that lead up to it.
 pub fn find(replay: &Replay, strides: &Strides, cause: Cause) -> Result<Option<(Departure, Vec<Step>)>, Abort> {
-    let signs: &[Sign] = match (replay.search.criterion, cause) {
-        // The errors of a size's other members may have helped this word to fail.
-        _ if replay.search.sums_errors() && replay.input.word().is_some() => &[Sign::Fails, Sign::Ends],
-        (Criterion::Drift | Criterion::Agree | Criterion::Exact, _) => &[Sign::Fails],
+    let signs: &[Sign] = match cause {
+        _ if replay.leaving.is_some() || replay.search.criterion.judges_steps() => &[Sign::Fails],
         // A counter may have strayed long before, and harmlessly, if it strays back on its way down.
-        (_, Cause::Collapse) => &[Sign::Stalls, Sign::Strays, Sign::Ends],
+        Cause::Collapse => &[Sign::Stalls, Sign::Strays, Sign::Ends],
         _ => &[Sign::Strays, Sign::Ends],
     };
-    let rule = replay.input.word().map(|_| Rule::new(&replay.search, &replay.tape));
-    let comparison = if let Some(Rule::Close(comparison)) = &rule { Some(comparison) } else { None };
-    signs
-        .iter()
-        .find_map(|&sign| replay.run(&replay.tape, Watch { replay, strides, comparison, sign }).transpose())
-        .transpose()
+    signs.iter().find_map(|&sign| replay.run(&replay.tape, Watch { replay, strides, sign }).transpose()).transpose()
 }
 
 struct Watch<'a> {
     replay: &'a Replay,
     strides: &'a Strides,
-    comparison: Option<&'a Comparison>,
     sign: Sign,
 }
 
@@ -86,12 +78,7 @@ impl Watch<'_> {
     }
 
     /// The element that shows the sign, now that `machine` has taken `step`.
-    fn shows<A: Arithmetic>(
-        &self,
-        step: &Step,
-        machine: &Machine<'_, A>,
-        history: Option<&mut History<A::Number>>,
-    ) -> Option<Element> {
+    fn shows<A: Arithmetic>(&self, step: &Step, machine: &Machine<'_, A>) -> Option<Element> {
         let (width, after) = (self.replay.width(), |register| machine.get(register, 0).to_value());
         let index = match self.sign {
             Sign::Stalls if (0..width).all(|index| after(index) == step.before[index]) => {
@@ -101,16 +88,12 @@ impl Watch<'_> {
                 let error = |index| difference(&after(index), &after(width + index));
                 largest((0..width).map(|index| error(index) / self.strides.scales[index].max(f64::MIN_POSITIVE)), 0.5)
             }
-            Sign::Fails if let Some(leaving) = &self.replay.leaving => {
-                if step.number != leaving.step {
-                    return None;
-                }
+            Sign::Fails => {
+                // The start state is no step.
+                let leaving =
+                    self.replay.leaving.as_ref().filter(|leaving| leaving.step > 0 && step.number >= leaving.step)?;
                 let Some((name, index)) = &leaving.element else { return self.furthest(machine) };
                 return Some(Element { variable: self.replay.tape.runs[0].variable(name)?.clone(), index: *index });
-            }
-            Sign::Fails => {
-                let excess = self.comparison?.follow(machine, history?).ok()??;
-                return Some(Element { variable: excess.pair.variable.clone(), index: excess.element });
             }
             Sign::Stalls | Sign::Ends => None,
         };
@@ -132,20 +115,19 @@ impl Watch<'_> {
     fn bisect<A: Arithmetic>(
         &self,
         machine: &mut Machine<'_, A>,
-        history: Option<&History<A::Number>>,
         mut good: Integer,
         mut bad: (Step, Element),
     ) -> Result<(Step, Element), Interrupted> {
         loop {
             let steps = self.replay.reading(&((good.clone() + &bad.0.number) / 2), machine)?;
             let between = steps.into_iter().filter(|step| good < step.number && step.number < bad.0.number);
-            let (between, mut history) = (between.collect_vec(), history.cloned());
+            let between = between.collect_vec();
             if between.is_empty() {
                 return Ok(bad);
             }
             for step in between {
                 step.take(machine)?;
-                if let Some(element) = self.shows(&step, machine, history.as_mut()) {
+                if let Some(element) = self.shows(&step, machine) {
                     bad = (step, element);
                     break;
                 }
@@ -161,21 +143,11 @@ impl Job for Watch<'_> {
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let replay = self.replay;
         let mut driver = Driver::new(program).reading_out(true);
-        let mut history = self.comparison.map(Comparison::history);
-        driver.machine.readout()?;
-        if let Some((comparison, history)) = self.comparison.zip(history.as_mut())
-            && !matches!(comparison.follow(&driver.machine, history), Ok(None))
-        {
-            return Ok(None);
-        }
-
         let window = self.window();
         let mut steps = VecDeque::new();
         let mut found = None;
-        let mut earlier = history.clone();
         _ = replay.visit(&mut driver, |step, _, machine| {
-            earlier.clone_from(&history);
-            found = self.shows(step, machine, history.as_mut());
+            found = self.shows(step, machine);
             if steps.len() > window {
                 steps.pop_front();
             }
@@ -187,7 +159,7 @@ impl Job for Watch<'_> {
         let Some(mut last) = steps.pop_back() else { return Ok(None) };
         if let Some(element) = found {
             let good = steps.back().map_or(Integer::ZERO, |step| step.number.clone());
-            let (step, element) = self.bisect(machine, earlier.as_ref(), good, (last, element))?;
+            let (step, element) = self.bisect(machine, good, (last, element))?;
             last = step;
             found = Some(element);
         } else if self.sign == Sign::Ends {
@@ -197,7 +169,7 @@ impl Job for Watch<'_> {
             // A stall is the work of one step, whatever came before.
             last = replay.rejoined(last);
             last.take(machine)?;
-            found = self.shows(&last, machine, None);
+            found = self.shows(&last, machine);
         }
         let Some(element) = found else { return Ok(None) };
         last.take(machine)?;

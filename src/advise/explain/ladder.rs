@@ -2,8 +2,9 @@
 
 use crate::advise::part::Part;
 use crate::base::error::Result;
+use crate::judge::Criterion;
 use crate::number::{Family, Format, Precision};
-use crate::search::{Criterion, Search};
+use crate::search::Search;
 
 const FLOATS: [&str; 5] = ["fp16", "bf16", "fp32", "fp64", "fp128"];
 const FIXED: [&str; 5] = ["q3.4", "q7.8", "q15.16", "q31.32", "q63.64"];

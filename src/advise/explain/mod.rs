@@ -32,6 +32,7 @@ pub use trial::Trial;
 
 use crate::base::error::{Error, Place, Result};
 use crate::exec::{self, Abort, Deadline};
+use crate::judge::Rung;
 use crate::search::{Budget, Cause, Finding, Limits, Outcome, Search, Stop};
 use crate::task::Word;
 use crate::task::random::RandomWord;
@@ -64,18 +65,23 @@ pub struct Story {
 impl Search {
     pub(crate) fn explain(&self, limits: &Limits, reached: &AtomicU64) -> Result<Explanation> {
         let (tape, budget) = (self.tape()?, limits.start(reached));
-        match self.with_totals(&budget) {
-            Ok(search) => search.explain_finding(search.diagnosed(&tape, &budget)?, limits, reached),
-            Err(abort) => self.explain_finding(self.unstarted(Stop::of(abort)?), limits, reached),
-        }
+        let finding = self.diagnosed(&tape, &budget)?;
+        // What is told comes from the reference that settled the verdict. A proof has had rationals.
+        let is_proved = finding.proved && finding.first_failure().is_some() && self.criterion.compares();
+        let least = if is_proved { Rung::Rational(0) } else { Rung::Wide };
+        self.on_rung(finding.rung.max(least)).explain_finding(finding, limits, reached)
     }
 
     fn explain_finding(&self, finding: Finding, limits: &Limits, reached: &AtomicU64) -> Result<Explanation> {
-        let (story, census) = match self.the_task().signal() {
-            Some(_) => self.follow_signal(&finding, limits, reached)?,
+        // Of recordings that bring other params than the witness does, nothing is told.
+        let recording = finding.leaving.as_ref().map_or(0, |leaving| leaving.recording);
+        let stretches = if self.the_task().signal().is_some() { self.by_params() } else { Vec::new() };
+        let alike = stretches.iter().find(|search| search.recordings().contains(&recording));
+        let (story, census) = match alike {
+            Some(alike) => alike.follow_signal(recording, &finding, limits, reached)?,
             None => (self.follow_word(&finding, limits)?, None),
         };
-        let ranges = self.survey(&finding, census.as_ref(), &limits.start(reached))?;
+        let ranges = alike.unwrap_or(self).survey(&finding, census.as_ref(), &limits.start(reached))?;
         let advice = self.advise(&finding, limits, reached)?;
         // A search that is cancelled ends as one that is out of time does, which would mislead here.
         Deadline::new(None, limits.cancel.clone()).check().map_err(|_| Error::interrupted())?;
@@ -100,13 +106,13 @@ impl Search {
 
     fn follow_word(&self, finding: &Finding, limits: &Limits) -> Result<Option<Story>> {
         let Some(word) = self.word_of(finding)? else { return Ok(None) };
-        let Some(replay) = Replay::new(self, word, limits)? else { return Ok(None) };
+        let Some(replay) = Replay::new(self, word, finding.leaving.clone(), limits)? else { return Ok(None) };
         Story::unless_stopped(replay, finding.cause)
     }
 
     fn follow_signal(
         &self,
-
+        recording: usize,
         finding: &Finding,
         limits: &Limits,
         reached: &AtomicU64,
@@ -114,7 +120,6 @@ impl Search {
         let searched = finding.first_failure().cloned().or(finding.holds_to()).map_or(0, |size| size.saturated());
         // A signal that repeats for ever is followed as far as the search went, and at least once through.
         let steps = self.end().map_or(searched.max(self.the_signal().steps), |end| end.saturated());
-        let recording = finding.leaving.as_ref().map_or(0, |leaving| leaving.recording);
         let replay = Replay::of_signal(&self.on_recording(recording), searched, finding.leaving.clone(), limits)?;
         let census = Census::take(&replay, self, steps, &limits.start(reached))?;
         // What `--against` names has no roundings to share the blame among.

@@ -95,7 +95,7 @@ impl Search {
             .filter(|aim| aim >= threshold)
             .map(|aim| if aim < goal { nearly(&aim).max(threshold.clone()) } else { aim });
         let remedy = aim.map(|aim| trials.cheapest(&climbed, &aim)).transpose()?.flatten();
-        let remedy = remedy.map(|remedy| trials.look_on(remedy, None)).transpose()?;
+        let remedy = remedy.map(|remedy| trials.look_on(remedy)).transpose()?;
         let rounding = trials.other_rounding(&goal)?.filter(|trial| reaches(trial, threshold));
         let widest = climbed.pop().map(|climbed| climbed.trial);
         let widened = remedy.as_ref().filter(|remedy| reaches(remedy, &goal));
@@ -133,7 +133,7 @@ impl Trials<'_> {
 
     /// A trial that widens nothing.
     fn reshape(&self, precision: Precision, goal: &Size) -> Result<Trial> {
-        let finding = self.search(&precision, None, Extent::To(goal.clone()))?;
+        let finding = self.search(&precision, Extent::To(goal.clone()))?;
         let format = precision.name_of(precision.format).unwrap_or_default().to_owned();
         Ok(Trial { widened: Vec::new(), format, precision, finding })
     }
@@ -148,33 +148,31 @@ impl Trials<'_> {
             }
             let trial = self.reshape(precision, goal)?;
             if reaches(&trial, goal) {
-                return self.look_on(trial, None).map(Some);
+                return self.look_on(trial).map(Some);
             }
         }
         Ok(None)
     }
 
-    fn widen(&self, rung: &Rung, parts: &[Part<'_>], reference: Option<Precision>, extent: Extent) -> Result<Trial> {
+    fn widen(&self, rung: &Rung, parts: &[Part<'_>], extent: Extent) -> Result<Trial> {
         let precision = rung.widen(self.row, parts)?;
-        let finding = self.search(&precision, reference, extent)?;
+        let finding = self.search(&precision, extent)?;
         let widened = parts.iter().map(|part| part.name().to_owned()).collect();
         Ok(Trial { widened, format: rung.name.clone(), precision, finding })
     }
 
     fn widen_to(&self, rung: &Rung, parts: &[Part<'_>], goal: &Size) -> Result<Trial> {
-        self.widen(rung, parts, None, Extent::To(goal.clone()))
+        self.widen(rung, parts, Extent::To(goal.clone()))
     }
 
     /// Each part alone, in the first format that is wider than its own.
     fn widen_each(&self, rungs: &[Rung], parts: &[Part<'_>], goal: &Size) -> Result<Vec<Trial>> {
         let row = self.row;
-        // The rows of one table face one reference.
-        let reference = row.criterion.watches().then(|| row.reference());
         let rung_of = |&part| Some((rungs.iter().find(|rung| rung.widens(part, row))?, part));
         let singles = parts.iter().filter_map(rung_of).collect_vec();
         let widen = |&(rung, part): &(&Rung, Part<'_>)| {
-            let trial = self.widen(rung, &[part], reference.clone(), Extent::To(goal.clone()))?;
-            self.look_on(trial, reference.clone())
+            let trial = self.widen(rung, &[part], Extent::To(goal.clone()))?;
+            self.look_on(trial)
         };
         // A search of words has all the threads to itself. One of a signal can use only one.
         match row.the_task().signal() {
@@ -210,7 +208,7 @@ impl Trials<'_> {
             let is_level = matches!(climbed.as_slice(), [.., lower, upper]
                 if upper.trial.finding.holds_to().is_some_and(|size| reaches(&lower.trial, &nearly(&size))));
             let extent = if is_level { Extent::Glance(Some(goal.clone())) } else { Extent::To(goal.clone()) };
-            let trial = self.widen(rung, &parts, None, extent)?;
+            let trial = self.widen(rung, &parts, extent)?;
             let is_stopped = trial.finding.is_stopped();
             let is_enough = reaches(&trial, goal);
             if !(is_stopped && is_level) {
@@ -269,6 +267,6 @@ impl Trials<'_> {
         let is_plain =
             |format: Format| format == Format::of(format.family) || !matches!(format.family, Family::Fixed(_));
         let format = if is_plain(base.parse()?) { base.to_owned() } else { format!("{base}:rne:sat") };
-        self.look_on(self.reshape(old.based_on(&format)?, goal)?, None).map(Some)
+        self.look_on(self.reshape(old.based_on(&format)?, goal)?).map(Some)
     }
 }

@@ -10,10 +10,10 @@ use crate::cell::{Tape, Variable};
 use crate::exec::{
     self, Abort, Arithmetic, Driver, Flow, Interrupted, Job, Machine, Number, Program, Reading, Settings,
 };
+use crate::judge::{Criterion, difference};
 use crate::number::{Op, Precision, Value, reference};
 use crate::search::effort::{Effort, GLANCE};
-use crate::search::walk::difference;
-use crate::search::{Criterion, Landmark, Leaving, Limits, Search};
+use crate::search::{Landmark, Leaving, Limits, Search};
 use crate::task::Word;
 
 /// A longer word is leapt along, if a proof can do that.
@@ -29,7 +29,7 @@ pub struct Replay {
     pub input: Input,
     /// Those of both runs, or of the model's alone. `None` if every step is taken.
     landmarks: Option<Vec<Landmark>>,
-    /// Where the search of a signal has found it to fail.
+    /// Where the search has found it to fail, under a criterion that judges each step.
     pub(super) leaving: Option<Leaving>,
     /// For each pass.
     limits: Limits,
@@ -96,7 +96,7 @@ impl Step {
 
 impl Replay {
     /// `None` if the word is too long to step through, and has no proof.
-    pub fn new(search: &Search, word: Word, limits: &Limits) -> Result<Option<Self>> {
+    pub fn new(search: &Search, word: Word, leaving: Option<Leaving>, limits: &Limits) -> Result<Option<Self>> {
         let (model, reference) = (&search.model.0, search.reference());
         let tape = model.tape(&search.params, &[&search.precision, &reference])?;
         let is_affordable = word.len() * (tape.cost() + LOOK) <= Effort::REPLAY.on(&tape, reference.formats());
@@ -105,9 +105,7 @@ impl Replay {
         let prove = |tape: &Tape| search.landmarks(tape, &word, &budget());
         // For a proof that there is a way to do without.
         let try_to_prove = |tape: &Tape| search.landmarks(tape, &word, &budget().with_work(GLANCE));
-        let landmarks = if search.sums_errors() {
-            None
-        } else if is_affordable {
+        let landmarks = if is_affordable {
             if word.len() > SHORT { try_to_prove(&tape) } else { None }
         } else if matches!(search.criterion, Criterion::Drift | Criterion::Exact) {
             prove(&tape)
@@ -118,7 +116,7 @@ impl Replay {
         };
         let input = Input::Word(word);
         let replay =
-            Self { search: search.clone(), reference, tape, input, landmarks, leaving: None, limits: limits.clone() };
+            Self { search: search.clone(), reference, tape, input, landmarks, leaving, limits: limits.clone() };
         Ok((is_affordable || replay.leaps()).then_some(replay))
     }
 

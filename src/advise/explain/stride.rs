@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use super::replay::{Element, Replay};
 use crate::exec::{Abort, Arithmetic, Driver, Job, Number, Program};
-use crate::search::walk::difference;
+use crate::judge::difference;
 
 /// How far a stride may stray from the first of its streak, as a share of that.
 const STEADY: f64 = 0.1;

@@ -41,8 +41,8 @@ pub struct Trials<'a> {
     pub row: &'a Search,
     limits: Limits,
     reached: &'a AtomicU64,
-    /// By precision, reference and extent.
-    known: Mutex<FxHashMap<(String, String, Extent), Finding>>,
+    /// By precision and extent.
+    known: Mutex<FxHashMap<(String, Extent), Finding>>,
 }
 
 impl<'a> Trials<'a> {
@@ -63,11 +63,9 @@ impl<'a> Trials<'a> {
         search
     }
 
-    /// Without a `reference`, the search is the one that `sweep` would make, given the precision.
-    pub fn search(&self, precision: &Precision, reference: Option<Precision>, extent: Extent) -> Result<Finding> {
-        let mut search = self.at(precision);
-        search.options.reference = reference.or(search.options.reference);
-        let key = (precision.to_string(), search.reference().to_string(), extent.clone());
+    /// The search that `sweep` would make, given the precision.
+    pub fn search(&self, precision: &Precision, extent: Extent) -> Result<Finding> {
+        let (search, key) = (self.at(precision), (precision.to_string(), extent.clone()));
         if let Some(finding) = self.known.lock().ok().and_then(|known| known.get(&key).cloned()) {
             return Ok(finding);
         }
@@ -89,10 +87,10 @@ impl<'a> Trials<'a> {
     }
 
     /// The trial with all that a search past the size it holds to adds: to the row's end, or else a short one.
-    pub fn look_on(&self, trial: Trial, reference: Option<Precision>) -> Result<Trial> {
+    pub fn look_on(&self, trial: Trial) -> Result<Trial> {
         let Outcome::Holds(Some(holds_to)) = &trial.finding.outcome else { return Ok(trial) };
         let extent = self.row.end().map_or(Extent::Glance(None), Extent::To);
-        let finding = self.search(&trial.precision, reference, extent)?;
+        let finding = self.search(&trial.precision, extent)?;
         Ok(if finding.reaches(holds_to.clone()) { Trial { finding, ..trial } } else { trial })
     }
 }

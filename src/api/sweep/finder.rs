@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::api::params::overflow_warning;
 use crate::api::workers::Assignment;
 use crate::base::error::Result;
+use crate::judge::ErrorCurve;
 use crate::report::{Destination, Journal, Matched, Row, rows};
-use crate::search::{ErrorCurve, Finding, Grid, Options, Search, Searches};
+use crate::search::{Finding, Grid, Options, Search, Searches, Size};
 
 /// What a running row sends back.
 pub enum News {
@@ -20,6 +21,8 @@ pub struct Found {
     pub finding: Finding,
     /// Empty unless it is to be plotted.
     pub curve: ErrorCurve,
+    /// How far it holds, if it does not meet `--require`.
+    pub falls_short_at: Option<Size>,
     /// As they are written.
     options: Options,
 }
@@ -38,11 +41,12 @@ pub struct Finder {
     has_failed: AtomicBool,
     journal: Option<Mutex<Journal>>,
     is_plotted: bool,
+    required: Option<Size>,
 }
 
 impl Finder {
-    pub fn new(saved: Matched, stop: Arc<AtomicBool>, is_plotted: bool) -> Self {
-        Self { saved, stop, has_failed: AtomicBool::new(false), journal: None, is_plotted }
+    pub fn new(saved: Matched, stop: Arc<AtomicBool>, is_plotted: bool, required: Option<Size>) -> Self {
+        Self { saved, stop, has_failed: AtomicBool::new(false), journal: None, is_plotted, required }
     }
 
     /// Has each row written to `file` as it is found. A stale row stays there, under its own digest, until then.
@@ -96,8 +100,23 @@ impl Finder {
         if saved.is_some() && self.wants_curve(search) && !self.stop.load(SeqCst) {
             search.find_with_curve(&search.tape()?, &row.budget(), &mut curve)?;
         }
-        (row.send)(News::Found(Box::new(Found { search: search.clone(), finding, curve, options: options.clone() })));
+        let falls_short_at = self.shortfall(row, search, &finding)?;
+        let found = Found { search: search.clone(), finding, curve, falls_short_at, options: options.clone() };
+        (row.send)(News::Found(Box::new(found)));
         Ok(())
+    }
+
+    fn shortfall(&self, row: &Assignment<'_, News>, search: &Search, finding: &Finding) -> Result<Option<Size>> {
+        let Some(required) = &self.required else { return Ok(None) };
+        let mut holds_to = finding.holds_to();
+        // Such a run may hold though a shorter one fails.
+        if search.judges_whole_run()
+            && holds_to.as_ref() > Some(required)
+            && required.saturated() >= search.first_size()
+        {
+            holds_to = search.bounded(Some(required.clone())).outcome(&search.tape()?, &row.budget())?.holds_to();
+        }
+        Ok(holds_to.filter(|holds_to| holds_to < required))
     }
 
     fn find(

@@ -19,7 +19,7 @@ use super::workers::{Workers, label};
 use crate::base::error::{Result, bail};
 use crate::base::text::count;
 use crate::report::{Destination, Matched, plot, rows};
-use crate::search::{Criterion, Grid, Searches, Shard, Size};
+use crate::search::{Grid, Searches, Shard, Size};
 
 /// Finds the first size at which each model fails, at each precision.
 #[derive(Clone, Debug, Default)]
@@ -31,8 +31,7 @@ pub struct Sweep {
     pub question: Question,
     /// Whether to give the accuracy at every size, in place of thresholds.
     pub each: bool,
-    /// The size to which every row must hold, which is then the default of `max`, unless the tolerance is a share of
-    /// the whole run.
+    /// The size to which every row must hold, which is then the default of `max`.
     pub require: Option<Size>,
     /// Files whose finished rows are reused.
     pub resume: Vec<PathBuf>,
@@ -69,11 +68,7 @@ impl Sweep {
         }
         let mut question = self.question.clone();
         if let Some(required) = &self.require {
-            // A tolerance that is a share of the whole run would change with its length.
-            let counts_flips = question.criterion == Some(Criterion::Agree);
-            if !question.tolerance.as_ref().is_some_and(|tolerance| tolerance.needs_whole_run() || counts_flips) {
-                question.max.get_or_insert_with(|| required.clone());
-            }
+            question.max.get_or_insert_with(|| required.clone());
             if let Some(max) = question.max.as_ref().filter(|max| *max < required) {
                 bail!("`--max {max}` ends before `--require {required}`; raise it, or leave it out");
             }
@@ -98,7 +93,7 @@ impl Sweep {
         [csv, svg]: [Option<Destination>; 2],
         monitor: &mut dyn Monitor,
     ) -> Result<Status> {
-        let mut finder = Finder::new(saved, workers.stop_flag(), svg.is_some());
+        let mut finder = Finder::new(saved, workers.stop_flag(), svg.is_some(), self.require.clone());
         let stream = match csv {
             Some(file) if !file.is_stream() => {
                 let is_resumed = self.resume.iter().any(|resumed| file.is_at(resumed));
@@ -122,9 +117,7 @@ impl Sweep {
                 News::Warning(_) => {}
                 News::Found(found) => {
                     results.push(found.row(), monitor).or_else(excuse)?;
-                    if let Some(required) = &self.require {
-                        shortfall.judge(&found, required);
-                    }
+                    shortfall.note(&found);
                     if svg.is_some() {
                         plotted.push(plot::Run { search: found.search, finding: found.finding, curve: found.curve });
                     }
@@ -171,8 +164,8 @@ struct Shortfall {
 }
 
 impl Shortfall {
-    fn judge(&mut self, found: &Found, required: &Size) {
-        if let Some(holds_to) = found.finding.holds_to().filter(|holds_to| holds_to < required) {
+    fn note(&mut self, found: &Found) {
+        if let Some(holds_to) = &found.falls_short_at {
             self.rows += 1;
             self.first.get_or_insert_with(|| format!("{} holds to {holds_to}", label(&found.search)));
         }

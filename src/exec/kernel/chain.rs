@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::carrier::{Carrier, add, has_nan, mul};
 use super::dot::{Careful, sign_zeros};
+use super::loops::shaken_result;
 use super::rounder::{Round, Rounder, with_rounder};
 use super::shortcut::{Accumulate, Shortcut, Way};
 use super::simd::{Isa, one_turn_at_a_time};
@@ -38,6 +39,9 @@ pub enum Work<T> {
     Sub,
     Mul,
     Copy,
+    ShakenAdd,
+    ShakenSub,
+    ShakenMul,
     /// With what gives a result that the table lacks.
     Lookup(Arc<Table>, Box<dyn Fn(T) -> T + Send + Sync>),
     MatVec(Weights<T>),
@@ -46,6 +50,12 @@ pub enum Work<T> {
 impl<T> Work<T> {
     pub fn of(op: Op) -> Option<Self> {
         [(Op::Add, Self::Add), (Op::Sub, Self::Sub), (Op::Mul, Self::Mul), (Op::Copy, Self::Copy)]
+            .into_iter()
+            .find_map(|(own, work)| (own == op).then_some(work))
+    }
+
+    pub fn shaken(op: Op) -> Option<Self> {
+        [(Op::Add, Self::ShakenAdd), (Op::Sub, Self::ShakenSub), (Op::Mul, Self::ShakenMul)]
             .into_iter()
             .find_map(|(own, work)| (own == op).then_some(work))
     }
@@ -105,6 +115,9 @@ fn run<T: Carrier, R: Round<T>>(round: R, links: &[Link<T>], registers: &mut [T]
             (Work::Sub, true) => each!(|a, b| round.round(add::<T, true>(a, -b, cancel_sign))),
             (Work::Mul, true) => each!(|a, b| round.product::<true>(a, b)),
             (Work::Copy, _) => each!(|a, _| round.round(a)),
+            (Work::ShakenAdd, _) => each!(|a, b| shaken_result(Op::Add, a, b, a + b)),
+            (Work::ShakenSub, _) => each!(|a, b| shaken_result(Op::Sub, a, b, a - b)),
+            (Work::ShakenMul, _) => each!(|a, b| shaken_result(Op::Mul, a, b, a * b)),
             (Work::Lookup(table, function), _) => {
                 let reader = table.reader();
                 each(

@@ -44,6 +44,7 @@ impl Fallbacks {
                 let scale = Scale { quantizer: Quantizer::new(scaled), columns: *columns };
                 Some(Fallback::Scale(operand.span, Box::new(scale)))
             }
+            _ if instruction.format.stand_in.is_some() => None,
             _ => Some(Fallback::Pairs(Box::new(PairKernel::new(isa, tape, instruction, grid)?))),
         };
         let lanes =

@@ -72,6 +72,9 @@ impl<T: Carrier> Kernels<T> {
         let instruction = &tape.instructions[site];
         let result = instruction.result;
         let is_short = result.span.len == 1 || LENGTHS.contains(&result.span.len);
+        if !self.has(site) && instruction.format.stand_in.is_some() {
+            return None;
+        }
         if !is_short || instruction.can_be_invalid || instruction.format.is_stochastic() {
             return None;
         }
@@ -83,8 +86,13 @@ impl<T: Carrier> Kernels<T> {
             }
             Action::Map(op, operands @ [a, b]) => {
                 let is_plain = |operand| matches!(Meets::of(operand, instruction.shape), Meets::Each | Meets::One);
-                let work = Work::of(op).filter(|_| operands.iter().all(is_plain))?;
-                (work, [a.span, b.span], Some(Method::for_map(op, a.envelope, b.envelope, grid)?))
+                if !operands.iter().all(is_plain) {
+                    return None;
+                }
+                match instruction.format.stand_in {
+                    None => (Work::of(op)?, [a.span, b.span], Some(Method::for_map(op, a.envelope, b.envelope, grid)?)),
+                    Some(_) => (Work::shaken(op)?, [a.span, b.span], None),
+                }
             }
             Action::MatVec { matrix, vector, fma: false } if tape.matrices[matrix].len() <= MOST_WEIGHTS => {
                 let matrix = &tape.matrices[matrix];

@@ -6,7 +6,7 @@ use super::carrier::{Carrier, add, mul};
 use super::method::Method;
 use super::rounder::{Keep, Round, Rounder, with_rounder};
 use super::simd::{Isa, one_turn_at_a_time};
-use crate::number::Op;
+use crate::number::{Op, shake};
 
 /// An operand, as the rows of a result meet it.
 #[derive(Clone, Copy)]
@@ -61,6 +61,21 @@ pub fn map<T: Carrier>(isa: Isa, op: Op, method: &Method<T>) -> Map<T> {
             map(operands, columns, result);
         }
     })
+}
+
+/// The same in [shaken](shake) doubles.
+pub fn shaken<T: Carrier>(isa: Isa, op: Op) -> Option<Map<T>> {
+    Some(match op {
+        Op::Add => each!(isa, T, |a, b| shaken_result(Op::Add, a, b, a + b)),
+        Op::Sub => each!(isa, T, |a, b| shaken_result(Op::Sub, a, b, a - b)),
+        Op::Mul => each!(isa, T, |a, b| shaken_result(Op::Mul, a, b, a * b)),
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+pub fn shaken_result<T: Carrier>(op: Op, a: T, b: T, nearest: T) -> T {
+    T::narrow(shake::double(op, [a.widen(), b.widen(), b.widen()], nearest.widen()))
 }
 
 /// For the commonest operations, where the rounder is short.

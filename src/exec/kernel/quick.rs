@@ -17,9 +17,10 @@ use super::stochastic::Stochastic;
 use super::table::Table;
 use super::{loops, matrices};
 use crate::cell::{Action, Instruction, Span, Tape};
+use crate::exec::operation::in_doubles;
 use crate::number::double::DoubleRounding;
 use crate::number::random::Stream;
-use crate::number::{Envelope, Function, Op, Overflow, Quantizer};
+use crate::number::{Envelope, Format, Function, Op, Overflow, Quantizer, StandIn};
 
 /// How many times as long as a quick kernel in `f32` an operation takes in pairs of doubles, and without a kernel.
 const IN_PAIRS: usize = 16;
@@ -33,6 +34,8 @@ enum Kernel<T> {
     Product(usize, Box<Method<T>>),
     Lookup(Op, Arc<Table>, Option<Box<Squash>>),
     Squash(Op, Box<Squash>),
+    /// In plain fp64, and then shaken.
+    ShakenSquash(Op, Box<(Squash, DoubleRounding)>),
     MatVec(Box<Product<T>>),
     Stochastic(Box<Stochastic>),
     Scale(Box<Scale>),
@@ -64,6 +67,14 @@ impl<T: Carrier> Kernels<T> {
                 Some(Kernel::Stochastic(Box::new(Stochastic::new(grid).filter(|_| suits)?)))
             }
             _ if instruction.format.is_stochastic() => None,
+            Action::Map(op, operands) if instruction.format.stand_in == Some(StandIn::ShakenDouble) => match op {
+                Op::Function(function) => {
+                    let plain = DoubleRounding::new(&Format::FP64);
+                    Some(Kernel::ShakenSquash(op, Box::new((Squash::new(function, &plain)?, plain))))
+                }
+                _ => Some(Kernel::Map(Broadcast::new(loops::shaken(isa, op)?, &operands, instruction.shape))),
+            },
+            _ if instruction.format.stand_in.is_some() => None,
             // A wrapped exponential can be too large to compute, which a table cannot report.
             Action::Map(Op::Function(Function::Exp | Function::Expm1), _)
                 if instruction.format.overflow == Overflow::Wrap =>
@@ -153,6 +164,15 @@ impl<T: Carrier> Kernels<T> {
                 }
             }
             Kernel::Squash(op, squash) => squash.run(self.isa, a, result, &|x| function(*op, x)),
+            Kernel::ShakenSquash(op, plain) => {
+                plain.0.run(self.isa, a, result, &|x| in_doubles(&plain.1, *op, [&x; 3], 0).0);
+                // Sigmoid and tanh are rational at the same one place.
+                let like = Op::Function(Function::Tanh);
+                self.isa.run(
+                    #[inline(always)]
+                    || result.iter_mut().zip(a).for_each(|(y, x)| *y = loops::shaken_result(like, *x, *x, *y)),
+                );
+            }
             Kernel::MatVec(product) => product.run(self.isa, a, result, lanes),
             Kernel::Stochastic(rounder) => rounder.run(self.isa, a, call.streams, result),
             Kernel::Scale(scale) => scale.run(self.isa, a, lanes, call.streams, result),

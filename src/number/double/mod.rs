@@ -12,7 +12,7 @@ pub use pair::{Pair, power_of_two};
 pub use rounding::DoubleRounding;
 pub use squash::nearest_squashes;
 
-use super::{Flags, Op, Rounding, op};
+use super::{Flags, Op, Rounding, StandIn, op, shake};
 
 /// From here up, the error of a product or quotient is itself a double.
 const SAFE: f64 = power_of_two(-900);
@@ -65,6 +65,20 @@ impl DoubleRounding {
 
     #[inline(never)]
     fn apply_in_full(&self, op: Op, a: f64, b: f64, c: f64, random: u32) -> Option<(f64, Flags)> {
+        if self.format.stand_in != Some(StandIn::ShakenDouble) {
+            return self.round_result(op, a, b, c, random);
+        }
+        let shaken = |op, nearest| Some((shake::double(op, [a, b, c], nearest), Flags::empty()));
+        match op {
+            Op::Add => shaken(Op::Add, a + b),
+            Op::Sub => shaken(Op::Sub, a - b),
+            Op::Mul => shaken(Op::Mul, a * b),
+            _ => shaken(op, self.round_result(op, a, b, c, random)?.0),
+        }
+    }
+
+    #[inline(always)]
+    fn round_result(&self, op: Op, a: f64, b: f64, c: f64, random: u32) -> Option<(f64, Flags)> {
         match op {
             Op::Add => self.sum(a, b, random),
             Op::Sub => self.sum(a, -b, random),
@@ -92,7 +106,8 @@ impl DoubleRounding {
             }
             Op::Pow if b == 0.0 || a == 1.0 => self.round_exact(1.0, random),
             Op::Pow if b == 1.0 => self.round_exact(a, random),
-            Op::Pow if b == 2.0 => self.apply_in_full(Op::Mul, a, a, a, random),
+            Op::Pow if b == 2.0 && is_special(a) => self.round_exact(a * a, random),
+            Op::Pow if b == 2.0 => self.round(product(a, a)?, random),
             Op::Pow if a == 0.0 && a.is_sign_positive() && b > 0.0 => self.round_exact(0.0, random),
             Op::Pow => self.power(a, b, random),
             Op::Function(function) => self.function(function, a, random),

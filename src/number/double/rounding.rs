@@ -51,7 +51,8 @@ impl DoubleRounding {
             Family::Float(float) => (i64::from(float.precision), float.min_exp),
             _ => (ENDLESS, -ENDLESS),
         };
-        let quick = format.rounding == Rounding::NearestEven && precision <= 53 && format.has_zero();
+        let is_plain = format.has_zero() && format.stand_in.is_none();
+        let quick = format.rounding == Rounding::NearestEven && precision <= 53 && is_plain;
         let has_least_unit = format.rounding == Rounding::NearestEven && format.has_zero() && !format.flush;
         let by_least_unit = match format.family {
             _ if !has_least_unit || envelope.unit.abs() > 900 => 0.0,

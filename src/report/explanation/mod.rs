@@ -14,7 +14,8 @@ pub use self::phrases::subject;
 use super::page::wrap;
 use crate::advise::explain::{Explanation, Sign};
 use crate::base::text::{printable, shorten};
-use crate::search::{Cause, Criterion, Outcome};
+use crate::judge::Criterion;
+use crate::search::{Cause, Outcome};
 
 /// Tables and indented lines are broken only to fit `width`.
 pub fn text(explanation: &Explanation, width: usize) -> String {
@@ -37,7 +38,9 @@ fn verdict(Explanation { search, finding, story, advice, .. }: &Explanation) -> 
     let (subject, detail) = (subject(search), &finding.detail);
     let relation = match search.criterion {
         Criterion::Agree => "on all steps but",
-        _ if search.sums_errors() => "to a signal-to-noise ratio below",
+        _ if search.options.tolerance.as_ref().is_some_and(|tolerance| tolerance.decibels().is_some()) => {
+            "to a signal-to-noise ratio below"
+        }
         _ => "by more than",
     };
     let tolerance = search.options.tolerance.as_ref().map(|tolerance| format!(" {relation} {tolerance}"));
@@ -72,6 +75,7 @@ fn verdict(Explanation { search, finding, story, advice, .. }: &Explanation) -> 
             Cause::Weights => "A weight overflows its format",
             Cause::Nan => "A result is not a number",
             Cause::Overflow => "A value outgrows its format",
+            Cause::Underflow => "A value is too small for its format",
             Cause::Collapse => "The state no longer tells one size from another",
             Cause::Model => "The model itself is wrong",
             Cause::Rounding => "The errors grow too large",

@@ -7,8 +7,9 @@ use super::figure::{Figure, Panel, Series, Style};
 use super::labels::parts;
 use crate::advise::minimize::Candidate;
 use crate::base::text::count;
+use crate::judge::Tolerance;
 use crate::number::Family;
-use crate::search::{Search, Tolerance};
+use crate::search::Search;
 
 /// How far above all else, in decibels, a run with no error is drawn.
 const NO_ERROR_MARGIN: f64 = 10.0;

@@ -7,9 +7,10 @@ use super::figure::{Figure, Panel, Series, Style};
 use super::labels::{differences, parts};
 use super::placement::Placement;
 use crate::base::text::count;
+use crate::judge::ErrorCurve;
 use crate::report::rows;
 use crate::report::summary::{SNR, Summary, Threshold};
-use crate::search::{ErrorCurve, Finding, Search};
+use crate::search::{Finding, Search};
 
 /// One row of a sweep.
 pub struct Run {

@@ -12,9 +12,10 @@ use crate::exec::{
     self, Abort, Arithmetic, Driver, Event, Flow, Frame, Input, Job, Machine, Observer, Overflowed, Program, Reading,
     Skips,
 };
+use crate::judge::{Comparison, Criterion, Goal, Rule};
 use crate::search::proof::{self, Log};
-use crate::search::walk::{Rule, Unit};
-use crate::search::{Budget, Criterion, Search};
+use crate::search::walk::Unit;
+use crate::search::{Budget, Search};
 use crate::task::{Samples, Word};
 
 /// The first of each kind, in words.
@@ -91,7 +92,8 @@ impl Mishaps {
 impl Search {
     fn readouts(&self) -> Readouts {
         match self.criterion {
-            Criterion::Collapse | Criterion::Exact => Readouts::Never,
+            _ if !self.model.0.graph.assertions.is_empty() => Readouts::AtEveryStep,
+            Criterion::Collapse | Criterion::Exact | Criterion::Assert => Readouts::Never,
             Criterion::Drift | Criterion::Agree if !self.watches_readout() => Readouts::Never,
             Criterion::Decide | Criterion::Accept if self.model.0.predictor.is_none() => Readouts::AtTheEnd,
             Criterion::Drift | Criterion::Agree | Criterion::Decide | Criterion::Accept | Criterion::Predict => {
@@ -102,14 +104,29 @@ impl Search {
 
     /// Runs `word` by a proof, or failing that, for at most `steps` steps. `tape` has the model's run alone.
     pub(crate) fn mishaps(&self, tape: &Tape, word: &Word, steps: u64, budget: &Budget<'_>) -> Mishaps {
-        if word.len() > proof::SHORT && self.may_leap(tape) {
-            let blocks = word.0.iter().map(|(symbols, count)| (Unit { symbols, determines: false }, count));
-            // A proof looks at the readout only at the end, since it need not move in a straight line on the way.
-            let readout = tape.runs[0].readout.as_ref().filter(|_| self.readouts() != Readouts::Never);
-            let rule = readout.map_or(Rule::Distinct, |readout| Rule::Sign(readout.span, None));
-            if let (Ok(_), log) = proof::run_word(tape, &rule, blocks, budget) {
-                return Mishaps::new(tape, log, true);
+        if word.len() <= proof::SHORT || !self.may_leap(tape) {
+            return self.mishaps_by_steps(tape, word, steps, budget);
+        }
+        let prove = |readouts: Readouts| {
+            let mut rule = Rule::default();
+            match (readouts, &tape.runs[0].readout) {
+                (Readouts::AtTheEnd, Some(readout)) => rule.goal = Goal::Sign(readout.span, None),
+                (Readouts::AtEveryStep, Some(_)) => rule.steps = Some(Comparison::reading_out()),
+                _ => {}
             }
+            let blocks = word.0.iter().map(|(symbols, count)| (Unit { symbols, determines: false }, count));
+            let (status, log) = proof::run_word(tape, &rule, blocks, budget);
+            status.ok().map(|_| log)
+        };
+        if let Some(log) = prove(self.readouts()) {
+            return Mishaps::new(tape, log, true);
+        }
+        // A readout need not move in a straight line where the state does. Then a proof tells only of the rest.
+        if word.len() > steps
+            && self.readouts() == Readouts::AtEveryStep
+            && let Some(log) = prove(Readouts::AtTheEnd)
+        {
+            return Mishaps::new(tape, log, false);
         }
         self.mishaps_by_steps(tape, word, steps, budget)
     }
@@ -119,7 +136,25 @@ impl Search {
         exec::run(tape, self.settings(budget), job).expect("only a signal can be unreadable")
     }
 
-    pub(crate) fn signal_mishaps(&self, tape: &Tape, samples: Samples<'_>, budget: &Budget<'_>) -> Result<Mishaps> {
+    /// The first that `find` gives of the mishaps of each recording. With it, the name of that if there are several, and a comma.
+    pub(crate) fn find_in_recordings<T>(
+        &self,
+        budget: &Budget<'_>,
+        find: impl Fn(Mishaps) -> Option<T>,
+    ) -> Result<Option<(String, T)>> {
+        for search in self.by_params() {
+            let own = search.own_tape()?;
+            for (recording, samples) in search.recordings().zip(search.all_samples(self.last_size())) {
+                if let Some(found) = find(search.signal_mishaps(&own, samples, budget)?) {
+                    let name = self.the_signal().label(recording).map(|name| format!("{name}, "));
+                    return Ok(Some((name.unwrap_or_default(), found)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn signal_mishaps(&self, tape: &Tape, samples: Samples<'_>, budget: &Budget<'_>) -> Result<Mishaps> {
         let job = Inspect { input: Input::Signal(samples), steps: u64::MAX, readouts: self.readouts() };
         exec::run(tape, self.settings(budget), job)
     }

@@ -1,182 +1,75 @@
 //! Says why a witness fails, by running it again.
 
+mod again;
 mod mishap;
 
 use self::mishap::Mishaps;
-use super::effort::{Effort, MOST_OPERATIONS};
-use super::finding::{Diagnosis, Failure};
+use super::effort::MOST_OPERATIONS;
+use super::finding::{Failure, Finding, Leaving};
 use super::patterns::{Cycle, Orbits};
 use super::proof::{self, Orbit};
-use super::walk::{Departed, Rule, Unit, Verdict, WalkContext, Walker};
-use super::{Budget, Cause, Criterion, Outcome, Search, Size, Stop, Tolerance};
+use super::{Budget, Cause, Search, Size, Stop};
 use crate::base::error::Result;
 use crate::cell::Tape;
-use crate::exec::{self, Arithmetic, Engine, Job, Program, Settings};
-use crate::number::Precision;
-use crate::task::{Pattern, Word};
+use crate::exec::{self, Arithmetic, Job, Program};
+use crate::judge::{Criterion, Departed, Rung, Tolerance};
+use crate::number::{Family, Format, Precision, Role};
+use crate::task::Pattern;
 
-/// What the mishaps of a witness say of its cause.
-enum Evidence {
-    Cause(Diagnosis),
-    /// Something overflowed, and the witness is too long to tell whether that matters.
-    Doubt,
-    Clear,
+/// The most operations for which rationals, and not floats, stand for "any precision".
+const SHORT_RUN: usize = 200_000;
+
+/// A cause, and a line about it for people.
+type Diagnosis = (Cause, String);
+
+fn too_long() -> Diagnosis {
+    (Cause::Unknown, "the input is too long to run again".to_owned())
+}
+
+/// One witness, as its cause is sought.
+struct Inquest<'a> {
+    search: &'a Search,
+    failure: &'a Failure,
+    departed: Option<Departed>,
+    budget: &'a Budget<'a>,
 }
 
 impl Search {
-    /// `tape` is the search's own.
-    pub(crate) fn diagnose(&self, tape: &Tape, failure: &Failure, budget: &Budget<'_>) -> Result<Diagnosis> {
+    /// Adds the cause to a `finding` that fails. On a signal, this is a search of the one recording that does.
+    pub(super) fn diagnose(&self, mut finding: Finding, failure: &Failure, budget: &Budget<'_>) -> Result<Finding> {
+        let budget = &budget.with_grace();
+        let is_signal = self.the_task().signal().is_some();
         if self.the_task().is_random() && failure.word.len() != failure.size {
-            return Ok(Diagnosis::too_long());
+            let (cause, detail) = too_long();
+            return Ok(Finding { cause: Some(cause), detail, ..finding });
         }
-        let budget = &budget.with_grace();
-        let own = self.own_tape()?;
-        let mishaps = || Ok(self.mishaps(&own, &failure.word, MOST_OPERATIONS / own.cost(), budget));
-        let is_in_doubt = match self.blame_mishaps(&own, mishaps, failure, budget)? {
-            Evidence::Cause(diagnosis) => return Ok(diagnosis),
-            Evidence::Doubt => true,
-            Evidence::Clear => false,
+        let judges_steps = self.criterion.compares() || !self.model.0.graph.assertions.is_empty();
+        let departed = match &failure.departed {
+            None if judges_steps && !is_signal => self.judge_again(failure, budget)?.1,
+            known => known.clone(),
         };
-        let compares = self.criterion.compares();
-        let judge = |tape, engine| self.judge(tape, engine, &failure.word, failure.is_member, budget);
-        let departed = if self.sums_errors() {
-            self.summed_departure(tape, failure, budget)
-        } else if compares {
-            judge(tape, self.engine).1
-        } else {
-            None
-        };
-        let watched = departed.as_ref().map(|departed| departed.register);
-        let states = self.model.0.tape_of_states(&self.params, &self.precision)?;
-        match self.collapse(&states, failure, watched.filter(|&register| register < states.state.len), budget) {
-            Ok(Some(collapse)) => return Ok(Diagnosis::new(Cause::Collapse, collapse)),
-            Err(_) if self.criterion == Criterion::Collapse => return Ok(Diagnosis::new(Cause::Collapse, "")),
-            Err(Stop::Timeout | Stop::OutOfReach) => return Ok(Diagnosis::too_long()),
-            _ if is_in_doubt => return Ok(Diagnosis::too_long()),
-            _ => {}
+        if departed.is_some() || is_signal {
+            let element = departed.as_ref().and_then(|departed| departed.element.clone());
+            finding.leaving = Some(Leaving {
+                recording: if is_signal { self.recordings().start } else { 0 },
+                step: departed.as_ref().map_or(failure.size.clone(), |departed| departed.step.clone()),
+                element: element.map(|(variable, element, _)| (variable, element)),
+            });
         }
-        if compares {
-            // The reference is the yardstick here, so it cannot be wrong.
-            return Ok(self.rounding(departed));
+        let inquest = Inquest { search: self, failure, departed, budget };
+        let (cause, mut detail) = inquest.cause()?;
+        if let Some(Departed { has_zero_reference: true, element: Some((variable, ..)), .. }) = inquest.departed
+            && cause == Cause::Rounding
+        {
+            let way_out = match self.watched_without(&variable).as_slice() {
+                [] => "give `--tolerance` as a distance".to_owned(),
+                others => format!("try `--watch {}`", others.join(",")),
+            };
+            detail +=
+                &format!("; the reference of {variable} is 0 so far, and a share of 0 allows no error: {way_out}");
+            finding.zero_reference = Some(variable);
         }
-        let reference = self.reference();
-        let wide = self.model.0.tape(&self.params, &[&reference])?;
-        Ok(match judge(&wide, Engine::Auto).0 {
-            Some(true) => Diagnosis::new(Cause::Rounding, format!("{reference} gets this word right")),
-            Some(false) => Diagnosis::new(Cause::Model, format!("{reference} gets this word wrong too")),
-            None => Diagnosis::new(Cause::Unknown, format!("the word is too long to run in {reference}")),
-        })
-    }
-
-    /// For a search of the one recording that fails.
-    pub(crate) fn diagnose_signal(
-        &self,
-        failure: &Failure,
-        departed: Option<Departed>,
-        budget: &Budget<'_>,
-    ) -> Result<Diagnosis> {
-        let budget = &budget.with_grace();
-        let own = self.own_tape()?;
-        let samples = self.samples(self.recordings().start, failure.size.to_u64_wrapping());
-        let mishaps = || self.signal_mishaps(&own, samples, budget);
-        Ok(match self.blame_mishaps(&own, mishaps, failure, budget)? {
-            Evidence::Cause(diagnosis) => diagnosis,
-            Evidence::Doubt => Diagnosis::too_long(),
-            Evidence::Clear => self.unlike_yardstick(self.rounding(departed), failure, budget)?,
-        })
-    }
-
-    /// Under `--against`, the cause is `model` if the reference precision fails by the same step.
-    fn unlike_yardstick(&self, rounding: Diagnosis, failure: &Failure, budget: &Budget<'_>) -> Result<Diagnosis> {
-        let Some(against) = &self.against else { return Ok(rounding) };
-        // No precision but the device's own can be expected to give its bits.
-        if against.recorded().is_some() && self.tolerance_in_use().is_some_and(Tolerance::is_zero) {
-            let detail = format!("{}; the device rounds elsewhere, or its file has too few digits", rounding.detail);
-            return Ok(Diagnosis { detail, ..rounding });
-        }
-        let reference = self.reference();
-        Ok(match self.holds_in(reference.clone(), failure, budget)? {
-            Some(true) => rounding,
-            Some(false) => Diagnosis {
-                cause: Cause::Model,
-                detail: format!("{}; {reference} fails too", rounding.detail),
-                ..rounding
-            },
-            None => Diagnosis::too_long(),
-        })
-    }
-
-    /// Looks for the causes `weights`, `nan` and `overflow`. `own` has the model's run alone.
-    fn blame_mishaps(
-        &self,
-        own: &Tape,
-        mishaps: impl FnOnce() -> Result<Mishaps>,
-        failure: &Failure,
-        budget: &Budget<'_>,
-    ) -> Result<Evidence> {
-        let found = |cause, detail| Ok(Evidence::Cause(Diagnosis::new(cause, detail)));
-        let cannot_hold = |what: String| format!("the format cannot hold {what}");
-        if let Some(weights) = own.runs[0].overflowed_weight_names() {
-            return found(Cause::Weights, cannot_hold(weights));
-        }
-        let mishaps = mishaps()?;
-        let elsewhere = "the readout or the reference has a result that its format cannot hold";
-        if let Some(nan) = mishaps.nan.or(failure.is_invalid.then(|| elsewhere.to_owned())) {
-            return found(Cause::Nan, nan);
-        }
-        if !mishaps.is_complete {
-            return Ok(Evidence::Cause(Diagnosis::too_long()));
-        }
-        if let Some(overflow) = own.runs[0].overflowed_literal_names().map(cannot_hold).or(mishaps.state_overflow) {
-            return found(Cause::Overflow, overflow);
-        }
-        // A gate's argument often saturates and does no harm.
-        let Some(overflow) = mishaps.any_overflow else { return Ok(Evidence::Clear) };
-        match self.passes_without_overflow(failure, budget)? {
-            Some(true) => found(Cause::Overflow, overflow),
-            Some(false) => Ok(Evidence::Clear),
-            None => Ok(Evidence::Doubt),
-        }
-    }
-
-    /// Whether the witness passes once ranges are unbounded. `None` if it is too long to tell.
-    fn passes_without_overflow(&self, failure: &Failure, budget: &Budget<'_>) -> Result<Option<bool>> {
-        self.holds_in(self.pinned().without_overflow(), failure, budget)
-    }
-
-    /// Whether the witness passes in another precision, against the same reference. `None` if it is too long to tell.
-    fn holds_in(&self, precision: Precision, failure: &Failure, budget: &Budget<'_>) -> Result<Option<bool>> {
-        let mut search = self.at(precision).bounded(Some(Size(failure.size.clone())));
-        search.options.reference = Some(self.reference());
-        let tape = search.tape()?;
-        if self.the_task().signal().is_none() && self.criterion != Criterion::Collapse && !self.sums_errors() {
-            return Ok(search.judge(&tape, Engine::Auto, &failure.word, failure.is_member, budget).0);
-        }
-        // A step of a signal, a collapse or a sum of errors is judged along with all the sizes before it.
-        search.engine = Engine::Auto;
-        search.cleared = 0;
-        Ok(match search.outcome(&tape, &budget.fork().with_work(20 * MOST_OPERATIONS))?.outcome {
-            Outcome::Holds(_) => Some(true),
-            Outcome::Fails { .. } => Some(false),
-            Outcome::Stopped { .. } => None,
-        })
-    }
-
-    /// The cause `rounding`, under `drift` or `exact`.
-    fn rounding(&self, departed: Option<Departed>) -> Diagnosis {
-        let Some(Departed { variable, text, has_zero_reference, .. }) = departed else {
-            return Diagnosis::new(Cause::Rounding, "");
-        };
-        if !has_zero_reference {
-            return Diagnosis::new(Cause::Rounding, text);
-        }
-        let way_out = match self.watched_without(&variable).as_slice() {
-            [] => "give `--tolerance` as a distance".to_owned(),
-            others => format!("try `--watch {}`", others.join(",")),
-        };
-        let detail =
-            format!("{text}; the reference of {variable} is 0 so far, and a share of 0 allows no error: {way_out}");
-        Diagnosis { cause: Cause::Rounding, detail, zero_reference: Some(variable) }
+        Ok(Finding { cause: Some(cause), detail, ..finding })
     }
 
     /// The watched variables other than this one.
@@ -193,7 +86,7 @@ impl Search {
         budget: &Budget<'_>,
     ) -> Result<Option<String>, Stop> {
         let mut search = self.clone().criterion(Criterion::Collapse).max(Size(failure.size.clone() + 1));
-        (search.options.min, search.cleared) = (None, 0);
+        (search.options.min, search.options.tolerance, search.cleared) = (None, None, 0);
         let Some(words) = search.words().filter(|_| !tape.is_stochastic()) else { return Ok(None) };
         let known = (self.criterion == Criterion::Collapse).then(|| failure.clone());
         let describe = |cycle: Option<Cycle>| {
@@ -226,41 +119,145 @@ impl Search {
         let job = Describe { members: words.patterns, member, size, budget };
         exec::run(tape, self.settings(budget), job).map(describe).map(Some)
     }
+}
 
-    /// Whether a word passes on a tape, and how it leaves the reference if it does.
-    pub(crate) fn judge(
-        &self,
-        tape: &Tape,
-        engine: Engine,
-        word: &Word,
-        is_member: bool,
-        budget: &Budget<'_>,
-    ) -> (Option<bool>, Option<Departed>) {
-        let rule = Rule::new(self, tape);
-        let determined_from = self.words().and_then(|words| words.determined_from).unwrap_or(usize::MAX);
-        let blocks = word
-            .0
-            .iter()
-            .enumerate()
-            .map(|(position, (symbols, count))| (Unit { symbols, determines: position >= determined_from }, count));
-        if word.len() > proof::SHORT
-            && self.classes().is_none()
-            && self.may_leap(tape)
-            && let (Ok(status), log) = proof::run_word(tape, &rule, blocks.clone(), budget)
+impl Inquest<'_> {
+    /// The first cause that applies.
+    fn cause(&self) -> Result<Diagnosis> {
+        let Self { search, failure, budget, .. } = *self;
+        let own = search.own_tape()?;
+        let cannot_hold = |what: String| format!("the format cannot hold {what}");
+        if let Some(weights) = own.runs[0].overflowed_weight_names()
+            && self.passes_with(Format::without_overflow)? != Some(false)
         {
-            return (status.passes(is_member).ok(), log.departure);
+            return Ok((Cause::Weights, cannot_hold(weights)));
         }
-        let affordable = match tape.runs.len() {
-            1 => Effort::REFERENCE.on(tape, tape.instructions.iter().map(|instruction| instruction.format)),
-            _ => MOST_OPERATIONS,
+        let has_no_reference = self.departed.as_ref().is_some_and(|departed| departed.has_no_reference);
+        if has_no_reference && let Some(diagnosis @ (Cause::Model, _)) = self.model_or_rounding()? {
+            return Ok(diagnosis);
+        }
+        let mishaps = match search.the_task().signal() {
+            Some(_) => search.signal_mishaps(
+                &own,
+                search.samples(search.recordings().start, failure.size.to_u64_wrapping()),
+                budget,
+            )?,
+            None => search.mishaps(&own, &failure.word, MOST_OPERATIONS / own.cost(), budget),
         };
-        if word.len() * tape.cost() > affordable {
-            return (None, None);
+        let elsewhere = "the readout or the reference has a result that its format cannot hold";
+        if let Some(nan) = mishaps.nan.clone().or(failure.is_invalid.then(|| elsewhere.to_owned())) {
+            return Ok((Cause::Nan, nan));
         }
-        let blocks = blocks.map(|(unit, count)| (unit, count.to_u64_wrapping())).collect();
-        let (verdict, departure) =
-            exec::run(tape, Settings { engine, ..self.settings(budget) }, Judge { rule: &rule, blocks, budget });
-        (verdict.and_then(|verdict| verdict.passes(is_member, self.class_of(word))).ok(), departure)
+        let has_overflowed = mishaps.state_overflow.is_some();
+        let range = self.blame_range(own.runs[0].overflowed_literal_names().map(cannot_hold), mishaps)?;
+        if let Some(diagnosis @ (Cause::Overflow | Cause::Underflow, _)) = range {
+            return Ok(diagnosis);
+        }
+        if search.the_task().signal().is_none() {
+            let states = search.model.0.tape_of_states(&search.params, &search.precision)?;
+            let watched = self.departed.as_ref().and_then(|departed| Some(departed.element.as_ref()?.2));
+            let watched = watched.filter(|&register| register < states.state.len);
+            match search.collapse(&states, failure, watched, budget) {
+                Ok(Some(collapse)) if !has_overflowed || self.collapses_without_overflow()? => {
+                    return Ok((Cause::Collapse, collapse));
+                }
+                Err(_) if search.criterion == Criterion::Collapse => return Ok((Cause::Collapse, String::new())),
+                Err(Stop::Timeout | Stop::OutOfReach) => return Ok(too_long()),
+                _ => {}
+            }
+        }
+        match range {
+            Some(unknown) => Ok(unknown),
+            None => Ok(self.model_or_rounding()?.unwrap_or_else(too_long)),
+        }
+    }
+
+    /// `overflow` or `underflow`, if the witness passes without that; or `unknown`. `literals` tells of any that overflow.
+    fn blame_range(&self, literals: Option<String>, mishaps: Mishaps) -> Result<Option<Diagnosis>> {
+        // A start value or a gate's argument often saturates and does no harm, so what a state has met comes first.
+        let seen = mishaps.state_overflow.or(literals).or(mishaps.any_overflow);
+        let overflow = seen.or((!mishaps.is_complete).then(|| "a result overflows its format".to_owned()));
+        let mut unknown = None;
+        if let Some(overflow) = &overflow {
+            match self.passes_with(Format::without_overflow)? {
+                Some(true) => return Ok(Some((Cause::Overflow, overflow.clone()))),
+                Some(false) => {}
+                None => unknown = Some(too_long()),
+            }
+        }
+        let precision = self.search.pinned();
+        if !precision.formats().any(|format| matches!(format.family, Family::Float(_))) {
+            return Ok(unknown);
+        }
+        // If lower exponents change anything, something has underflowed.
+        if self.passes_with(Format::without_underflow)? == Some(true) {
+            return Ok(Some((Cause::Underflow, self.after_departure("it passes with lower exponents"))));
+        }
+        Ok(match overflow {
+            Some(overflow)
+                if self.passes_with(|format| format.without_overflow().without_underflow())? == Some(true) =>
+            {
+                Some((Cause::Overflow, format!("{overflow}, and other results underflow")))
+            }
+            _ => unknown,
+        })
+    }
+
+    /// An overflow that is not to blame may be all that stops a state from changing.
+    fn collapses_without_overflow(&self) -> Result<bool> {
+        let search = self.search.at(self.search.pinned().with_each_format(Format::without_overflow));
+        let states = search.model.0.tape_of_states(&search.params, &search.precision)?;
+        Ok(!matches!(search.collapse(&states, self.failure, None, self.budget), Ok(None)))
+    }
+
+    /// `None` if the witness is too long to tell which.
+    fn model_or_rounding(&self) -> Result<Option<Diagnosis>> {
+        let search = self.search;
+        let rounding = || Some((Cause::Rounding, self.after_departure("")));
+        let is_recorded = search.against.as_ref().is_some_and(|against| against.recorded().is_some());
+        if is_recorded
+            && search.criterion == Criterion::Drift
+            && search.options.tolerance.as_ref().is_some_and(Tolerance::is_zero)
+        {
+            // No precision but the device's own can be expected to give its bits.
+            let hint = "the device rounds elsewhere, or its file has too few digits";
+            return Ok(Some((Cause::Rounding, self.after_departure(hint))));
+        }
+        let is_own_yardstick = search.against.is_none() && search.model.0.graph.reference.is_none();
+        let has_left_numbers =
+            self.departed.as_ref().is_none_or(|departed| departed.element.is_some() && !departed.has_no_reference);
+        if search.criterion.compares() && is_own_yardstick && has_left_numbers {
+            return Ok(rounding());
+        }
+        let wide = self.wide_precision();
+        let judges_words = self.departed.is_none() && !search.criterion.judges_steps();
+        Ok(match search.passes_in(wide.clone(), self.failure, self.budget)? {
+            Some(true) if judges_words => Some((Cause::Rounding, format!("{wide} gets this word right"))),
+            Some(false) if judges_words => Some((Cause::Model, format!("{wide} gets this word wrong too"))),
+            None if judges_words => Some((Cause::Unknown, format!("the word is too long to run in {wide}"))),
+            Some(true) => rounding(),
+            Some(false) => Some((Cause::Model, self.after_departure(&format!("{wide} fails too")))),
+            None => None,
+        })
+    }
+
+    /// What stands for "any precision". A step is judged in the model's own equations, and a word in those of its reference.
+    fn wide_precision(&self) -> Precision {
+        let (search, graph) = (self.search, &self.search.model.0.graph);
+        let steps = self.failure.word.len().max(self.failure.size.clone());
+        let may_jump = graph.has_jumps() && steps * graph.operations() <= SHORT_RUN;
+        let wide = search.on_rung(if may_jump { Rung::Rational(0) } else { Rung::Wide }).reference();
+        if self.departed.is_some() || search.criterion.judges_steps() { wide.in_role(Role::Given) } else { wide }
+    }
+
+    /// Whether the witness passes after a `change` to each format. `None` if it is too long to tell.
+    fn passes_with(&self, change: impl Fn(Format) -> Format) -> Result<Option<bool>> {
+        self.search.passes_in(self.search.pinned().with_each_format(change), self.failure, self.budget)
+    }
+
+    fn after_departure(&self, remark: &str) -> String {
+        let departure = self.departed.as_ref().map(|departed| departed.text.as_str());
+        departure.into_iter().chain(Some(remark).filter(|remark| !remark.is_empty())).collect::<Vec<_>>().join("; ")
     }
 }
 
@@ -276,21 +273,5 @@ impl Job for Describe<'_> {
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         Orbits { program, members: self.members, budget: self.budget }.cycle(self.member, self.size)
-    }
-}
-
-struct Judge<'a> {
-    rule: &'a Rule,
-    blocks: Vec<(Unit<'a>, u64)>,
-    budget: &'a Budget<'a>,
-}
-
-impl Job for Judge<'_> {
-    type Output = (Result<Verdict, Stop>, Option<Departed>);
-
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
-        let context = WalkContext { program, rule: self.rule, budget: self.budget, measures: false };
-        let mut walker = Walker::new(&context, 1);
-        (walker.judge_word(self.blocks.into_iter()), walker.departure)
     }
 }

@@ -1,25 +1,36 @@
 //! Measures how far a whole run is from the reference.
 
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
 
-use super::plan::Words;
+use crate::base::error::Result;
 use crate::cell::Tape;
 use crate::exec::{self, Arithmetic, Driver, Flow, Frame, Input, Job, Machine, Observer, Program, Reading, Skips};
+use crate::judge::{Comparison, Errors, Lane};
 use crate::search::effort::MOST_OPERATIONS;
-use crate::search::walk::{Comparison, Errors, Rule};
+use crate::search::ladder::Measured;
 use crate::search::{Budget, Search, Stop};
 use crate::task::Word;
 
+/// How many steps lie between two looks at whether the reference has gone astray.
+const LOOK_EVERY: u64 = 64;
+
 impl Search {
     /// The errors over every step of the members of the last size.
-    pub(crate) fn errors(&self, tape: &Tape, words: Words<'_>, budget: &Budget<'_>) -> Result<Errors, Stop> {
-        let members = words.patterns.iter().filter(|member| member.least_size() <= self.last_size());
-        let members: Vec<Word> = members.map(|member| member.at(&self.last_size().into())).collect();
-        if members.iter().map(Word::len).sum::<rug::Integer>() * tape.cost() > MOST_OPERATIONS {
-            return Err(Stop::OutOfReach);
-        }
-        let Rule::Close(comparison) = &Rule::new(self, tape) else { unreachable!("only `drift` has errors") };
-        exec::run(tape, self.settings(budget), Measure { members: &members, comparison, errors: Errors::default() })
+    pub(crate) fn errors(&self, own: &Tape, budget: &Budget<'_>) -> Result<std::result::Result<Errors, Stop>> {
+        let members = self.last_members();
+        let steps = members.iter().map(Word::len).sum::<rug::Integer>();
+        self.true_errors(steps.to_f64(), None, |search| {
+            let tape = search.word_tape(own)?;
+            if steps.clone() * tape.cost() > MOST_OPERATIONS {
+                return Ok(Err(Stop::OutOfReach));
+            }
+            let comparison = &search.rule(&tape).steps.expect("only `drift` has errors");
+            Ok(exec::run(
+                &tape,
+                self.settings(budget),
+                Measure { members: &members, comparison, errors: Errors::default() },
+            ))
+        })
     }
 }
 
@@ -31,10 +42,12 @@ struct Measure<'a> {
 
 impl<A: Arithmetic> Observer<A> for Measure<'_> {
     fn see(&mut self, machine: &mut Machine<'_, A>, reading: Reading<'_>) -> Flow {
-        if !matches!(reading, Reading::Nothing) {
-            self.comparison.measure(machine, &mut self.errors);
+        if matches!(reading, Reading::Nothing) {
+            return Ok(Continue(()));
         }
-        Ok(Continue(()))
+        self.comparison.measure([&Lane(machine, 0); 3], &mut self.errors);
+        let is_astray = machine.steps(0).is_multiple_of(LOOK_EVERY) && self.errors.is_astray();
+        Ok(if is_astray { Break(()) } else { Continue(()) })
     }
 
     fn skips(&self) -> Skips {
@@ -43,19 +56,21 @@ impl<A: Arithmetic> Observer<A> for Measure<'_> {
 
     #[inline]
     fn is_dull(&mut self, frame: &Frame) -> bool {
-        self.comparison.measure_frame(frame, &mut self.errors);
+        self.comparison.measure([frame; 3], &mut self.errors);
         true
     }
 }
 
 impl Job for Measure<'_> {
-    type Output = Result<Errors, Stop>;
+    type Output = Measured;
 
-    fn run<A: Arithmetic + Sync>(mut self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Sync>(mut self, program: &Program<'_, A>) -> Measured {
         for member in self.members {
             let mut driver = Driver::new(program).reading_out(self.comparison.needs_readout);
-            _ = driver.read(Input::Word(member), &mut self).map_err(Stop::of_word)?;
+            if driver.read(Input::Word(member), &mut self).map_err(Stop::of_word)?.is_break() {
+                return Err(Stop::Reference);
+            }
         }
-        Ok(self.errors)
+        Ok(vec![self.errors])
     }
 }

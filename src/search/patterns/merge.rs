@@ -3,10 +3,10 @@
 //! After `a^n b` a counter is where it was after `a^(n-1)`, with the same `b^(n-1)` to come. So each
 //! size costs a few steps rather than n.
 
-use std::hash::Hasher;
+use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
-use rustc_hash::FxHasher;
+use rustc_hash::FxBuildHasher;
 
 use crate::exec::Number;
 use crate::search::walk::Track;
@@ -44,10 +44,7 @@ impl<N> Default for Sightings<N> {
 }
 
 fn hash<N: Number>(track: &Track<N>, remaining: u64) -> u64 {
-    let mut hasher = FxHasher::default();
-    hasher.write_u64(remaining);
-    track.numbers.iter().for_each(|number| hasher.write_u64(number.fingerprint()));
-    hasher.finish()
+    FxBuildHasher.hash_one((remaining, track.fingerprint()))
 }
 
 impl<N: Number> Sightings<N> {

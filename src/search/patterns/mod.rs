@@ -7,7 +7,7 @@ mod merge;
 mod plain;
 mod plan;
 mod scan;
-mod summed;
+mod whole;
 
 use std::ops::ControlFlow;
 
@@ -22,10 +22,12 @@ use self::scan::{End, Visit};
 use super::finding::{Failure, Reach, Tally};
 use super::proof::{self, Attempt, GaveUp, ProofBudget};
 use super::query::MAX_START;
-use super::walk::{Rule, Status, Verdict, WalkContext};
-use super::{Criterion, Search, Stop};
+use super::walk::{Status, Verdict, WalkContext};
+use super::{Search, Stop};
+use crate::base::error::Result;
 use crate::cell::Tape;
 use crate::exec::{Arithmetic, Engine};
+use crate::judge::{Criterion, Rule};
 
 /// The first size from which a proof is tried.
 const FIRST_PROOF: u64 = 16;
@@ -50,23 +52,39 @@ impl Search {
         self.the_task().language().map(|language| Words::new(language, self.criterion))
     }
 
+    /// `own` is [`Self::tape`].
     pub(crate) fn first_failure<'a, A: Arithmetic + Sync>(
         &self,
         context: &'a WalkContext<'a, A>,
         words: Words<'a>,
-    ) -> Reach {
+        own: &Tape,
+    ) -> Result<Reach> {
         if self.criterion == Criterion::Collapse
             && self.engine != Engine::Reference
             && let Some(reach) = self.first_repeat(context, words)
         {
-            return reach;
+            return Ok(reach);
         }
+        if !self.may_prove(context.program.tape) || self.criterion == Criterion::Collapse {
+            return Ok(self.scan_and_prove(context, words, None));
+        }
+        let proving = self.for_proof();
+        let tape = proving.word_tape(own)?;
+        Ok(self.scan_and_prove(context, words, Some((&tape, &proving.rule(&tape)))))
+    }
+
+    /// A proof runs on the tape of `proving`, if there may be one.
+    fn scan_and_prove<'a, A: Arithmetic + Sync>(
+        &self,
+        context: &'a WalkContext<'a, A>,
+        words: Words<'a>,
+        proving: Option<(&Tape, &Rule)>,
+    ) -> Reach {
         let mut reach = Reach::before(self.first_size().max(self.cleared + 1));
-        let may_prove = self.may_prove(context.program.tape) && self.criterion != Criterion::Collapse;
         // The last size up to `size` from which a proof is tried, or else the first of all.
         let first_trial = self.first_size().max(FIRST_PROOF);
         let trial_by = |size: u64| first_trial << (size / first_trial).max(1).ilog2();
-        let mut trial = if may_prove { trial_by(self.cleared + 1) } else { u64::MAX };
+        let mut trial = if proving.is_some() { trial_by(self.cleared + 1) } else { u64::MAX };
         loop {
             // Proofs are tried from doubling sizes, whatever the batches and wherever it resumed, so that each run proves the same.
             let mut prove = |cleared: u64| {
@@ -74,7 +92,7 @@ impl Search {
                     let size =
                         Some(trial).filter(|&size| size - 1 <= cleared && size <= self.last_size().min(MAX_START))?;
                     trial = 2 * size;
-                    Some(self.prove(context, words, size))
+                    Some(self.prove(context, proving?, words, size))
                 })
                 .flatten()
                 .next()
@@ -114,10 +132,18 @@ impl Search {
     }
 
     /// An attempt at a proof from `size`, unless it got too short a way to repay starting the kernels again.
-    fn prove<A: Arithmetic>(&self, context: &WalkContext<'_, A>, words: Words<'_>, size: u64) -> Option<Attempt> {
-        let (tape, allowance) = (context.program.tape, ProofBudget::for_sizes(context.program.tape, words, size));
-        proof::is_promising(tape, words, size, allowance, context.budget).then_some(())?;
-        let attempt = proof::attempt((tape, context.rule, context.budget), words, (size, self.last()), allowance);
+    fn prove<A: Arithmetic>(
+        &self,
+        context: &WalkContext<'_, A>,
+        (tape, rule): (&Tape, &Rule),
+        words: Words<'_>,
+        size: u64,
+    ) -> Option<Attempt> {
+        let allowance = ProofBudget::for_sizes(tape, words, size);
+        if !proof::is_promising(context.program.tape, words, size, allowance, context.budget) {
+            return None;
+        }
+        let attempt = proof::attempt((tape, rule, context.budget), words, (size, self.last()), allowance);
         Some(attempt).filter(|attempt| attempt.failure.is_ok() || attempt.next >= 2 * size)
     }
 
@@ -180,8 +206,8 @@ impl Search {
         visit: Visit<'_>,
     ) -> Result<End, Stop> {
         let sizes = (first, self.last_size());
-        match (context.rule, self.engine) {
-            (Rule::Distinct, _) => Orbits::new(context, words).scan(sizes, visit).map(|()| End::Visited),
+        match (self.criterion, self.engine) {
+            (Criterion::Collapse, _) => Orbits::new(context, words).scan(sizes, visit).map(|()| End::Visited),
             (_, Engine::Reference) => plain::scan(context, words, sizes, visit).map(|()| End::Visited),
             _ => scan::scan(context, words, sizes, !context.measures, visit),
         }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rug::Integer;
 
-use crate::search::Criterion;
+use crate::judge::Criterion;
 use crate::search::finding::Failure;
 use crate::search::walk::Unit;
 use crate::task::{Block, Language, Pattern};
@@ -27,7 +27,7 @@ impl<'a> Words<'a> {
 
     pub fn failure(&self, size: Integer, pattern: usize, is_invalid: bool) -> Failure {
         let word = self.patterns[pattern].at(&size);
-        Failure { size, word, is_member: pattern < self.members, pattern: Some(pattern), is_invalid }
+        Failure { size, word, is_member: pattern < self.members, pattern: Some(pattern), is_invalid, departed: None }
     }
 
     pub fn unit(&self, position: usize, block: &'a Block) -> Unit<'a> {

@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use super::merge::{Sightings, next_check};
 use super::plan::{Node, Plan, Words};
 use crate::exec::{Arithmetic, Engine, Number};
+use crate::judge::Goal;
 use crate::search::Stop;
-use crate::search::walk::{Rule, Status, Track, Verdict, WalkContext, WalkerPool};
+use crate::search::walk::{Status, Track, Verdict, WalkContext, WalkerPool};
 
 /// Hears of each size in turn, with each pattern's verdict, unless it has no word of that size.
 pub type Visit<'v> = &'v mut dyn FnMut(u64, &[Option<Verdict>]) -> ControlFlow<()>;
@@ -49,7 +50,7 @@ pub fn scan<'a, A: Arithmetic + Sync>(
 
     let (mut from, mut batch) = (first, 1);
     // A word that is judged as it reads has passed if a longer one with it as a prefix has.
-    let (may_leap, mut leap) = (may_skip && matches!(context.rule, Rule::Close(_)), LONGEST_LEAP);
+    let (may_leap, mut leap) = (may_skip && matches!(context.rule.goal, Goal::Nothing), LONGEST_LEAP);
     let mut row = vec![None; words.patterns.len()];
     loop {
         let plan = Plan::new(words, from);

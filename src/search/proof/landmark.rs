@@ -6,8 +6,9 @@ use super::prover::{ProofBudget, Prover};
 use super::reader::Point;
 use crate::cell::Tape;
 use crate::exec::{Number, Program};
+use crate::judge::Rule;
 use crate::number::Value;
-use crate::search::walk::{Rule, Unit};
+use crate::search::walk::Unit;
 use crate::search::{Budget, Search};
 use crate::task::Word;
 
@@ -22,7 +23,8 @@ impl Search {
     /// The state at the start of `word`, and after each step and each leap, if a proof can follow it.
     pub(crate) fn landmarks(&self, tape: &Tape, word: &Word, budget: &Budget<'_>) -> Option<Vec<Landmark>> {
         let program = self.may_leap(tape).then(|| Program::symbolic(tape, &budget.deadline))?;
-        let mut prover = Prover::new(&program, &Rule::Distinct, budget, ProofBudget::for_run(tape, &word.len()));
+        let rule = Rule::default();
+        let mut prover = Prover::new(&program, &rule, budget, ProofBudget::for_run(tape, &word.len()));
         let landmark = |point: &Point| Landmark {
             step: point.steps.clone(),
             state: point.forms.iter().map(Number::to_value).collect(),

@@ -4,7 +4,6 @@
 //! for how many larger sizes the same run is valid. Whatever it cannot follow is left to the kernels.
 
 mod gave_up;
-mod judge;
 mod landmark;
 mod orbit;
 mod prover;

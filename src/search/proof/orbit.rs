@@ -7,11 +7,12 @@ use super::prover::{Count, Leap, ProofBudget, Prover, Stride, moved, stride};
 use super::scout::scout;
 use crate::cell::Tape;
 use crate::exec::{Form, Line, Number, Program};
+use crate::judge::Rule;
 use crate::number::Value;
 use crate::search::Budget;
 use crate::search::finding::Failure;
 use crate::search::patterns::{Cycle, Words};
-use crate::search::walk::{Rule, Status, Unit};
+use crate::search::walk::{Status, Unit};
 use crate::task::{Pattern, Word};
 
 /// The most symbols that one more size may add.
@@ -66,7 +67,8 @@ impl Orbit {
         let (program, growing) =
             (Program::symbolic(tape, &budget.deadline), member.first_growing().unwrap_or_default());
         let allowance = ProofBudget::for_run(tape, &last.cloned().unwrap_or_default());
-        let mut prover = Prover::new(&program, &Rule::Distinct, budget, allowance);
+        let rule = Rule::default();
+        let mut prover = Prover::new(&program, &rule, budget, allowance);
         let block = Some(&member.blocks[growing]).filter(|block| block.slope <= LONGEST_UNIT).ok_or(GaveUp::Stuck)?;
         let unit = Unit { symbols: &block.symbols.repeat(block.slope as usize), determines: false };
         let mut size = Integer::from(member.least_size());

@@ -8,9 +8,10 @@ use super::reader::{Log, Point, Reader};
 use super::scout::scout;
 use crate::cell::Tape;
 use crate::exec::{Form, Guard, Line, Number, Program, Symbolic, fraction};
+use crate::judge::Rule;
 use crate::search::Budget;
 use crate::search::effort::PROVING;
-use crate::search::walk::{Rule, Status, Unit};
+use crate::search::walk::{Status, Unit};
 use crate::task::Word;
 
 /// How much a proof may spend. It counts steps and not time, so that every machine proves the same.
@@ -62,7 +63,7 @@ pub struct Prover<'a> {
     pub room: Option<Integer>,
     last_stride: Option<Stride>,
     steps_since_leap: u64,
-    /// Whether a word that has been rejected can still fail, by a result that has no value.
+    /// Whether a word that has been rejected can still fail, by an assertion or by a result that has no value.
     can_fault: bool,
 }
 
@@ -97,7 +98,8 @@ impl<'a> Prover<'a> {
             room: Some(Integer::new()),
             last_stride: None,
             steps_since_leap: 0,
-            can_fault: program.tape.instructions.iter().any(|instruction| instruction.can_be_invalid),
+            can_fault: rule.steps.is_some()
+                || program.tape.instructions.iter().any(|instruction| instruction.can_be_invalid),
         }
     }
 

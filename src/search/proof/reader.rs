@@ -2,16 +2,17 @@
 
 use rug::Integer;
 
-use super::{GaveUp, judge};
+use super::GaveUp;
 use crate::cell::Span;
 use crate::exec::{Arithmetic, Event, Form, Guards, Machine, Number, Overflowed, Program, Symbolic};
+use crate::judge::{Comparison, Departed, Goal, Lane, Logits, Rule, Ruling, forms};
 use crate::number::Flags;
-use crate::search::walk::{Departed, Logits, Rule, Status, Unit};
+use crate::search::walk::{Status, Unit};
 
 /// All that the rest of a word's run and its verdict depend on.
 #[derive(Clone)]
 pub struct Point {
-    /// The state, then the rule's peaks.
+    /// The state, then what the rule remembers.
     pub forms: Vec<Form>,
     pub status: Status,
     pub is_determined: bool,
@@ -74,8 +75,8 @@ impl<'a> Reader<'a> {
 
     /// The word that has read nothing.
     pub fn start(&mut self) -> Result<Point, GaveUp> {
-        let peaks = if let Rule::Close(comparison) = self.rule { comparison.peaks() } else { 0 };
-        let forms = self.program.start().iter().cloned().chain(std::iter::repeat_n(Form::ZERO, peaks)).collect();
+        let remembered = self.rule.steps.as_ref().map_or(0, Comparison::remembered_forms);
+        let forms = self.program.start().iter().cloned().chain(std::iter::repeat_n(Form::ZERO, remembered)).collect();
         let mut point = Point { forms, status: Status::Open, is_determined: false, steps: Integer::new() };
         self.machine.load(0, &point.forms, 0);
         self.note_mishaps(&point.steps);
@@ -101,9 +102,9 @@ impl<'a> Reader<'a> {
     /// Judges a whole word.
     pub fn finish(&mut self, mut point: Point) -> Result<Status, GaveUp> {
         self.machine.load(0, &point.forms, 0);
-        if let Rule::Sign(readout, _) = self.rule {
+        if let Goal::Sign(readout, _) = &self.rule.goal {
             self.readout(&mut point)?;
-            if !judge::are_positive(self.guards(), &self.forms(*readout)) {
+            if !forms::are_positive(self.guards(), &self.forms(*readout)) {
                 point.status.worsen(Status::Rejected);
             }
         }
@@ -125,7 +126,10 @@ impl<'a> Reader<'a> {
         if faults.contains(Flags::INVALID) {
             point.status.worsen(Status::Invalid);
         }
-        if faults.contains(Flags::TOO_LARGE) { Err(GaveUp::Stuck) } else { Ok(()) }
+        // An index that is out of its table may be the shadow's alone, which a plain run can tell.
+        let is_in_doubt =
+            faults.contains(Flags::INVALID) && self.program.tape.runs.get(2).is_some_and(|run| !run.jumps.is_empty());
+        if faults.contains(Flags::TOO_LARGE) || is_in_doubt { Err(GaveUp::Stuck) } else { Ok(()) }
     }
 
     fn readout(&mut self, point: &mut Point) -> Result<(), GaveUp> {
@@ -136,7 +140,8 @@ impl<'a> Reader<'a> {
 
     /// Judges a predictor on the symbol that comes next, or on the end of the word.
     fn foresee(&mut self, point: &mut Point, next: Option<usize>) -> Result<(), GaveUp> {
-        let (Rule::Likely(Logits { readout, elements }, _) | Rule::Largest(Logits { readout, elements })) = self.rule
+        let (Goal::Likely(Logits { readout, elements }, _) | Goal::Largest(Logits { readout, elements })) =
+            &self.rule.goal
         else {
             return Ok(());
         };
@@ -145,41 +150,35 @@ impl<'a> Reader<'a> {
             return Ok(());
         };
         let (guards, logits) = (self.guards(), self.forms(*readout));
-        if let Rule::Likely(_, softmax) = self.rule {
-            if !judge::is_likely(guards, softmax, &logits, chosen).ok_or(GaveUp::Stuck)? {
+        if let Goal::Likely(_, softmax) = &self.rule.goal {
+            if !forms::is_likely(guards, softmax, &logits, chosen).ok_or(GaveUp::Stuck)? {
                 point.status = Status::Rejected;
             }
-        } else if point.is_determined && !judge::is_largest(guards, &logits, chosen) {
+        } else if point.is_determined && !forms::is_largest(guards, &logits, chosen) {
             point.status = Status::Wrong;
         }
         Ok(())
     }
 
-    /// Judges the distance from the reference.
+    /// Judges the step that has just been taken.
     fn compare(&mut self, point: &mut Point) -> Result<(), GaveUp> {
-        let Rule::Close(comparison) = self.rule else { return Ok(()) };
+        let Some(comparison) = &self.rule.steps else { return Ok(()) };
         if comparison.needs_readout {
             self.readout(point)?;
         }
-        if point.status != Status::Open {
+        if point.status >= Status::Wrong {
             return Ok(());
         }
-        let (guards, peaks) = (self.guards(), &mut point.forms[self.program.tape.state.len..]);
-        for (index, pair) in comparison.pairs_at(u64::from(point.steps > 0)) {
-            let references = self.forms(pair.reference);
-            if let Some(peak) = peaks.get_mut(index) {
-                let finite = references.iter().filter(|form| form.to_value().is_finite());
-                finite.for_each(|reference| *peak = guards.max(peak, &guards.abs(reference)));
+        let memory = &mut point.forms[self.program.tape.state.len..];
+        match comparison.judge_forms(self.guards(), &self.machine, point.steps == 0, memory) {
+            Ruling::Passes => Ok(()),
+            Ruling::Fails(excess) => {
+                let departed = || comparison.departed(excess, [&Lane(&self.machine, 0); 3], point.steps.clone());
+                self.log.departure.get_or_insert_with(departed);
+                point.status = Status::Wrong;
+                Ok(())
             }
-            for (element, (value, reference)) in self.forms(pair.variable.span).iter().zip(&references).enumerate() {
-                if !judge::is_close(guards, pair, [value, reference], peaks.get(index)).ok_or(GaveUp::Stuck)? {
-                    let departed = || pair.departed(element, &point.steps, [value, reference], peaks.get(index));
-                    self.log.departure.get_or_insert_with(departed);
-                    point.status = Status::Wrong;
-                    return Ok(());
-                }
-            }
+            Ruling::Lapses(_) | Ruling::Unsure | Ruling::Lost | Ruling::TooLarge => Err(GaveUp::Stuck),
         }
-        Ok(())
     }
 }

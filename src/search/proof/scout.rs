@@ -21,7 +21,9 @@ impl Job for Scout<'_> {
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let mut driver = Driver::new(program);
-        let mut history = vec![[1e300, -1e300]; program.start().len()];
+        // The shadow of a reference is left out: a proof has one of its own.
+        let states = program.tape.runs.iter().take(2).flat_map(|run| &run.states);
+        let mut history = vec![[1e300, -1e300]; states.map(|state| state.span.len).sum()];
         let units = self.word.blocks().flat_map(|(symbols, count)| (0..count).map(move |_| symbols));
         for (_, symbols) in (0..self.patience).zip(units) {
             _ = driver.repeat(symbols, 1, &mut Unobserved).map_err(|abort| match abort {

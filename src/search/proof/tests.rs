@@ -9,12 +9,13 @@ use super::reader::Point;
 use super::{ProofBudget, attempt, first_repeat};
 use crate::cell::Tape;
 use crate::exec::{self, Arithmetic, Engine, Form, Job, Number, Program, Settings};
+use crate::judge::{Criterion, Rule};
 use crate::model::Model;
 use crate::number::Value;
 use crate::number::samples::{MODES, rng};
 use crate::search::tests::{run, task_file};
-use crate::search::walk::{Rule, Status, Unit, WalkContext, Walker};
-use crate::search::{Budget, Criterion, Finding, Search};
+use crate::search::walk::{Status, Unit, WalkContext, Walker};
+use crate::search::{Budget, Finding, Search};
 use crate::task::Word;
 
 /// Cells that are straight for a while, and then bend, saturate, wrap or stall.
@@ -98,7 +99,8 @@ fn search(seed: u64, criteria: &[Criterion]) -> Option<(Search, String)> {
     let mut search = search.task(name).unwrap().max(rng.random_range(40..300));
     search.options.min = rng.random_bool(0.3).then(|| rng.random_range(1..40).into());
     if criterion == Criterion::Drift {
-        search.options.tolerance = Some(["10%", "30%", "2", "0"].choose(&mut rng)?.parse().unwrap());
+        search.options.tolerance =
+            Some(["10%", "30%", "2", "0", "10%recent", "1%recent", "10%each+1"].choose(&mut rng)?.parse().unwrap());
         search.options.watch =
             [vec![], vec!["c".to_owned()], vec!["g".to_owned(), "c".to_owned()]].choose(&mut rng)?.clone();
     }
@@ -145,7 +147,9 @@ fn every_size_that_a_proof_clears_passes() {
                 failing.extend((tally.correct != tally.words).then_some(tally.size))
             });
             stop.unwrap().is_none().then_some(())?;
-            let (rule, last, mut skipped) = (Rule::new(&search, &tape), search.last_size(), 0);
+            let proving = search.for_proof();
+            let tape = proving.word_tape(&tape).unwrap();
+            let (rule, last, mut skipped) = (proving.rule(&tape), search.last_size(), 0);
             let mut rng = rng(seed);
             for first in [
                 search.first_size(),
@@ -269,7 +273,7 @@ fn a_run_is_right_for_every_size_in_its_room() {
         let file = if rng.random() { file } else { file.replace("['a', 'b', '<end>']", "['x', 'y', '<end>']").replace("['a', 'b']", "['a', 'b', 'x', 'y']") };
         let search = Search::new(&Model::from_text(&file).unwrap(), "fp32".parse().unwrap()).checked().unwrap();
         let tape = search.tape().unwrap();
-        let rule = Rule::new(&search, &tape);
+        let rule = search.rule(&tape);
         let counts = [(); 3].map(|()| Count { base: rng.random_range(0..50).into(), per_size: rng.random_range(0..3).into() });
         let (forms, status, room) = run_blocks(&tape, &rule, &counts, 60)?;
         for i in [1, room / 2, room].into_iter().filter(|i| (1..=room).contains(i)) {
@@ -326,7 +330,8 @@ fn the_room_ends_where_a_leap_or_a_block_would_not_begin() {
     let room = |equations: &str, work: &dyn Fn(&mut Prover<'_>, Point)| {
         let (tape, allowance) = (tape_of(equations), ProofBudget { patience: 100, credit: 100 });
         let program = Program::symbolic(&tape, &Default::default());
-        let mut prover = Prover::new(&program, &Rule::Distinct, Budget::endless(), allowance);
+        let rule = Rule::default();
+        let mut prover = Prover::new(&program, &rule, Budget::endless(), allowance);
         let point = prover.start().unwrap();
         prover.room = None;
         work(&mut prover, point);

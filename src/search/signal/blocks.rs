@@ -1,16 +1,17 @@
-//! Reads some recordings in step with each other, a block at a time, with the rows of their reference.
+//! Reads some recordings in step with each other, a block at a time, with the rows that they are judged by.
 
 use std::ops::Range;
 
 use itertools::Itertools;
 
 use crate::base::error::Result;
-use crate::cell::{Span, Tape, Variable};
+use crate::cell::Tape;
 use crate::exec::{self, Abort, Batches, Engine, Isa, Output};
-use crate::number::Numbers;
+use crate::judge::Watched;
+use crate::number::{Numbers, Precision};
 use crate::search::effort::step_work;
 use crate::search::spool::{RunName, SharedBatch, Widths};
-use crate::search::{Budget, Criterion, Search, Yardstick};
+use crate::search::{Budget, Search, Yardstick};
 use crate::task::{Samples, Signal};
 
 /// A block has at most so many numbers, which stay in the cache, and so much work, which may be in vain.
@@ -20,73 +21,78 @@ const MOST_WORK: u64 = 4_000_000;
 const SHORT_ROW: usize = 64;
 const WORK_TO_KEEP: u64 = 128;
 
-/// What a run is compared with.
-#[derive(Clone, Copy)]
-pub enum Reference<'a> {
-    /// With its name, if other searches may share it.
-    Run(&'a dyn Batches, Option<&'a RunName>, Widths),
-    Recorded(&'a Signal),
-}
-
-/// The watched variables of a run, and how it is read.
-pub struct Watch {
-    /// The span of each is its place in a row. With it, whether it has a value before the first step.
-    pub variables: Vec<(Variable, bool)>,
-    /// Where the tape keeps each.
-    pub registers: Vec<Span>,
-    /// Of a row.
+/// Something that gives a row for each step.
+pub struct Source<'a> {
+    origin: Origin<'a>,
+    /// Its spans are places in a row.
+    pub watched: Watched,
     pub width: usize,
     pub step_work: u64,
 }
 
-impl Watch {
-    pub fn new(search: &Search, tape: &Tape) -> Self {
-        let run = &tape.runs[0];
-        let watched = match search.criterion {
-            Criterion::Exact => run.states.iter().filter(|state| !state.is_carried).collect_vec(),
-            _ => search.watched().into_iter().filter_map(|name| run.variable(name)).collect(),
-        };
-        let mut watch = Self { variables: Vec::new(), registers: Vec::new(), width: 0, step_work: step_work(tape) };
-        for variable in watched {
-            let span = Span { start: watch.width, len: variable.span.len };
-            watch.variables.push((Variable { span, ..variable.clone() }, run.has_start_value(variable)));
-            watch.registers.push(variable.span);
-            watch.width += span.len;
-        }
-        watch
-    }
+enum Origin<'a> {
+    /// With its name, if other searches may share it.
+    Run(&'a dyn Batches, Option<RunName>, Widths),
+    Recorded(&'a Signal),
 }
 
 impl Search {
-    /// Lends `work` the reference, and the watch on it if it is a run.
-    pub(super) fn with_reference<T>(
+    /// Lends `work` the run of `tape`. `shared_as` is its precision, if it is a reference that other searches may want.
+    pub(super) fn with_source<T>(
         &self,
+        tape: &Tape,
+        shared_as: Option<&Precision>,
         budget: &Budget<'_>,
-        work: impl FnOnce(Reference<'_>, Option<&Watch>) -> Result<T>,
+        work: impl FnOnce(&Source<'_>) -> Result<T>,
     ) -> Result<T> {
-        let tape = match &self.against {
-            Some(Yardstick::Model(other)) => other.0.tape(&other.0.params, &[&self.reference()])?,
-            Some(recorded) => return work(Reference::Recorded(recorded.recorded().expect("it is no model")), None),
-            None => self.model.0.tape(&self.params, &[&self.reference()])?,
-        };
-        let watch = Watch::new(self, &tape);
-        let is_worth_keeping = watch.width <= SHORT_ROW || watch.step_work / watch.width as u64 >= WORK_TO_KEEP;
+        let mut watched = self.watched_in(&tape.runs[0]);
+        let registers = watched.pack();
+        let (width, step_work) = (registers.iter().map(|span| span.len).sum(), step_work(tape));
+        let is_worth_keeping = width <= SHORT_ROW || step_work / width as u64 >= WORK_TO_KEEP;
         let is_shared = self.spool.is_some() && is_worth_keeping && self.engine != Engine::Reference;
-        let name = is_shared.then(|| self.run_name(&watch));
-        let widths = Widths { samples: tape.input.len, row: watch.width, state: tape.state.len };
-        exec::with_batches(&tape, self.settings(budget), &watch.registers, |run| {
-            work(Reference::Run(run, name.as_ref(), widths), Some(&watch))
+        let name = shared_as.filter(|_| is_shared).map(|precision| RunName {
+            network: format!("{} {}", self.model.0.digest, self.params),
+            rest: format!("{} {precision} {:?} {registers:?}", self.reference_name(), precision.format.stand_in),
+        });
+        let widths = Widths { samples: tape.input.len, row: width, state: tape.state.len };
+        exec::with_batches(tape, self.settings(budget), &registers, watched.needs_readout, |run| {
+            work(&Source { origin: Origin::Run(run, name, widths), watched, width, step_work })
         })
     }
 
-    fn run_name(&self, watch: &Watch) -> RunName {
-        let (reference, against) = (self.reference(), self.against.as_ref().map(Yardstick::digest));
-        let seed = self.reference_seed();
-        let (task, repeat, registers) = (self.the_task().digest, self.options.repeat, &watch.registers);
-        RunName {
-            network: format!("{} {}", self.model.0.digest, self.params),
-            rest: format!("{task} {repeat} {against:?} {reference} {seed:?} {registers:?}"),
-        }
+    /// Lends `work` what the run `own` is judged by: nothing, the reference, or that and its shadow.
+    pub(super) fn with_references<T>(
+        &self,
+        own: &Source<'_>,
+        budget: &Budget<'_>,
+        work: impl FnOnce(&[&Source<'_>]) -> Result<T>,
+    ) -> Result<T> {
+        let (model, params) = match &self.against {
+            _ if !self.criterion.compares() => return work(&[]),
+            None => (&self.model.0, &self.params),
+            Some(Yardstick::Model(other)) => (&other.0, &other.0.params),
+            Some(recorded) => {
+                let recorded = recorded.recorded().expect("it is no model");
+                let (watched, width) = (own.watched.recorded(), recorded.typical().columns.len());
+                return work(&[&Source { origin: Origin::Recorded(recorded), watched, width, step_work: 0 }]);
+            }
+        };
+        let stand_in = self.stand_in();
+        let precision = &stand_in.precision;
+        self.with_source(&model.tape(params, &[precision])?, Some(precision), budget, |reference| {
+            let Some(precision) = &stand_in.shadow else { return work(&[reference]) };
+            self.with_source(&model.tape(params, &[precision])?, Some(precision), budget, |shadow| {
+                work(&[reference, shadow])
+            })
+        })
+    }
+
+    /// All that sets one reference of a network apart from another, but for the rung.
+    pub(super) fn reference_name(&self) -> String {
+        let (given, against) = (self.options.reference.as_ref(), self.against.as_ref().map(Yardstick::digest));
+        let takes_seed = self.the_signal().takes_seed() || given.is_some_and(Precision::is_stochastic);
+        let (given, seed) = (given.map(Precision::to_string), takes_seed.then_some(self.seed));
+        format!("{} {} {against:?} {given:?} {seed:?}", self.the_task().digest, self.options.repeat)
     }
 }
 
@@ -96,11 +102,12 @@ enum Reader<'a> {
 }
 
 pub struct Blocks<'a> {
-    readers: Vec<Samples<'a>>,
-    reference_reader: Reader<'a>,
+    sample_readers: Vec<Samples<'a>>,
+    readers: Vec<Reader<'a>>,
     /// Those of the latest block, for each recording.
-    pub samples: Vec<Numbers>,
-    pub reference: Vec<Output>,
+    samples: Vec<Numbers>,
+    /// Likewise, for each source.
+    pub outputs: Vec<Vec<Output>>,
     /// The steps of the longest recording: how many it has, and how many have been read.
     steps: u64,
     done: u64,
@@ -108,40 +115,42 @@ pub struct Blocks<'a> {
 }
 
 impl<'a> Blocks<'a> {
-    /// Up to step `last`. Until the first block, `reference` has the row of the start state, if there is one.
+    /// Up to step `last`. Until the first block, each run has put out the row of its start state.
     pub fn new(
         search: &'a Search,
-        reference: Reference<'a>,
+        sources: &[&'a Source<'a>],
         recordings: Range<usize>,
         last: u64,
-        step_work: u64,
     ) -> Result<Self, Abort> {
         let count = recordings.len();
-        let readers = recordings.clone().map(|recording| search.samples(recording, last)).collect_vec();
-        let mut outputs = vec![Output::default(); count];
-        let reference_reader = match reference {
-            Reference::Run(batches, name, widths) => {
-                let mut batch = batches.batch(count);
-                batch.start(&mut outputs)?;
-                Reader::Run(SharedBatch::new(batch, search.spool.as_ref().zip(name), recordings, widths))
-            }
-            Reference::Recorded(recorded) => {
-                let width = recorded.typical().columns.len();
-                let reader = |index| recorded.recording(index).samples(search.steps_of(index, last), width, 0);
-                Reader::Recorded(recordings.map(reader).collect())
-            }
-        };
-        let graph = &search.model.0.graph;
-        let watched: usize = search.watched().into_iter().filter_map(|name| Some(graph.shape_of(name)?.len())).sum();
-        let fits = MOST_NUMBERS / (count * (graph.inputs + 2 * watched));
+        let sample_readers = recordings.clone().map(|recording| search.samples(recording, last)).collect_vec();
+        let mut outputs = vec![vec![Output::default(); count]; sources.len()];
+        let mut readers = Vec::new();
+        for (source, outputs) in sources.iter().zip(&mut outputs) {
+            readers.push(match &source.origin {
+                Origin::Run(batches, name, widths) => {
+                    let mut batch = batches.batch(count);
+                    batch.start(outputs)?;
+                    let shared = search.spool.as_ref().zip(name.as_ref());
+                    Reader::Run(SharedBatch::new(batch, shared, recordings.clone(), *widths))
+                }
+                Origin::Recorded(recorded) => {
+                    let reader =
+                        |index| recorded.recording(index).samples(search.steps_of(index, last), source.width, 0);
+                    Reader::Recorded(recordings.clone().map(reader).collect())
+                }
+            });
+        }
+        let numbers = search.model.0.graph.inputs + sources.iter().map(|source| source.width).sum::<usize>();
+        let step_work = sources.iter().fold(1, |work, source| source.step_work.saturating_add(work));
         Ok(Self {
-            steps: readers.iter().map(|reader| reader.steps).max().unwrap_or(0),
+            steps: sample_readers.iter().map(|reader| reader.steps).max().unwrap_or(0),
+            sample_readers,
             readers,
-            reference_reader,
             samples: vec![Numbers::default(); count],
-            reference: outputs,
+            outputs,
             done: 0,
-            longest_block: (fits as u64).min(MOST_WORK / step_work).max(1),
+            longest_block: ((MOST_NUMBERS / (count * numbers)) as u64).min(MOST_WORK / step_work).max(1),
         })
     }
 
@@ -149,7 +158,7 @@ impl<'a> Blocks<'a> {
     /// come early.
     pub fn read(&mut self, last: u64) -> Result<u64, Abort> {
         let steps = self.steps.min(last).saturating_sub(self.done).min(1 + self.done / 4).min(self.longest_block);
-        for (reader, samples) in self.readers.iter_mut().zip(&mut self.samples) {
+        for (reader, samples) in self.sample_readers.iter_mut().zip(&mut self.samples) {
             samples.clear();
             let mut read = Ok(());
             // Noise is drawn in vectors.
@@ -159,13 +168,15 @@ impl<'a> Blocks<'a> {
             );
             read?;
         }
-        self.reference.iter_mut().for_each(|output| output.rows.clear());
-        match &mut self.reference_reader {
-            Reader::Run(batch) => batch.read(&self.samples, &mut self.reference)?,
-            Reader::Recorded(readers) => {
-                for (reader, output) in readers.iter_mut().zip(&mut self.reference) {
-                    reader.append(steps, &mut output.rows)?;
-                    output.rows.forget_digits();
+        for (reader, outputs) in self.readers.iter_mut().zip(&mut self.outputs) {
+            outputs.iter_mut().for_each(|output| output.rows.clear());
+            match reader {
+                Reader::Run(batch) => batch.read(&self.samples, outputs)?,
+                Reader::Recorded(readers) => {
+                    for (reader, output) in readers.iter_mut().zip(outputs) {
+                        reader.append(steps, &mut output.rows)?;
+                        output.rows.forget_digits();
+                    }
                 }
             }
         }

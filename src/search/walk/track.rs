@@ -1,8 +1,12 @@
 //! A word on its way through a machine, and how it ends.
 
+use std::hash::Hasher;
+
+use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
 use crate::exec::Number;
+use crate::judge::History;
 use crate::search::Stop;
 
 /// How a word stands. From `Wrong` on, nothing it reads can change that.
@@ -14,6 +18,8 @@ pub enum Status {
     Wrong,
     /// A result was one that its format can neither hold nor saturate.
     Invalid,
+    /// The reference is too rough to judge it.
+    Unsure,
     /// An exact value outgrew its limit, so there is no verdict.
     TooLarge,
 }
@@ -22,6 +28,7 @@ impl Status {
     /// Whether a finished word passes.
     pub fn passes(self, is_member: bool) -> Result<bool, Stop> {
         match self {
+            Self::Unsure => Err(Stop::Reference),
             Self::TooLarge => Err(Stop::TooLarge),
             _ => Ok(self == if is_member { Self::Open } else { Self::Rejected }),
         }
@@ -38,15 +45,16 @@ impl Status {
 /// All that the rest of a word's run and its verdict depend on.
 #[derive(Clone)]
 pub struct Track<N> {
-    /// The state, then the rule's peaks.
+    /// The state.
     pub numbers: SmallVec<[N; 4]>,
+    pub history: History,
     pub status: Status,
     /// Whether the word has read a symbol that determines the rest.
     pub is_determined: bool,
     /// How many symbols it has read. Only `sr` can tell.
     pub steps: u64,
     /// The largest distance from the reference just now, if that is being measured.
-    pub error: f64,
+    pub error: Option<f64>,
 }
 
 impl<N: Number> Track<N> {
@@ -55,6 +63,16 @@ impl<N: Number> Track<N> {
     pub fn same_future(&self, other: &Self) -> bool {
         (self.status, self.is_determined) == (other.status, other.is_determined)
             && self.numbers.iter().zip(&other.numbers).all(|(a, b)| a.identical(b))
+            && self.history == other.history
+    }
+
+    /// A hash on which tracks with the same future agree.
+    #[inline]
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = FxHasher::default();
+        hasher.write_u64(self.history.fingerprint());
+        self.numbers.iter().for_each(|number| hasher.write_u64(number.fingerprint()));
+        hasher.finish()
     }
 }
 

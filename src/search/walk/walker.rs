@@ -4,13 +4,12 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::comparison::{Departed, TooLarge};
-use super::distance::worse;
-use super::rule::{Logits, Rule};
 use super::track::{Status, Track, Unit, Verdict};
 use crate::cell::{Halt, Span};
 use crate::exec::{Arithmetic, Machine, Number, Program};
-use crate::number::{Flags, Value};
+use crate::judge::readout::strictly_largest;
+use crate::judge::{Comparison, Departed, Goal, History, Lane, Logits, Rule, Ruling};
+use crate::number::Flags;
 use crate::search::budget::{Budget, Stop};
 
 /// What every walker of one search shares.
@@ -29,31 +28,28 @@ pub struct Walker<'a, A: Arithmetic> {
     /// For each lane, its word, but for the state, which is in the machine.
     status: Vec<Status>,
     is_determined: Vec<bool>,
-    peaks: Vec<A::Number>,
-    peaks_per_lane: usize,
+    histories: Vec<History>,
     /// How the first word to leave the reference did so.
     pub departure: Option<Departed>,
 }
 
 impl<'a, A: Arithmetic> Walker<'a, A> {
     pub fn new(context: &'a WalkContext<'a, A>, lanes: usize) -> Self {
-        let peaks_per_lane = if let Rule::Close(comparison) = context.rule { comparison.peaks() } else { 0 };
         Self {
             context,
             machine: Machine::new(context.program, lanes),
             status: vec![Status::Open; lanes],
             is_determined: vec![false; lanes],
-            peaks: vec![A::Number::from_value(&Value::ZERO); peaks_per_lane * lanes],
-            peaks_per_lane,
+            histories: vec![History::default(); lanes],
             departure: None,
         }
     }
 
     /// The word that has read nothing.
     pub fn start(&mut self) -> Result<Track<A::Number>, Stop> {
-        let peaks = std::iter::repeat_n(A::Number::from_value(&Value::ZERO), self.peaks_per_lane);
-        let numbers = self.context.program.start().iter().cloned().chain(peaks).collect();
-        let mut track = Track { numbers, status: Status::Open, is_determined: false, steps: 0, error: 0.0 };
+        let numbers = self.context.program.start().iter().cloned().collect();
+        let history = self.context.rule.steps.as_ref().map(Comparison::history).unwrap_or_default();
+        let mut track = Track { numbers, history, status: Status::Open, is_determined: false, steps: 0, error: None };
         self.load(0, &track);
         // Not yet measured.
         track.steps = u64::MAX;
@@ -74,7 +70,7 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
                     // The last step is a plain one, which brings every register up to date.
                     done += self.cruise(count - done - 1)?;
                 }
-                let settled_from = if self.context.measures { Status::TooLarge } else { Status::Wrong };
+                let settled_from = if self.context.measures { Status::Unsure } else { Status::Wrong };
                 if self.status[lane..len].iter().all(|&status| status >= settled_from) {
                     done = u64::MAX;
                 }
@@ -86,12 +82,11 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
 
     /// Judges each of `tracks`, at most one a lane, as a whole word.
     pub fn finish(&mut self, tracks: &[Track<A::Number>], verdicts: &mut Vec<Verdict>) -> Result<(), Stop> {
-        if let Rule::Close(_) = self.context.rule {
+        if let Goal::Nothing = self.context.rule.goal {
             // Such words are judged as they read.
-            let error = |track: &Track<A::Number>| self.context.measures.then_some(track.error);
             verdicts.extend(tracks.iter().map(|track| Verdict {
                 status: track.status,
-                error: error(track),
+                error: track.error,
                 class: None,
             }));
             return Ok(());
@@ -119,17 +114,16 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
     /// Makes `verdicts` those of the words in the first lanes, as if they ended here. They can read on afterwards.
     pub fn judge_each(&mut self, words: usize, verdicts: &mut Vec<Verdict>) -> Result<(), Stop> {
         verdicts.clear();
-        if let Rule::Close(comparison) = self.context.rule {
-            let error = |lane| self.context.measures.then(|| comparison.errors(&self.machine, lane).fold(0.0, worse));
+        if let Goal::Nothing = self.context.rule.goal {
             verdicts.extend((0..words).map(|lane| Verdict {
                 status: self.status[lane],
-                error: error(lane),
+                error: self.error(lane),
                 class: None,
             }));
             return Ok(());
         }
         // A model that halts moves on from its state.
-        let moved = if matches!(self.context.rule, Rule::Sign(_, Some(_))) { words } else { 0 };
+        let moved = if matches!(self.context.rule.goal, Goal::Sign(_, Some(_))) { words } else { 0 };
         let state = |lane| self.machine.read(self.context.program.tape.state, lane).cloned().collect();
         let states: Vec<Vec<A::Number>> = (0..moved).map(state).collect();
         let steps = self.machine.steps(0);
@@ -142,17 +136,17 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
 
     /// Ends the words in the first lanes, under a rule that judges them at their ends.
     fn conclude(&mut self, words: usize, verdicts: &mut Vec<Verdict>) -> Result<(), Stop> {
-        match self.context.rule {
-            Rule::Sign(readout, Some(halt)) => self.run_to_halt(*readout, halt, words)?,
-            Rule::Sign(readout, None) => {
+        match &self.context.rule.goal {
+            Goal::Sign(readout, Some(halt)) => self.run_to_halt(*readout, halt, words)?,
+            Goal::Sign(readout, None) => {
                 self.readout()?;
                 (0..words).for_each(|lane| self.judge_sign(*readout, lane));
             }
-            Rule::Class(_) => self.readout()?,
+            Goal::Class(_) => self.readout()?,
             _ => self.foresee(|_| None, 0..words)?,
         }
-        let class = |lane| match self.context.rule {
-            Rule::Class(readout) => strictly_largest(self.machine.read(*readout, lane)),
+        let class = |lane| match &self.context.rule.goal {
+            Goal::Class(readout) => strictly_largest(self.machine.read(*readout, lane)),
             _ => None,
         };
         verdicts.extend((0..words).map(|lane| Verdict { status: self.status[lane], error: None, class: class(lane) }));
@@ -193,9 +187,8 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
 
     #[inline]
     fn load(&mut self, lane: usize, track: &Track<A::Number>) {
-        let (state, peaks) = track.numbers.split_at(track.numbers.len() - self.peaks_per_lane);
-        self.machine.load(lane, state, track.steps);
-        self.peaks[lane * self.peaks_per_lane..][..peaks.len()].clone_from_slice(peaks);
+        self.machine.load(lane, &track.numbers, track.steps);
+        self.histories[lane].clone_from(&track.history);
         (self.status[lane], self.is_determined[lane]) = (track.status, track.is_determined);
     }
 
@@ -203,13 +196,20 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
     fn save(&self, lane: usize, track: &mut Track<A::Number>) {
         let steps = self.machine.steps(lane);
         // A word that has read nothing here keeps its error: the registers are another word's.
-        if let (Rule::Close(comparison), true) = (self.context.rule, self.context.measures && steps != track.steps) {
-            track.error = comparison.errors(&self.machine, lane).fold(0.0, worse);
+        if steps != track.steps {
+            track.error = self.error(lane);
         }
-        let numbers =
-            self.machine.read(self.context.program.tape.state, lane).chain(&self.peaks[lane * self.peaks_per_lane..]);
+        let numbers = self.machine.read(self.context.program.tape.state, lane);
         track.numbers.iter_mut().zip(numbers).for_each(|(kept, number)| kept.clone_from(number));
+        track.history.clone_from(&self.histories[lane]);
         (track.status, track.is_determined, track.steps) = (self.status[lane], self.is_determined[lane], steps);
+    }
+
+    /// The largest distance from the reference just now, if that is being measured.
+    #[inline]
+    fn error(&self, lane: usize) -> Option<f64> {
+        let comparison = self.context.rule.steps.as_ref().filter(|_| self.context.measures)?;
+        comparison.largest_error([&Lane(&self.machine, lane); 3], self.machine.steps(lane))
     }
 
     /// Has the words in `lanes` read one symbol.
@@ -227,17 +227,14 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
     /// Has the word in the only lane read its last symbol again, up to `most` times, while that surely leaves its
     /// status alone. Tells how many steps that was.
     fn cruise(&mut self, most: u64) -> Result<u64, Stop> {
-        Ok(match self.context.rule {
-            Rule::Sign(..) | Rule::Class(_) => self.machine.cruise(most, false, |_| true)?,
-            Rule::Close(comparison) if self.context.program.can_cruise() && !comparison.needs_locals => {
-                let mut peaks: SmallVec<[f64; 4]> = self.peaks.iter().map(Number::approximate).collect();
-                let is_open = self.status[0] == Status::Open;
-                let done = self.machine.cruise(most, comparison.needs_readout, |frame| {
-                    !is_open || comparison.is_surely_close(frame, &mut peaks)
-                })?;
-                // If the step that was not dull has raised a peak, it would do so next in any case.
-                self.peaks.iter_mut().zip(peaks).for_each(|(kept, peak)| *kept = A::Number::from_double(peak));
-                done
+        Ok(match (&self.context.rule.goal, &self.context.rule.steps) {
+            (Goal::Sign(..) | Goal::Class(_), None) => self.machine.cruise(most, false, |_| true)?,
+            (Goal::Nothing, Some(comparison)) if !comparison.needs_locals => {
+                let (is_open, history) = (self.status[0] == Status::Open, &mut self.histories[0]);
+                // A step that does not pass is taken and judged again, and does not pass then either.
+                self.machine.cruise(most, comparison.needs_readout, |frame| {
+                    !is_open || matches!(comparison.judge([frame; 3], 1, history), Ruling::Passes)
+                })?
             }
             _ => 0,
         })
@@ -260,8 +257,8 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
     /// Judges a predictor on the symbol that comes next in each lane, or on the end of the word.
     #[inline]
     fn foresee(&mut self, next: impl Fn(usize) -> Option<usize>, lanes: Range<usize>) -> Result<(), Stop> {
-        let (Rule::Likely(Logits { readout, elements }, _) | Rule::Largest(Logits { readout, elements })) =
-            self.context.rule
+        let (Goal::Likely(Logits { readout, elements }, _) | Goal::Largest(Logits { readout, elements })) =
+            &self.context.rule.goal
         else {
             return Ok(());
         };
@@ -272,7 +269,7 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
                 continue;
             };
             let (logits, chosen) = (self.machine.read(*readout, lane), self.machine.get(readout.start + element, lane));
-            self.status[lane] = if let Rule::Likely(_, softmax) = self.context.rule {
+            self.status[lane] = if let Goal::Likely(_, softmax) = &self.context.rule.goal {
                 let estimate = softmax.estimate(logits.clone().map(Number::approximate), element, chosen.approximate());
                 match estimate.or_else(|| softmax.decide(&logits.map(Number::to_value).collect::<Vec<_>>(), element)) {
                     Some(true) => Status::Open,
@@ -290,27 +287,31 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
         Ok(())
     }
 
-    /// Judges the distance from the reference.
+    /// Judges the step that has just been taken.
     #[inline]
     fn compare(&mut self, lanes: Range<usize>) -> Result<(), Stop> {
-        let Rule::Close(comparison) = self.context.rule else {
-            return Ok(());
-        };
+        let Some(comparison) = &self.context.rule.steps else { return Ok(()) };
         if comparison.needs_readout {
             self.readout()?;
         }
         for lane in lanes {
-            if self.status[lane] != Status::Open {
+            let (registers, step) = (Lane(&self.machine, lane), self.machine.steps(lane));
+            let rows = [&registers; 3];
+            // The index that was out of its table may have been the reference's own.
+            if self.status[lane] == Status::Invalid && !comparison.is_sure_of_jumps(rows, step) {
+                self.status[lane] = Status::Unsure;
+            }
+            if self.status[lane] >= Status::Wrong {
                 continue;
             }
-            let peaks = &mut self.peaks[lane * self.peaks_per_lane..][..self.peaks_per_lane];
-            self.status[lane] = match comparison.judge(&self.machine, lane, peaks) {
-                Ok(None) => continue,
-                Err(TooLarge) => Status::TooLarge,
-                Ok(Some(excess)) => {
-                    self.departure.get_or_insert_with(|| excess.departed(&self.machine, lane, peaks));
+            self.status[lane] = match comparison.judge(rows, step, &mut self.histories[lane]) {
+                Ruling::Passes => continue,
+                Ruling::Fails(excess) | Ruling::Lapses(excess) => {
+                    self.departure.get_or_insert_with(|| comparison.departed(excess, rows, step.into()));
                     Status::Wrong
                 }
+                Ruling::Unsure | Ruling::Lost => Status::Unsure,
+                Ruling::TooLarge => Status::TooLarge,
             };
         }
         Ok(())
@@ -326,26 +327,4 @@ impl<'a, A: Arithmetic> Walker<'a, A> {
         self.finish(&track, &mut verdicts)?;
         Ok(verdicts[0])
     }
-}
-
-/// The position of the number that is above all others. With a tie or a NaN there is none.
-#[inline]
-fn strictly_largest<'n, N: Number + 'n>(numbers: impl Iterator<Item = &'n N> + Clone) -> Option<usize> {
-    let (mut position, mut top, mut second) = (0, f64::NEG_INFINITY, f64::NEG_INFINITY);
-    for (at, rough) in numbers.clone().map(N::approximate).enumerate() {
-        if rough > top {
-            (position, top, second) = (at, rough, top);
-        } else if rough > second {
-            second = rough;
-        } else if rough.is_nan() {
-            return None;
-        }
-    }
-    // Rounding to a double keeps the order, if it keeps them apart.
-    if top.is_normal() && top - second > top.abs() * 1e-14 {
-        return Some(position);
-    }
-    let values = numbers.map(N::to_value).enumerate();
-    let (position, top) = values.clone().reduce(|best, next| if next.1 > best.1 { next } else { best })?;
-    values.into_iter().all(|(at, value)| at == position || top > value).then_some(position)
 }

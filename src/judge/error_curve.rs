@@ -1,6 +1,6 @@
 //! The error of a run against time, in a few hundred numbers however long the run.
 
-use super::walk::Spread;
+use super::errors::Spread;
 
 /// Steps share a stretch if they agree in this many leading bits, which makes 16 stretches for each doubling.
 const LEADING_BITS: u32 = 5;
@@ -17,18 +17,18 @@ fn ends_stretch(step: u64) -> bool {
 }
 
 impl ErrorCurve {
-    /// Takes the error of each watched element after the next step.
-    pub(super) fn add(&mut self, step: u64, errors: impl Iterator<Item = f64>) {
+    /// Moves on to the next step, and gives what takes the error of each watched element there.
+    pub fn at(&mut self, step: u64) -> &mut Spread {
         if ends_stretch(step - 1) {
             self.stretches.push((step, Spread::default()));
         }
         let (last, spread) = self.stretches.last_mut().expect("step 1 has started a stretch");
         *last = step;
-        errors.for_each(|error| spread.add(error));
+        spread
     }
 
     /// Adds the errors of another recording.
-    pub(super) fn merge(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         self.stretches.resize(self.stretches.len().max(other.stretches.len()), Default::default());
         for ((last, spread), (other_last, other_spread)) in self.stretches.iter_mut().zip(&other.stretches) {
             *last = (*last).max(*other_last);
@@ -50,7 +50,8 @@ mod tests {
     fn a_long_run_is_a_few_root_mean_squares() {
         let mut curve = ErrorCurve::default();
         for step in 1..=100_000 {
-            curve.add(step, [step as f64, 7.0 * step as f64].into_iter());
+            let spread = curve.at(step);
+            [step as f64, 7.0 * step as f64].into_iter().for_each(|error| spread.add(error));
         }
         let stretches: Vec<_> = (0..).map_while(|index| curve.stretch(index)).collect();
         assert_eq!(stretches.len(), 31 + 11 * 16 + 9);

@@ -1,12 +1,14 @@
 //! A sum of squares in doubles.
 
+use crate::number::double::power_of_two;
+
 /// A term this many units large makes the unit grow.
 const LARGE: f64 = 1e30;
 /// Keeps a unit and its inverse normal.
 const MOST_EXPONENT: i32 = 1000;
 
 /// The terms are scaled by a power of two, which changes no bit, so that their squares neither overflow nor vanish.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Squares {
     /// In units of 4^`exponent`.
     sum: f64,
@@ -53,15 +55,11 @@ impl Squares {
     }
 
     fn in_units(&self, exponent: i32) -> f64 {
-        if self.is_zero() || !self.is_finite() { self.sum } else { self.sum * 4f64.powi(self.exponent - exponent) }
-    }
-
-    /// Adds the terms of another sum.
-    pub fn merge(&mut self, mut other: Self) {
-        if self.is_zero() || (!other.is_zero() && other.exponent > self.exponent) {
-            std::mem::swap(self, &mut other);
+        if exponent == self.exponent || self.is_zero() || !self.is_finite() {
+            self.sum
+        } else {
+            self.sum * power_of_four(self.exponent - exponent)
         }
-        self.sum += other.in_units(self.exponent);
     }
 
     pub fn is_zero(&self) -> bool {
@@ -81,6 +79,11 @@ impl Squares {
     pub fn decibels(&self) -> f64 {
         10.0 * (self.sum.log10() + f64::from(self.exponent) * 4f64.log10())
     }
+}
+
+#[inline]
+fn power_of_four(exponent: i32) -> f64 {
+    if exponent.abs() < 500 { power_of_two(2 * exponent) } else { 4f64.powi(exponent) }
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
-//! Distances from the reference, in doubles. They decide a verdict only under a tolerance in decibels.
+//! Distances from the reference, in doubles.
 
+use super::reference::DOUBT;
+use super::squares::Squares;
 use crate::exec::Isa;
 use crate::number::{Format, Op, Value, reference};
-use crate::search::squares::Squares;
 
 /// `a - b`, rounded only once it is known.
 #[inline]
@@ -21,7 +22,7 @@ pub fn distance(own: f64, reference: f64) -> f64 {
 
 /// The largest [`distance`], and the largest magnitude among the references. NaN is the largest of all.
 #[inline(always)]
-pub fn largest_distance(own: &[f64], references: &[f64]) -> [f64; 2] {
+fn largest_distance(own: &[f64], references: &[f64]) -> [f64; 2] {
     // Magnitudes are ordered as their bits are.
     let (mut error, mut size) = (0, 0);
     for (own, reference) in own.iter().zip(references) {
@@ -77,33 +78,49 @@ pub struct Errors {
     pub spread: Spread,
     noise: Squares,
     signal: Squares,
+    /// Under `agree`, how many decisions differ.
+    pub flips: u64,
+    /// The largest doubt about the reference, and whether it may have taken the wrong side of a jump.
+    doubt: f64,
+    pub(super) is_lost: bool,
+    /// That of the worst recording, once several have been merged.
+    least_snr_db: Option<f64>,
 }
 
 impl Errors {
+    /// Takes an element's reference, its error and its doubt.
     #[inline]
-    pub fn add(&mut self, error: f64, reference: f64) {
+    pub(super) fn add(&mut self, [reference, error, doubt]: [f64; 3]) {
         self.spread.add(error);
         self.noise.add(error);
         if reference.is_finite() {
             self.signal.add(reference);
+            self.doubt = worse(self.doubt, doubt);
         }
     }
 
-    /// Adds the error of each double from its reference in turn, with the same roundings as [`Self::add`].
-    pub fn add_all(&mut self, own: &[f64], references: &[f64]) {
+    /// Adds the doubles of a run, its reference and the shadow in turn, with the same roundings as [`Self::add`].
+    /// Tells whether it did, which it does unless a reference is not finite.
+    pub fn add_all(&mut self, [own, references, shadows]: [&[f64]; 3]) -> bool {
         const STRETCH: usize = 64;
-        for (own, references) in own.chunks(STRETCH).zip(references.chunks(STRETCH)) {
-            let mut is_done = false;
-            Isa::best().run(
-                #[inline(always)]
-                || is_done = self.add_steady::<STRETCH>(own, references).is_some(),
-            );
-            if !is_done {
-                own.iter()
-                    .zip(references)
-                    .for_each(|(own, reference)| self.add(distance(*own, *reference), *reference));
-            }
-        }
+        let mut is_done = false;
+        Isa::best().run(
+            #[inline(always)]
+            || {
+                let [gap, largest] = largest_distance(shadows, references);
+                if !largest.is_finite() {
+                    return;
+                }
+                self.doubt = worse(self.doubt, DOUBT * gap);
+                for (own, references) in own.chunks(STRETCH).zip(references.chunks(STRETCH)) {
+                    if self.add_steady::<STRETCH>(own, references).is_none() {
+                        own.iter().zip(references).for_each(|(own, of)| self.add([*of, distance(*own, *of), 0.0]));
+                    }
+                }
+                is_done = true;
+            },
+        );
+        is_done
     }
 
     /// The same where no sum changes its unit, so that all but the additions can be made in vectors.
@@ -128,20 +145,41 @@ impl Errors {
             noise.add_scaled(*second);
             signal.add_scaled(*third);
         }
-        *self =
-            Self { spread: Spread { largest, squares: spread, count: self.spread.count + len as u64 }, noise, signal };
+        self.spread = Spread { largest, squares: spread, count: self.spread.count + len as u64 };
+        (self.noise, self.signal) = (noise, signal);
         Some(())
     }
 
-    /// Adds the errors of another run.
+    /// Whether the reference has surely gone astray, so that the rest of the run need not be measured against it.
+    pub fn is_astray(&self) -> bool {
+        let largest = self.spread.largest;
+        largest.is_finite() && (self.is_lost || !(self.doubt <= self.signal_rms() || self.doubt <= largest / DOUBT))
+    }
+
+    /// Whether these are the errors from the true values, to two digits or more. A reference that `is_wide` is far
+    /// better than its shadow shows, for as long as that stays near it.
+    pub fn are_true(&self, is_wide: bool) -> bool {
+        let largest = self.spread.largest;
+        let is_near = self.doubt <= largest / DOUBT || (is_wide && self.doubt <= 1e-3 * self.signal_rms());
+        !largest.is_finite() || (is_near && !self.is_lost)
+    }
+
+    fn signal_rms(&self) -> f64 {
+        10f64.powf(self.signal.decibels() / 20.0) / (self.spread.count.max(1) as f64).sqrt()
+    }
+
+    /// Adds the errors of another recording.
     pub fn merge(&mut self, other: &Self) {
         self.spread.merge(other.spread);
-        self.noise.merge(other.noise);
-        self.signal.merge(other.signal);
+        self.flips += other.flips;
+        self.least_snr_db = Some(-worse(-self.least_snr_db.unwrap_or(f64::INFINITY), -other.snr_db()));
     }
 
     /// The signal-to-noise ratio, to four decimals. With no error it is infinite.
     pub fn snr_db(&self) -> f64 {
+        if let Some(least) = self.least_snr_db {
+            return least;
+        }
         if self.noise.is_zero() {
             return f64::INFINITY;
         }

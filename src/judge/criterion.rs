@@ -26,6 +26,8 @@ pub enum Criterion {
     Collapse,
     /// On a signal, the decision differs from the reference's: the largest element of y, or its side of `--level`
     Agree,
+    /// After a step, an `--assert` is false; nothing else is judged
+    Assert,
 }
 
 impl Criterion {
@@ -37,6 +39,11 @@ impl Criterion {
     /// Whether it needs a reference run.
     pub(crate) fn compares(self) -> bool {
         self.watches() || self == Self::Exact
+    }
+
+    /// Whether it judges every step of a word, and not what the readout says of it.
+    pub(crate) fn judges_steps(self) -> bool {
+        self.compares() || self == Self::Assert
     }
 }
 

@@ -1,0 +1,58 @@
+//! Whether the reference has surely taken the true side of a jump, such as a comparison or a `floor`.
+
+use super::reference::DOUBT;
+use super::row::Row;
+use crate::cell::Jump;
+use crate::number::{Op, Value, reference};
+
+/// For one jump, as the reference and its shadow each keep it.
+#[inline]
+pub fn is_sure<R: Row>(jumps: [&Jump; 2], rows: [&R; 2]) -> bool {
+    (0..jumps[0].len).all(|element| {
+        let operands = |run: usize| jumps[run].operands.map(|operand| rows[run].value(operand.at(element)));
+        is_sure_at(jumps[0].op, [operands(0), operands(1)])
+    })
+}
+
+/// `operands` are those of the reference and those of its shadow.
+#[inline]
+pub fn is_sure_at(op: Op, operands: [[Value; 2]; 2]) -> bool {
+    let [[a, b], [other_a, other_b]] = &operands;
+    if (a.identical(other_a) && b.identical(other_b)) || (op.is_comparison() && a == b && other_a == other_b) {
+        return true;
+    }
+    let [[a, b], other] = operands.each_ref().map(|operands| operands.each_ref().map(Value::approximate));
+    let rough_position = |[a, b]: [f64; 2]| match op {
+        Op::Mod => a / b,
+        Op::Round => a - 0.5,
+        _ if op.is_comparison() => a - b,
+        _ => a,
+    };
+    let position = rough_position([a, b]);
+    let margin = if jumps_at_zero_alone(op) { position } else { position - position.round() };
+    let slack = 1e-14 * (position.abs() + if op == Op::Mod { 0.0 } else { a.abs() + b.abs() }) + 1e-290;
+    margin.abs() > DOUBT * (rough_position(other) - position).abs() + slack
+        || is_sure_exactly(op, &operands) == Some(true)
+}
+
+/// Any other jumps at every whole position.
+fn jumps_at_zero_alone(op: Op) -> bool {
+    op.is_comparison() || op == Op::Sign
+}
+
+#[cold]
+fn is_sure_exactly(op: Op, operands: &[[Value; 2]; 2]) -> Option<bool> {
+    let [position, other] = operands.each_ref().map(|[a, b]| match op {
+        Op::Mod => reference::unrounded(Op::Div, a, b),
+        Op::Round => reference::unrounded(Op::Sub, a, &Value::Double(0.5)),
+        _ if op.is_comparison() => reference::unrounded(Op::Sub, a, b),
+        _ => Some(a.clone()),
+    });
+    let (position, other) = (position?, other?);
+    if position.identical(&other) || position == other {
+        return Some(true);
+    }
+    let (position, other) = (position.real()?, other.real()?);
+    let margin = if jumps_at_zero_alone(op) { position.abs() } else { position.add(&position.round().neg())?.abs() };
+    Some(margin > other.add(&position.neg())?.abs().mul(Value::Double(DOUBT).real()?.as_ref()))
+}
