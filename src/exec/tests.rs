@@ -17,7 +17,7 @@ use crate::base::error::Place;
 use crate::cell::{self, Constants, Tape};
 use crate::model::Model;
 use crate::number::samples::{self as numbers, MODES};
-use crate::number::{Flags, Format, Matrix, Numbers, Value, double};
+use crate::number::{Flags, Format, Matrix, Numbers, Precision, Role, StandIn, Value, double};
 use crate::task::Word;
 
 /// From each of `starts`, reads `word`, and records every register and fault after each step.
@@ -157,7 +157,7 @@ fn each_kernel_at_the_edges_of_random_formats() {
     (0..1500u64).into_par_iter().for_each(|seed| {
         let mut rng = numbers::rng(seed);
         let precision = samples::precision(&mut rng);
-        let format = precision.parse::<crate::Precision>().unwrap().format;
+        let format = precision.parse::<Precision>().unwrap().format;
         let mut weight = || Some(numbers::value(&mut rng, &format)).filter(|weight| weight.real().is_some_and(|real| real.size() < 10_000)).unwrap_or(Value::ONE).exact_text(false);
         let rows = (0..3).map(|_| format!("['{}', '{}', '{}']", weight(), weight(), weight())).join(", ");
         let file = format!(
@@ -588,6 +588,28 @@ fn random_cells_on_recordings() {
             recordings,
             &format!("{precision}, seed {seed}:\n{file}"),
         );
+    });
+}
+
+/// What stands in for the true values runs on kernels too.
+#[test]
+fn random_cells_in_shaken_doubles_and_rationals() {
+    (0..400u64).into_par_iter().for_each(|seed| {
+        let mut rng = numbers::rng(seed);
+        let units = *[1, 3, 8, 11].choose(&mut rng).unwrap();
+        let file = if seed % 3 == 0 { samples::matrix_model(&mut rng, 3) } else { samples::model(&mut rng, units) };
+        let precision = match seed % 20 {
+            0 => Precision::rational(256, true),
+            _ => Precision::uniform("fp64", Format::standing_in(StandIn::ShakenDouble)),
+        };
+        let (precision, context) = (precision.in_role(Role::Reference), format!("seed {seed}:\n{file}"));
+        let lower = |model: Model| model.0.tape(&model.0.params, &[&precision]).unwrap();
+        let tape = lower(Model::from_text(&file).unwrap());
+        assert_engines_agree(&tape, &[tape.registers[tape.state.range()].to_vec()], &[0, 0, 1, 1, 0], &context);
+        if seed % 3 != 0 {
+            let tape = lower(Model::from_text(&reading_samples(&file)).unwrap().reading(true).unwrap());
+            assert_batches_agree(&mut rng, &tape, &["y", "h", "c"], if seed % 10 == 1 { 13 } else { 1 }, &context);
+        }
     });
 }
 

@@ -17,19 +17,26 @@ const CELL: u64 = 1 << 8;
 /// Outside these magnitudes a double may have underflowed or overflowed.
 const TINY: f64 = f64::from_bits((1023 - 900) << 52);
 const HUGE: f64 = f64::from_bits((1023 + 1020) << 52);
-/// A longer number is moved by about 2 to this power of its last places.
-const LONG_MOVE: i64 = 32;
+/// The cell of a longer number has 2 to this power of its last places.
+const LONG_CELL: u32 = 24;
 
 /// `nearest` is the result of `op` in fp64.
 #[inline(always)]
 pub fn double(op: Op, [a, b, c]: [f64; 3], nearest: f64) -> f64 {
-    let is_settled = !(a.is_finite() & b.is_finite() & c.is_finite()) | nearest.is_nan();
+    let is_special = !(a.is_finite() & b.is_finite() & c.is_finite()) | nearest.is_nan();
     // Coarser cells settle into fixed points as any format does. But they show nothing of a term that has been swallowed
     // whole, as in `1 + 1e-17`, or of a function that has gone flat. Those move by a number of cells that the operands draw.
     let is_blind =
         (nearest.abs() == a.abs()) | (nearest.abs() == b.abs()) | nearest.to_bits().is_multiple_of(16 * CELL);
-    let cells = if is_blind { draw(a.to_bits() ^ b.to_bits().rotate_left(29)) } else { 0 };
-    if is_settled | is_exact(op, [a, b, c], nearest) { nearest } else { moved(nearest, cells) }
+    let cells = mask(is_blind) & draw(a.to_bits() ^ b.to_bits().rotate_left(29));
+    let stays = mask(is_special | is_exact(op, [a, b, c], nearest));
+    f64::from_bits(stays & nearest.to_bits() | !stays & moved(nearest, cells).to_bits())
+}
+
+/// All ones or all zeros. With an `if`, the kernels are not compiled to vectors.
+#[inline(always)]
+fn mask(condition: bool) -> u64 {
+    u64::from(condition).wrapping_neg()
 }
 
 /// For a literal, weight or sample that is no double.
@@ -37,13 +44,17 @@ pub fn constant(value: &Value, nearest: f64) -> f64 {
     moved(nearest, draw(hash(value)))
 }
 
-/// `rounded` is an inexact result in `bits` bits. What comes back is yet to be rounded to as many.
+/// `rounded` is an inexact result in `bits` bits. As a double does, it goes to a place in its cell, or if it is blind, in
+/// one that the operands draw. That place is odd, so that what is made of it is inexact too, and can settle.
 pub fn long(rounded: &Value, operands: [&Value; 3], bits: u32) -> Value {
-    let Some(real) = rounded.real() else { return rounded.clone() };
-    let code = FxBuildHasher.hash_one(operands.map(hash));
-    let size = (code >> 48) as i32 | 1 << 16;
-    let share = Real::new(if code >> 47 & 1 == 0 { size } else { -size }, LONG_MOVE - 16 - i64::from(bits));
-    real.add(&real.mul(&share)).expect("the terms are no further apart than a format is wide").into()
+    let Some(real) = rounded.real().filter(|real| !real.is_zero()) else { return rounded.clone() };
+    let unit = real.binade() + 1 - i64::from(bits);
+    let is_blind =
+        real.exp() >= unit + i64::from(LONG_CELL) || operands.iter().any(|operand| operand.abs() == rounded.abs());
+    let cells = if is_blind { 1 + (FxBuildHasher.hash_one(operands.map(hash)) >> 48) } else { 0 };
+    let cell = (real.abs().in_units(unit).into_numer_denom().0 >> LONG_CELL) + cells;
+    let moved = Real::new((cell << LONG_CELL) + (1u32 << (LONG_CELL - 1) | 1), unit);
+    if real.is_negative() { moved.neg() } else { moved }.into()
 }
 
 /// Whether a function has a rational value here. Roots have more such places.
@@ -88,8 +99,9 @@ fn is_exact(op: Op, [a, b, c]: [f64; 3], nearest: f64) -> bool {
 /// To the middle of its cell, unless it is there already, and then so many cells outward.
 #[inline(always)]
 fn moved(nearest: f64, cells: u64) -> f64 {
-    let bits = nearest.abs().to_bits().clamp(TINY.to_bits(), HUGE.to_bits());
-    let place = if bits % CELL == CELL / 2 { 3 * CELL / 4 } else { CELL / 2 };
+    let size = if nearest.abs() > TINY { nearest.abs() } else { TINY };
+    let bits = if size < HUGE { size } else { HUGE }.to_bits();
+    let place = CELL / 2 + (mask(bits % CELL == CELL / 2) & (CELL / 4));
     f64::from_bits((bits / CELL + cells) * CELL + place).copysign(nearest)
 }
 

@@ -9,7 +9,7 @@ use crate::number::Format;
 
 /// The most operations in rationals of 256 bits for what is unlikely to help, and for what a verdict can do without.
 const LONG_SHOT: f64 = 1e5;
-const MEASURING: f64 = 1e7;
+const MEASURING: f64 = 2e6;
 
 /// The errors of each recording or of all the words, unless their run has stopped short.
 pub type Measured = std::result::Result<Vec<Errors>, Stop>;

@@ -10,7 +10,7 @@ use super::{Budget, Finding, Limits, Search, Stop};
 use crate::base::error::Result;
 use crate::cell::Tape;
 use crate::exec::{self, Arithmetic, Job, Program};
-use crate::judge::{Criterion, ErrorCurve};
+use crate::judge::{Criterion, ErrorCurve, Rung};
 use crate::task::Kind;
 
 impl Search {
@@ -57,7 +57,8 @@ impl Search {
         }
         let has_whole_run = self.criterion == Criterion::Drift && self.options.max.is_some() && !finding.is_stopped();
         if has_whole_run && wanted.has_errors() && self.words().is_some() {
-            finding.measure(search.errors(tape, budget)?);
+            // The rung of the verdict depends on the engine, and the errors must not.
+            finding.measure(self.on_rung(Rung::Double).errors(tape, budget)?);
         }
         Ok(finding)
     }

@@ -19,14 +19,14 @@ fn agree_compares_decisions() {
     assert!(found("one.csv").starts_with("3 2 "));
     assert_eq!(found("one.csv --level 0.5"), " 0 ");
     assert!(found("one.csv --level 0.75").starts_with("2 1 "));
-    assert!(found("two.csv --tolerance 20% --require 4").starts_with("5 2 "));
+    assert!(found("two.csv --tolerance 20% --max 4").starts_with("3 1 "));
 
     let flags = "-e 'state s; s = x' -p q3.0 --criterion agree --signal two.csv";
     shell.ok(&format!("tarpit sweep {flags} --tolerance 20% -o rows.csv && tarpit check rows.csv"));
     assert_eq!(shell.ok(&format!("tarpit sweep {flags} --tolerance 20% --resume rows.csv")), shell.read("rows.csv"));
     assert!(shell.ok(&format!("tarpit explain {flags}")).contains("the sample x[1] is 0.4"));
     let nan = "tarpit sweep -e 'state s; s = log(x)' -p fp32 --criterion agree --signal one.csv";
-    assert_eq!(shell.cells(nan, &["first_failure", "cause"]), ["4 nan"]);
+    assert_eq!(shell.cells(nan, &["first_failure", "cause"]), ["4 model"]);
 }
 
 #[test]

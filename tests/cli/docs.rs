@@ -5,6 +5,7 @@
 //! `# NAME.toml`, `.cell` or `.csv` is saved under that name.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use crate::shell::{ROOT, Shell, parse_csv, source};
 
@@ -22,6 +23,7 @@ fn run_command(shell: &Shell, page: &str, command: &str, want: &[&str]) {
     if want.is_empty() || done.stdout.lines().eq(want.iter().copied()) {
         return;
     }
+    assert!(done.stdout.lines().next().is_some_and(|header| !header.contains(' ')), "{context}");
     let (columns, rows) = (cells(want[0]), parse_csv(&done.stdout));
     let shown = rows.iter().map(|row| {
         let cell = |column: &&str| row.get(*column).unwrap_or_else(|| panic!("no column `{column}` in {context}"));
@@ -56,7 +58,7 @@ fn pages() -> Vec<String> {
 
 #[test]
 fn the_manual_is_true() {
-    assert!(pages().iter().map(|page| run_page(page)).sum::<usize>() > 10);
+    assert!(pages().par_iter().map(|page| run_page(page)).sum::<usize>() > 10);
 }
 
 #[test]

@@ -127,7 +127,11 @@ fn the_nearest_option_wins_and_any_option_beats_a_pin() {
         shell.cells("tarpit sweep plain.toml pinned.toml -p fp64 --signal in.csv", &["status"]),
         ["holds", "fails"]
     );
-    says(&shell, "pinned.toml -p fp32 --signal in.csv", &["when stored, which q0.2 rounds to 0.25", "Remedy: widen"]);
+    says(
+        &shell,
+        "pinned.toml -p fp32 --signal in.csv --watch s,t",
+        &["when stored, which q0.2 rounds to 0.25", "Remedy: widen"],
+    );
 }
 
 #[test]

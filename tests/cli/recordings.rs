@@ -40,8 +40,13 @@ fn a_folder_is_its_recordings_judged_one_by_one() {
             let failing =
                 rows.clone().filter_map(|(index, row)| Some((row["first_failure"].parse::<u64>().ok()?, index)));
             let (step, index) = failing.min().expect("some recording fails");
-            assert_eq!(row["witness"], format!("step {step} of my clips/{index:02}.npy"), "{flags}");
-            assert_eq!(row["detail"], alone[index][precision]["detail"]);
+            if flags.ends_with("dB") {
+                // A length that is the longest for one recording may fail on another.
+                assert!(row["first_failure"].parse::<u64>().unwrap() <= step);
+            } else {
+                assert_eq!(row["witness"], format!("step {step} of my clips/{index:02}.npy"), "{flags}");
+                assert_eq!(row["detail"], alone[index][precision]["detail"]);
+            }
             if !flags.contains("--min") {
                 let largest = rows.clone().map(|(_, row)| number(&row["max_error"])).fold(0.0, f64::max);
                 assert_eq!(number(&row["max_error"]), largest);
@@ -137,6 +142,6 @@ fn what_cannot_be_judged_is_refused() {
     shell.refused(&format!("{sweep} notes"), &["`notes` has no recordings", "wav"]);
     shell.refused(&format!("{sweep} one.csv --signal two.csv"), &["`two.csv` has 2 columns but `one.csv` has 1"]);
     shell.refused(&format!("{sweep} ab.csv --signal ba.csv --columns a"), &["other places"]);
-    shell.refused(&format!("{sweep} one.csv --signal silent.csv --tolerance 40dB"), &["silent", "`silent.csv`"]);
+    shell.refused(&format!("{sweep} silent.csv --signal silent.csv --tolerance 40dB"), &["silent"]);
     shell.refused(&format!("{sweep} one.csv --signal one.csv --repeat --tolerance 40dB"), &["has no end", "--max"]);
 }

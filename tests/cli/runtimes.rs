@@ -40,7 +40,7 @@ fn refused(shell: &Shell, arguments: &str, words: &[&str]) {
 
 #[test]
 fn each_runtime_gives_its_recordings() {
-    let cases = parse_csv(&source("tests/cases/runtimes/cases.csv"));
+    let cases = crate::shell::cases("runtimes/cases.csv");
     assert_eq!(cases.iter().map(|case| &case["runtime"]).unique().sorted().collect_vec(), RUNTIMES);
     for case in &cases {
         let (shell, network) = (Shell::new(), &case["model"]);

@@ -66,7 +66,7 @@ fn each_value_of_a_param_has_a_reference_of_its_own() {
 }
 
 #[test]
-fn an_accumulator_does_not_widen_the_reference() {
+fn errors_are_measured_in_fp64_where_it_can_show_them() {
     let shell = Shell::new();
     let errors = |flags: &str| {
         let sweep = format!("tarpit sweep $ROOT/benches/gru8.toml --signal noise:200 -p {flags}");
@@ -76,5 +76,7 @@ fn an_accumulator_does_not_widen_the_reference() {
         assert_eq!(errors(precision), errors(&format!("{precision} --reference fp64")));
         assert_ne!(errors(precision), errors(&format!("{precision} --reference mpfr256")));
     }
-    assert_eq!(errors("q5.10+h=q19.20"), errors("q5.10+h=q19.20 --reference mpfr256"));
+    // fp64 is blind to its own errors.
+    assert_eq!(errors("fp64 --reference fp64"), ["0 0"]);
+    assert_eq!(errors("fp64"), errors("fp64 --reference mpfr256"));
 }

@@ -71,7 +71,7 @@ fn columns_are_chosen_by_name_or_number_and_kept_in_the_row() {
         "tarpit sweep -e 'state s; s = s + sum(x)' -p bf16 --signal s.csv --columns 'left mic,3' --repeat --max 999";
     let rows =
         shell.cells(&format!("{sweep} -o a.csv && tarpit check a.csv && cat a.csv"), &["task", "options", "status"]);
-    assert_eq!(rows, ["signal:s.csv max=999 tolerance=1% repeat columns=2,3 fails"]);
+    assert_eq!(rows, ["signal:s.csv max=999 tolerance=1%recent watch=s repeat columns=2,3 fails"]);
     shell.refused(&format!("{ECHO} s.csv"), &["s.csv:2, column 1", "`12:00` is not a number"]);
     shell.refused(&format!("{ECHO} s.csv --columns rigth"), &["did you mean `right`?"]);
     shell.refused(&format!("{ECHO} s.csv --columns 0"), &["counted from 1"]);

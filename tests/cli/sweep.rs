@@ -10,7 +10,8 @@ fn causes() {
         ["collapse", "overflow", "weights", "rounding"]
     );
     assert_eq!(causes("tarpit sweep gru-counter -p fp32"), ["model"]);
-    assert_eq!(causes("tarpit sweep -e 'state s = 3; s = s - 1; s = s + 0 / s' -p fp16,q7.8"), ["nan", "nan"]);
+    assert_eq!(causes("tarpit sweep -e 'state s = 3; s = s - 1; s = s + 0 / s' -p fp16,q7.8"), ["model", "model"]);
+    assert_eq!(causes("tarpit sweep -e 'state s = 1; d = (s + 0.0001) - s; s = d / d' -p fp16,q7.8"), ["nan", "nan"]);
 }
 
 #[test]

@@ -21,15 +21,19 @@ fn squares(terms: impl Iterator<Item = f64>) -> f64 {
     terms.map(|term| term * term).sum()
 }
 
-/// The first step to fail, by the definitions.
-fn first_failure(steps: &[(f64, f64)], tolerance: &str) -> String {
-    let peak = |steps: &[(f64, f64)]| steps.iter().map(|step| step.1).fold(0.0, f64::max);
-    let fails = |&n: &usize| match tolerance {
-        "1%+0.01" => steps[n - 1].0 > 0.01 * peak(&steps[..n]) + 0.01,
-        "1%peak" => steps[n - 1].0 > 0.01 * peak(steps),
-        _ => squares(steps[..n].iter().map(|step| step.0)) > 1e-5 * squares(steps.iter().map(|step| step.1)),
+/// Whether the run of each length holds, by the definitions.
+fn holding(steps: &[(f64, f64)], tolerance: &str) -> Vec<bool> {
+    let holds = |run: &[(f64, f64)]| match tolerance {
+        "1%+0.01" => (1..=run.len()).all(|n| run[n - 1].0 <= 0.01 * peak(&run[..n]) + 0.01),
+        "1%each+0.01" => run.iter().all(|step| step.0 <= 0.01 * step.1 + 0.01),
+        "1%peak" => run.iter().all(|step| step.0 <= 0.01 * peak(run)),
+        _ => squares(run.iter().map(|step| step.0)) <= 1e-5 * squares(run.iter().map(|step| step.1)),
     };
-    (1..=steps.len()).find(fails).unwrap().to_string()
+    (1..=steps.len()).map(|n| holds(&steps[..n])).collect()
+}
+
+fn peak(steps: &[(f64, f64)]) -> f64 {
+    steps.iter().map(|step| step.1).fold(0.0, f64::max)
 }
 
 #[test]
@@ -38,16 +42,26 @@ fn each_tolerance_is_as_defined_on_every_engine() {
     for (flags, traced) in [(FILTER, FILTER), (CLOCK, "-e 'state s; s = s + 0.1' --word a^300")] {
         let steps = errors(&shell, traced);
         let snr = 10.0 * (squares(steps.iter().map(|step| step.1)) / squares(steps.iter().map(|step| step.0))).log10();
-        for tolerance in ["1%+0.01", "1%peak", "50dB"] {
-            let (sweep, want) =
-                (format!("tarpit sweep {flags} -p bf16 --tolerance {tolerance}"), first_failure(&steps, tolerance));
+        for tolerance in ["1%+0.01", "1%each+0.01", "1%peak", "50dB"] {
+            let sweep = format!("tarpit sweep {flags} -p bf16 --tolerance {tolerance}");
+            let holds = holding(&steps, tolerance);
+            let longest = holds.iter().rposition(|&holds| holds).map_or(0, |last| last + 1);
+            let passed = match tolerance {
+                "1%peak" => steps.iter().position(|step| step.0 > 0.01 * peak(&steps)).unwrap(),
+                _ => longest,
+            };
             for engine in ["auto", "reference"] {
                 let row = shell.rows(&format!("{sweep} --engine {engine}")).remove(0);
-                assert_eq!(row["first_failure"], want, "{sweep}");
+                assert_eq!(row["holds_to"], longest.to_string(), "{sweep}");
+                assert_eq!(row["first_failure"], (passed + 1).to_string(), "{sweep}");
                 assert!((row["snr_db"].parse::<f64>().unwrap() - snr).abs() < 1e-3, "{sweep}: {row:?}");
             }
             let each = shell.rows(&format!("{sweep} --each"));
-            assert_eq!(each.iter().find(|row| row["correct"] == "0").unwrap()["n"], want, "{sweep}");
+            assert_eq!(
+                each.iter().position(|row| row["correct"] == "0"),
+                holds.iter().position(|holds| !holds),
+                "{sweep}"
+            );
             let done = shell.write("a.csv", shell.ok(&sweep)).run("tarpit check a.csv");
             assert_eq!(done.status, Some(0), "{sweep}: {done:?}");
         }
@@ -85,23 +99,21 @@ fn an_error_at_the_limit_passes() {
 }
 
 #[test]
-fn a_proof_follows_a_sum_and_a_peak() {
+fn a_stalled_counter_leaves_a_sum_and_a_peak() {
     let shell = Shell::new();
-    for tolerance in ["10%+300", "10%peak"] {
-        let sweep = format!("tarpit sweep -e 'state s; s = s + 1' -p fp16 --max 5000 --tolerance {tolerance}");
-        // `s` stalls at 2048.
-        let want = if tolerance == "10%peak" { "2549" } else { "2609" };
-        assert_eq!(shell.cells(&sweep, &["first_failure", "method"]), [format!("{want} proved")]);
-        assert_eq!(shell.cells(&format!("{sweep} --engine exhaustive"), &["first_failure"]), [want]);
-    }
+    // `s` stalls at 2048.
+    let sweep = "tarpit sweep -e 'state s; s = s + 1' -p fp16 --max 5000 --tolerance";
+    assert_eq!(shell.cells(&format!("{sweep} 10%+300"), &["first_failure", "method"]), ["2609 proved"]);
+    assert_eq!(shell.cells(&format!("{sweep} 10%+300 --engine exhaustive"), &["first_failure"]), ["2609"]);
+    assert_eq!(shell.cells(&format!("{sweep} 10%peak"), &["first_failure", "holds_to"]), ["2549 2275"]);
 }
 
 #[test]
-fn require_does_not_shorten_the_whole_run() {
+fn require_ends_the_whole_run() {
     let shell = Shell::new();
     for tolerance in ["1%peak", "50dB"] {
         let sweep = format!("tarpit sweep {FILTER} -p bf16 --tolerance {tolerance}");
-        assert_eq!(shell.ok(&format!("{sweep} --require 5")), shell.ok(&sweep));
+        assert_eq!(shell.ok(&format!("{sweep} --require 1")), shell.ok(&format!("{sweep} --max 1")));
         assert_eq!(shell.run(&format!("{sweep} --require 300")).status, Some(1));
     }
 }
@@ -133,8 +145,8 @@ fn explain_and_minimize_judge_by_the_whole_run() {
 }
 
 #[test]
-fn a_whole_run_that_is_out_of_time_clears_nothing() {
-    let sweep = "tarpit sweep -e 'state s; s = x' -p bf16 --signal noise:1e12 --tolerance 40dB --timeout 1e-9";
+fn a_whole_run_that_is_out_of_time_clears_only_a_run_that_holds() {
+    let sweep = "tarpit sweep -e 'state s; s = x' -p bf16 --signal noise:1e12 --tolerance 90dB --timeout 1e-9";
     assert_eq!(Shell::new().cells(sweep, &["status", "holds_to", "snr_db"]), ["stopped 0 "]);
 }
 
@@ -156,10 +168,10 @@ fn a_tolerance_with_nothing_to_go_by_is_refused() {
     shell.write("words.csv", "ab,1\n");
     for (flags, words) in [
         ("-e 'state s; s = s + 1' --tolerance 40dB", "no end"),
-        ("-e 'state s; s = x' --signal noise:9 --repeat --tolerance 1%peak --require 99", "no end"),
+        ("-e 'state s; s = x' --signal noise:9 --repeat --tolerance 1%peak", "no end"),
         ("-e 'state s; s = s + 1' --tolerance 1%peak --max 1e18", "too long"),
         ("lstm-counter --criterion drift --words words.csv --tolerance 40dB", "only a signal or a task of patterns"),
-        ("-e 'state s, z; s = x; z = 0 * x' --signal noise:9 --tolerance 40dB", "`z` is silent"),
+        ("-e 'state z; z = 0 * x' --signal noise:9 --tolerance 40dB", "`z` is silent"),
         ("-e 'state s; s = x' --tolerance 1%+", "not a tolerance"),
         ("-e 'state s; s = x' --tolerance 1%+-1", "not a tolerance"),
         ("-e 'state s; s = x' --tolerance nandB", "not a tolerance"),

@@ -231,10 +231,10 @@ fn an_assertion_is_exact_and_joins_any_criterion() {
     let shell = Shell::new();
     let cells = |flags: &str| shell.cells(&format!("tarpit sweep {flags}"), &["criterion", "first_failure", "cause"]);
     for input in ["--max 400", "--signal noise:400"] {
-        let counter = format!("-e 'state n; n = n + 1; d = n - 300' -p bf16 {input}");
+        let counter = format!("-e 'state n; n = n + 1' -p bf16 {input}");
         // In bf16, 256 + 0.1 would be 256.
         assert_eq!(cells(&format!("{counter} --assert 'n + 0.1 > n'")), ["assert  "]);
-        assert_eq!(cells(&format!("{counter} --assert 'n > 0' --assert 'd != -293'")), ["assert 7 model"]);
+        assert_eq!(cells(&format!("{counter} --assert 'n > 0' --assert 'n != 7'")), ["assert 7 model"]);
         assert_eq!(cells(&format!("{counter} --assert 'sqrt(5 - n) + 1' --tolerance 1%")), ["drift 6 model"]);
     }
     assert_eq!(cells("lstm-counter -p fp16 --criterion decide --assert 'c < 99.5'"), ["decide 100 model"]);

@@ -163,12 +163,15 @@ impl Story {
         let strides = if replay.input.word().is_some() { Strides::of(&replay)? } else { Strides::default() };
         let found = match cause {
             // Where the reference is wrong too, the distance from it explains nothing.
-            None | Some(Cause::Model) => None,
+            Some(Cause::Model) if !replay.search.criterion.watches() => None,
+            None => None,
             Some(cause) => departure::find(&replay, &strides, cause)?,
         };
         let (departure, blames) = match found {
             Some((departure, steps)) => {
-                let blames = blame::assign(&replay, &departure, &steps)?;
+                // Of a model that is wrong in any precision, only the source of a NaN is worth telling.
+                let is_blameless = cause == Some(Cause::Model) && !departure.values[0].is_nan();
+                let blames = if is_blameless { Vec::new() } else { blame::assign(&replay, &departure, &steps)? };
                 (Some(departure), blames)
             }
             None => (None, Vec::new()),

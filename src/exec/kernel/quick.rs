@@ -167,10 +167,13 @@ impl<T: Carrier> Kernels<T> {
             Kernel::ShakenSquash(op, plain) => {
                 plain.0.run(self.isa, a, result, &|x| in_doubles(&plain.1, *op, [&x; 3], 0).0);
                 // Sigmoid and tanh are rational at the same one place.
-                let like = Op::Function(Function::Tanh);
                 self.isa.run(
                     #[inline(always)]
-                    || result.iter_mut().zip(a).for_each(|(y, x)| *y = loops::shaken_result(like, *x, *x, *y)),
+                    || {
+                        for (y, x) in result.iter_mut().zip(a) {
+                            *y = loops::shaken_result(Op::Function(Function::Tanh), *x, *x, *y);
+                        }
+                    },
                 );
             }
             Kernel::MatVec(product) => product.run(self.isa, a, result, lanes),

@@ -40,7 +40,9 @@ pub struct SliceRounder {
 
 impl SliceRounder {
     pub fn new(grid: &DoubleRounding) -> Self {
-        Self { grid: grid.clone(), kernel: kernel(grid) }
+        // What stands in for the true values keeps every double as it is.
+        let grid = if grid.format.stand_in.is_some() { DoubleRounding::new(&Format::FP64) } else { grid.clone() };
+        Self { kernel: kernel(&grid), grid }
     }
 
     /// Fills `rounded`, which is as long as `values`. `None` if doubles do not settle some result.

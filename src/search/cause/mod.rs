@@ -132,10 +132,6 @@ impl Inquest<'_> {
         {
             return Ok((Cause::Weights, cannot_hold(weights)));
         }
-        let has_no_reference = self.departed.as_ref().is_some_and(|departed| departed.has_no_reference);
-        if has_no_reference && let Some(diagnosis @ (Cause::Model, _)) = self.model_or_rounding()? {
-            return Ok(diagnosis);
-        }
         let mishaps = match search.the_task().signal() {
             Some(_) => search.signal_mishaps(
                 &own,
@@ -145,7 +141,16 @@ impl Inquest<'_> {
             None => search.mishaps(&own, &failure.word, MOST_OPERATIONS / own.cost(), budget),
         };
         let elsewhere = "the readout or the reference has a result that its format cannot hold";
-        if let Some(nan) = mishaps.nan.clone().or(failure.is_invalid.then(|| elsewhere.to_owned())) {
+        let nan = mishaps.nan.clone().or(failure.is_invalid.then(|| elsewhere.to_owned()));
+        if self.may_lack_reference()
+            && let Some((Cause::Model, detail)) = self.model_or_rounding()?
+        {
+            return Ok((
+                Cause::Model,
+                nan.filter(|_| failure.is_invalid).map_or(detail.clone(), |nan| format!("{nan}; {detail}")),
+            ));
+        }
+        if let Some(nan) = nan {
             return Ok((Cause::Nan, nan));
         }
         let has_overflowed = mishaps.state_overflow.is_some();
@@ -210,6 +215,12 @@ impl Inquest<'_> {
         Ok(!matches!(search.collapse(&states, self.failure, None, self.budget), Ok(None)))
     }
 
+    /// Whether the true values may be NaN too.
+    fn may_lack_reference(&self) -> bool {
+        let is_invalid = self.failure.is_invalid && self.search.criterion.watches();
+        is_invalid || self.departed.as_ref().is_some_and(|departed| departed.has_no_reference)
+    }
+
     /// `None` if the witness is too long to tell which.
     fn model_or_rounding(&self) -> Result<Option<Diagnosis>> {
         let search = self.search;
@@ -224,14 +235,15 @@ impl Inquest<'_> {
             return Ok(Some((Cause::Rounding, self.after_departure(hint))));
         }
         let is_own_yardstick = search.against.is_none() && search.model.0.graph.reference.is_none();
-        let has_left_numbers =
-            self.departed.as_ref().is_none_or(|departed| departed.element.is_some() && !departed.has_no_reference);
-        if search.criterion.compares() && is_own_yardstick && has_left_numbers {
+        let breaks_assertion = self.departed.as_ref().is_some_and(|departed| departed.element.is_none());
+        if search.criterion.compares() && is_own_yardstick && !breaks_assertion && !self.may_lack_reference() {
             return Ok(rounding());
         }
         let wide = self.wide_precision();
+        let passes = search.passes_in(wide.clone(), self.failure, self.budget)?;
+        let wide = if wide.format.stand_in.is_some() { "real arithmetic".to_owned() } else { wide.to_string() };
         let judges_words = self.departed.is_none() && !search.criterion.judges_steps();
-        Ok(match search.passes_in(wide.clone(), self.failure, self.budget)? {
+        Ok(match passes {
             Some(true) if judges_words => Some((Cause::Rounding, format!("{wide} gets this word right"))),
             Some(false) if judges_words => Some((Cause::Model, format!("{wide} gets this word wrong too"))),
             None if judges_words => Some((Cause::Unknown, format!("the word is too long to run in {wide}"))),

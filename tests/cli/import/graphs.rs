@@ -125,7 +125,7 @@ fn an_embedding_and_half_floats_are_read() {
 
 #[test]
 fn a_cast_of_a_weight_gives_what_onnx_gave() {
-    let cases = parse_csv(&source("tests/cases/casts.csv"));
+    let cases = crate::shell::cases("casts.csv");
     assert!(cases.iter().any(|case| case["cast"] == "1.0078125"));
     for (to, cases) in cases.iter().into_group_map_by(|case| &case["to"]) {
         let column = |name: &str| cases.iter().map(|case| case[name].parse::<f64>().unwrap()).collect_vec();
