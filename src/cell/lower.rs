@@ -48,7 +48,7 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
         run.step(&mut tape)?;
     }
     tape.readout_from = tape.instructions.len();
-    let exact = Precision::rational(4 * precisions[0].rational_bits(), false);
+    let exact = for_assertions(graph, precisions[0]);
     for mut run in runs {
         run.readout(&mut tape)?;
         let run = run.assertions(&mut tape, &exact)?;
@@ -56,6 +56,15 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
     }
     spare_shaking(&mut tape);
     Ok(tape)
+}
+
+/// Rationals that are long enough for sums of any doubles. Or if results may be irrational, shorter ones and their shadow.
+fn for_assertions(graph: &Graph, precision: &Precision) -> Vec<Precision> {
+    let mut nodes = graph.assertions.iter().flat_map(|assertion| &graph.nodes[assertion.nodes.clone()]);
+    if nodes.any(|node| matches!(node.source, Source::Map(Op::Function(_) | Op::Pow, _))) {
+        return [false, true].map(|is_shaken| Precision::rational(precision.rational_bits(), is_shaken)).into();
+    }
+    vec![Precision::rational(16 * precision.rational_bits(), false)]
 }
 
 /// Leaves in plain fp64 what a shaken run would take too long over: the sums within a large product, and a large matrix
@@ -104,6 +113,8 @@ struct Lowering<'a> {
     last_places: Vec<Option<i64>>,
     /// Under `+bias`, the nodes that make one product together.
     biased: FxHashMap<NodeId, Share<'a>>,
+    /// Whether a shadow will be compared with this run.
+    lists_jumps: bool,
     run: Run,
     inputs: Vec<Lowered>,
     /// Of each node so far.
@@ -123,6 +134,7 @@ impl<'a> Lowering<'a> {
             position,
             last_places: if precision.fused { hls::last_places(graph, precision, reads_samples) } else { Vec::new() },
             biased: if precision.bias { bias::find(graph) } else { FxHashMap::default() },
+            lists_jumps: precision.role == Role::Reference,
             run: Run::default(),
             inputs: Vec::new(),
             values: Vec::new(),
@@ -241,25 +253,39 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    /// They are worked out in `exact`, and are no part of the model.
-    fn assertions(mut self, tape: &mut Tape, exact: &'a Precision) -> Result<Run> {
+    /// They are worked out in each of `exact`, and are no part of the model.
+    fn assertions(mut self, tape: &mut Tape, exact: &'a [Precision]) -> Result<Run> {
         if self.precision.role == Role::Reference {
             return Ok(self.run);
         }
-        let weights = self.run.weights.len();
-        self.precision = exact;
+        let (weights, nodes) = (self.run.weights.len(), self.values.len());
         self.biased.clear();
-        for assertion in &self.graph.assertions {
-            let variable = self.equation(tape, assertion, false)?;
-            self.run.assertions.push(variable);
+        self.lists_jumps = exact.len() > 1;
+        let mut jumps = Vec::new();
+        // The shadow comes first, so that the values which are kept are the plain ones.
+        for precision in exact.iter().rev() {
+            self.precision = precision;
+            self.values.truncate(nodes);
+            self.run.assertions.clear();
+            for assertion in &self.graph.assertions {
+                let variable = self.equation(tape, assertion, false)?;
+                let last = assertion.nodes.end - 1;
+                let site = self.site(&assertion.variable, &self.graph.nodes[last].place, variable.shape, 0);
+                self.note_jump(tape, Op::Sign, [self.values[last].operand; 2], site);
+                self.run.assertions.push(variable);
+            }
+            jumps.push(std::mem::take(&mut self.run.jumps));
+        }
+        if let [shadow, plain] = jumps.as_slice() {
+            self.run.assertion_jumps = plain.iter().zip(shadow).map(|(plain, shadow)| [*plain, *shadow]).collect();
         }
         self.run.weights.truncate(weights);
         Ok(self.run)
     }
 
-    /// Lists a jump of a reference, whose operands are looked at once the step is over.
+    /// Lists a jump, whose operands are looked at once the step is over.
     fn note_jump(&mut self, tape: &mut Tape, op: Op, operands: [Operand; 2], site: Site<'_>) {
-        if self.precision.role != Role::Reference {
+        if !self.lists_jumps {
             return;
         }
         let operands = operands.map(|operand| {

@@ -270,6 +270,8 @@ pub struct Run {
     pub halt: Option<Halt>,
     /// Each is named by its text, and has a value once the readout has run after a step. A reference has none.
     pub assertions: Vec<Variable>,
+    /// Of assertions that cannot be worked out exactly, each with that of a shadow.
+    pub assertion_jumps: Vec<[Jump; 2]>,
     /// Only those of a reference are listed.
     pub jumps: Vec<Jump>,
     pub weights: Vec<(String, Slot, Shape)>,

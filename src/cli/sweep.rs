@@ -34,8 +34,7 @@ pub struct SweepFlags {
     #[arg(long, conflicts_with_all = ["require", "resume", "shard"])]
     each: bool,
 
-    /// Exit with 1 unless every row holds up to this size, which is then the default of `--max`, but not under a
-    /// tolerance such as 1%peak or 40dB
+    /// Exit with 1 unless every row holds up to this size, which is then the default of `--max`
     #[arg(long, value_name = "N")]
     require: Option<Size>,
 

@@ -4,16 +4,16 @@ use itertools::izip;
 use rug::Integer;
 
 use super::departure::Departed;
-use super::errors::{Errors, difference, distance, worse};
+use super::errors::difference;
 use super::history::{History, Memory};
 use super::jumps;
 use super::limit::{Closeness, Limit};
+use super::pair::Pair;
 use super::readout::{self, decision};
-use super::reference::DOUBT;
 use super::row::Row;
 use super::tolerance::{Basis, Bound, Tolerance};
 use super::watched::Watched;
-use crate::cell::{Jump, Span, Variable};
+use crate::cell::{Jump, Variable};
 use crate::number::Value;
 
 /// What is asked of each watched variable.
@@ -59,19 +59,11 @@ pub enum Excess {
     },
 }
 
-/// A watched variable.
-pub(super) struct Pair {
-    pub variable: Variable,
-    /// Where the run, the reference and its shadow keep it.
-    pub spans: [Span; 3],
-    /// Whether it has a value before the first step.
-    pub from_start: bool,
-}
-
 pub struct Comparison {
     pub(super) test: Test,
     pub(super) pairs: Vec<Pair>,
     pub(super) assertions: Vec<Variable>,
+    pub(super) assertion_jumps: Vec<[Jump; 2]>,
     /// In the reference and in its shadow.
     pub(super) jumps: Vec<[Jump; 2]>,
     pub(super) is_sure_of_specials: bool,
@@ -79,69 +71,6 @@ pub struct Comparison {
     pub needs_readout: bool,
     /// Whether it looks at more than the states and the readout, which are all that a cruise shows.
     pub needs_locals: bool,
-}
-
-impl Pair {
-    #[inline(always)]
-    fn values<R: Row>(&self, rows: [&R; 3], element: usize) -> [Value; 3] {
-        [0, 1, 2].map(|run| rows[run].value(self.spans[run].start + element))
-    }
-
-    /// Shows each element's reference, error and doubt, to the nearest double.
-    #[inline(always)]
-    fn look<R: Row>(&self, rows: [&R; 3], mut see: impl FnMut([f64; 3])) {
-        if rows.iter().all(|row| row.are_doubles()) {
-            let [own, references, shadows] = self.spans;
-            for (own, reference, shadow) in
-                izip!(rows[0].doubles(own), rows[1].doubles(references), rows[2].doubles(shadows))
-            {
-                see([reference, distance(own, reference), DOUBT * distance(shadow, reference)]);
-            }
-            return;
-        }
-        for element in 0..self.variable.span.len {
-            let [own, reference, shadow] = self.values(rows, element);
-            let [error, gap] = [own, shadow].map(|value| difference(&value, &reference).abs());
-            see([reference.approximate(), error, DOUBT * gap]);
-        }
-    }
-
-    /// The reference of the largest magnitude, the largest error and the largest doubt. NaN is the largest of all.
-    #[inline(always)]
-    fn extremes<R: Row>(&self, rows: [&R; 3]) -> [f64; 3] {
-        // With the sign moved last, magnitudes are ordered as their bits are.
-        let mut largest = [0; 3];
-        self.look(
-            rows,
-            #[inline(always)]
-            |numbers| largest = [0, 1, 2].map(|at| numbers[at].to_bits().rotate_left(1).max(largest[at])),
-        );
-        largest.map(|bits| f64::from_bits(bits.rotate_right(1)))
-    }
-
-    #[inline(always)]
-    fn raise_peak<R: Row>(&self, rows: [&R; 3], top: f64, memory: &mut Memory) {
-        if top.abs() < memory.rough_peak {
-            return;
-        }
-        if rows[1].are_doubles() && top.is_finite() && memory.peak.as_double().is_some() {
-            (memory.peak, memory.rough_peak) = (Value::Double(top.abs()), top.abs());
-            return;
-        }
-        for place in self.spans[1].range() {
-            let magnitude = rows[1].value(place).abs();
-            if magnitude.is_finite() && magnitude > memory.peak {
-                (memory.rough_peak, memory.peak) = (magnitude.approximate(), magnitude);
-            }
-        }
-    }
-
-    fn furthest_off<R: Row>(&self, rows: [&R; 3]) -> usize {
-        let mut errors = Vec::new();
-        self.look(rows, |[_, error, _]| errors.push(error));
-        let largest = errors.iter().copied().fold(0.0, worse);
-        errors.iter().position(|error| *error == largest || error.is_nan()).unwrap_or(0)
-    }
 }
 
 impl Comparison {
@@ -152,19 +81,21 @@ impl Comparison {
         shadow: Option<&Watched>,
         is_sure_of_specials: bool,
     ) -> Self {
-        let pair = |(own, reference, shadow): (&(Variable, bool), &(Variable, bool), &(Variable, bool))| Pair {
-            variable: own.0.clone(),
-            spans: [own.0.span, reference.0.span, shadow.0.span],
-            from_start: own.1 && reference.1,
-        };
         let of_shadow = &shadow.unwrap_or(reference).variables;
-        let pairs: Vec<Pair> = izip!(&own.variables, &reference.variables, of_shadow).map(pair).collect();
+        let pairs: Vec<Pair> = izip!(&own.variables, &reference.variables, of_shadow)
+            .map(|(own, reference, shadow)| Pair {
+                variable: own.0.clone(),
+                spans: [own.0.span, reference.0.span, shadow.0.span],
+                from_start: own.1 && reference.1,
+            })
+            .collect();
         let jumps = reference.jumps.iter().zip(shadow.iter().flat_map(|shadow| &shadow.jumps));
         Self {
             test,
             needs_locals: !own.assertions.is_empty() || pairs.iter().any(|pair| !pair.from_start),
             pairs,
             assertions: own.assertions.clone(),
+            assertion_jumps: own.assertion_jumps.clone(),
             jumps: jumps.map(|(first, second)| [*first, *second]).collect(),
             is_sure_of_specials,
             last_bits: own.last_bits,
@@ -187,6 +118,9 @@ impl Comparison {
     /// A reference without a shadow is given twice.
     #[inline(always)]
     pub fn judge<R: Row>(&self, rows: [&R; 3], step: u64, history: &mut History) -> Ruling {
+        if step > 0 && !self.assertion_jumps.iter().all(|jumps| jumps::is_sure(jumps.each_ref(), [rows[0]; 2])) {
+            return Ruling::Lost;
+        }
         for (index, assertion) in self.assertions.iter().enumerate().filter(|_| step > 0) {
             let is_broken = |value: Value| value.is_zero() || value.is_nan();
             if let Some(element) = assertion.span.range().position(|place| is_broken(rows[0].value(place))) {
@@ -379,7 +313,7 @@ impl Comparison {
     }
 
     /// `None` if the true decision is in doubt.
-    fn is_flip<R: Row>(&self, rows: [&R; 3], level: &Value) -> Option<bool> {
+    pub(super) fn is_flip<R: Row>(&self, rows: [&R; 3], level: &Value) -> Option<bool> {
         let spans = self.pairs[0].spans;
         let [own, reference] = [0, 1].map(|run| decision(rows[run], spans[run], level));
         let is_sure = match reference {
@@ -442,57 +376,6 @@ impl Comparison {
                 }
                 _ => depart(element, None),
             },
-        }
-    }
-
-    /// Shows the distance of each watched element from the reference, to the nearest double.
-    #[inline]
-    pub fn errors<R: Row>(&self, rows: [&R; 3], step: u64, mut see: impl FnMut(f64)) {
-        let present = self.pairs.iter().filter(|pair| step > 0 || pair.from_start);
-        present.for_each(|pair| pair.look(rows, |[_, error, _]| see(error)));
-    }
-
-    /// `None` if no variable is watched.
-    #[inline]
-    pub fn largest_error<R: Row>(&self, rows: [&R; 3], step: u64) -> Option<f64> {
-        let mut largest = 0.0;
-        self.errors(rows, step, |error| largest = worse(largest, error));
-        (!self.pairs.is_empty()).then_some(largest)
-    }
-
-    /// Adds a step to the errors of a whole run.
-    #[inline(always)]
-    pub fn measure<R: Row>(&self, rows: [&R; 3], errors: &mut Errors) {
-        errors.is_lost |= !self.is_sure_of_jumps(rows, 1);
-        if let Test::Agree { level, .. } = &self.test {
-            let is_flip = self.is_flip(rows, level);
-            errors.is_lost |= is_flip.is_none();
-            errors.flips += u64::from(is_flip == Some(true));
-        }
-        for pair in &self.pairs {
-            pair.look(
-                rows,
-                #[inline(always)]
-                |numbers @ [reference, ..]| {
-                    errors.is_lost |= !self.is_sure_of_specials && !reference.is_finite();
-                    errors.add(numbers);
-                },
-            );
-        }
-    }
-
-    /// Whether [`Self::measure`] needs nothing but the watched variables.
-    pub fn measures_plainly(&self) -> bool {
-        self.jumps.is_empty() && matches!(self.test, Test::Drift(_))
-    }
-
-    /// Shows whether each variable of the reference is other than 0, or else what it decides.
-    pub fn show_reference<R: Row>(&self, reference: &R, mut see: impl FnMut(Option<usize>)) {
-        for Pair { spans: [_, span, _], .. } in &self.pairs {
-            see(match &self.test {
-                Test::Agree { level, .. } => decision(reference, *span, level),
-                Test::Drift(_) => Some(span.range().any(|place| !reference.value(place).is_zero()).into()),
-            });
         }
     }
 }

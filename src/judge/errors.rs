@@ -161,7 +161,8 @@ impl Errors {
     pub fn are_true(&self, is_wide: bool) -> bool {
         let largest = self.spread.largest;
         let is_near = self.doubt <= largest / DOUBT || (is_wide && self.doubt <= 1e-3 * self.signal_rms());
-        !largest.is_finite() || (is_near && !self.is_lost)
+        let knows_signal = self.doubt <= self.signal_rms();
+        !largest.is_finite() || (is_near && knows_signal && !self.is_lost)
     }
 
     fn signal_rms(&self) -> f64 {

@@ -78,6 +78,9 @@ impl Comparison {
         memory: &mut [Form],
     ) -> Ruling {
         let read = |span: Span| machine.read(span, 0);
+        if !is_start && !self.assertion_jumps.iter().all(|jumps| is_sure_of_jump(guards, machine, jumps)) {
+            return Ruling::Lost;
+        }
         for (index, assertion) in self.assertions.iter().enumerate().filter(|_| !is_start) {
             let is_broken = |form: &Form| form.to_value().is_nan() || guards.compare(Op::Equal, form, &Form::ZERO);
             if let Some(element) = read(assertion.span).position(is_broken) {

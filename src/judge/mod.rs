@@ -14,6 +14,8 @@ mod history;
 mod jumps;
 mod level;
 mod limit;
+mod measure;
+mod pair;
 pub mod readout;
 mod recent;
 mod reference;

@@ -8,15 +8,17 @@ use crate::number::{Family, Format};
 /// An error has lasted once it has shown in three stretches of this many steps in a row.
 const STRETCH: u32 = 72;
 pub const LASTING: u32 = 3 * STRETCH;
-/// How many last places a response may stick at. A pole at 0.999 sticks at 500.
-const STUCK: f64 = 1024.0;
+/// So many last places are always forgiven a response that dies away.
+const STUCK: f64 = 64.0;
 /// A level dies away if each stretch is below this share of the one before.
 const DYING: f64 = 0.999;
+/// The steps of a fall are counted up to this, so that a run which repeats is seen to.
+const LONGEST_FALL: u32 = 1 << 24;
+/// A shadow in doubles sees nothing below this.
+const UNSEEN: f64 = 1e-250;
 
 /// The largest error that is put down to underflow, or to last bits that stick.
 pub fn last_bits(format: &Format) -> f64 {
-    /// A shadow in doubles sees nothing below this.
-    const UNSEEN: f64 = 1e-250;
     let power = |exp: i64| 2f64.powi(exp.clamp(-1000, 1000) as i32);
     let bits = match format.family {
         Family::Float(float) if format.flush => STUCK * power(float.min_exp),
@@ -49,6 +51,10 @@ struct Stretch {
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Recent {
     swing: Swing,
+    /// For how many steps the level has moved since it was last near the peak.
+    fall: u32,
+    /// The error that a response was allowed while it died away.
+    forgiven: f64,
     /// Since an error was first too large for the level. The last is under way, and has had `age` steps.
     stretches: [Stretch; 3],
     age: u32,
@@ -73,6 +79,8 @@ impl Recent {
     #[inline(always)]
     pub fn judge(&mut self, [top, error, doubt]: [f64; 3], peak: f64, limit: &Limit, last_bits: f64) -> Closeness {
         let level = self.swing.level(if top.is_finite() { top } else { 0.0 });
+        let moves = u32::from(self.swing.direction != 0.0);
+        self.fall = if 2.0 * level >= peak { 0 } else { (self.fall + moves).min(LONGEST_FALL) };
         let is_under_way = self.age > 0 || self.stretches[1].error + self.stretches[1].doubt > 0.0;
         if 2.0 * level >= peak || (!is_under_way && error + doubt <= limit.roughly(level)) {
             if is_under_way {
@@ -83,21 +91,39 @@ impl Recent {
         let now = &mut self.stretches[2];
         *now = Stretch { level: now.level.max(level), error: now.error.max(error), doubt: now.doubt.max(doubt) };
         self.age += 1;
-        if self.age < STRETCH { Closeness::Within } else { self.end_stretch(limit, last_bits) }
+        if self.age < STRETCH { Closeness::Within } else { self.end_stretch(peak, limit, last_bits) }
     }
 
     fn acquit(&mut self) {
-        *self = Self { swing: self.swing, ..Self::default() };
+        *self = Self { swing: self.swing, fall: self.fall, ..Self::default() };
     }
 
-    fn end_stretch(&mut self, limit: &Limit, last_bits: f64) -> Closeness {
+    /// The level from which a response has died away, if it has done so at its present rate. So its last bits, wherever
+    /// in the model they stick, are judged by the response as a whole, and not by a spike that came before it.
+    fn origin(&self, peak: f64) -> f64 {
+        let [_, second, third] = self.stretches;
+        let stretches = f64::from(self.fall) / f64::from(STRETCH) - 1.0;
+        if third.level == 0.0 && second.level > UNSEEN.sqrt() {
+            // It has been cut off, and has not died away.
+            return 0.0;
+        }
+        peak.min(2.0 * third.level.max(UNSEEN) * (second.level / third.level).powf(stretches))
+    }
+
+    fn end_stretch(&mut self, peak: f64, limit: &Limit, last_bits: f64) -> Closeness {
         let stretches @ [first, second, third] = self.stretches;
-        let is_dying = third.level < DYING * second.level && second.level < DYING * first.level;
+        let is_seen = third.level > third.doubt.max(UNSEEN);
+        if third.level < DYING * second.level && second.level < DYING * first.level {
+            self.forgiven = self.forgiven.max(limit.roughly(self.origin(peak))).max(last_bits);
+        } else if is_seen || third.doubt > 1e-3 * third.error {
+            self.forgiven = 0.0;
+        }
         let has_died = third.level * STUCK <= last_bits;
-        let forgiven = if is_dying || has_died { last_bits } else { 0.0 };
-        let allowed = limit.roughly(first.level.max(second.level).max(third.level)).max(forgiven);
+        let level = first.level.max(second.level).max(third.level);
+        let allowed = limit.roughly(level).max(self.forgiven).max(if has_died { last_bits } else { 0.0 });
         if stretches.iter().all(|stretch| stretch.error - stretch.doubt > allowed) {
-            return Closeness::Beyond;
+            // A level that is lost in its doubt may be dying still.
+            return if is_seen || third.doubt <= UNSEEN { Closeness::Beyond } else { Closeness::Unsure };
         }
         if stretches.iter().all(|stretch| stretch.error + stretch.doubt > allowed) {
             return Closeness::Unsure;

@@ -8,6 +8,7 @@ pub struct Watched {
     /// Each with whether it has a value before the first step.
     pub variables: Vec<(Variable, bool)>,
     pub assertions: Vec<Variable>,
+    pub assertion_jumps: Vec<[Jump; 2]>,
     pub jumps: Vec<Jump>,
     pub needs_readout: bool,
     /// An error of up to this much is only the last bits of the run's formats.
@@ -30,6 +31,7 @@ impl Watched {
         Self {
             variables,
             assertions: run.assertions.clone(),
+            assertion_jumps: run.assertion_jumps.clone(),
             jumps: run.jumps.iter().filter(|jump| has_readout || !jump.is_in_readout).copied().collect(),
             needs_readout: has_readout || !run.assertions.is_empty(),
             last_bits: all.map(|variable| last_bits(&variable.format)).fold(0.0, f64::max),
@@ -44,7 +46,8 @@ impl Watched {
     /// Moves every span to its place in a row that holds them in turn, the variables first. Gives the registers that they were.
     pub fn pack(&mut self) -> Vec<Span> {
         let variables = self.variables.iter_mut().map(|each| &mut each.0).chain(&mut self.assertions);
-        let operands = self.jumps.iter_mut().flat_map(|jump| &mut jump.operands);
+        let operands =
+            self.jumps.iter_mut().chain(self.assertion_jumps.as_flattened_mut()).flat_map(|jump| &mut jump.operands);
         let (mut registers, mut start) = (Vec::new(), 0);
         for span in variables.map(|variable| &mut variable.span).chain(operands.map(|operand| &mut operand.span)) {
             registers.push(*span);

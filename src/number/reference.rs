@@ -51,12 +51,12 @@ fn in_shaken_doubles(op: Op, operands: [&Value; 3]) -> (Value, Flags) {
 }
 
 fn in_rationals(op: Op, operands: [&Value; 3], bits: u32, is_shaken: bool) -> (Value, Flags) {
-    if let Some(exact) = short_result(op, operands, 4 * i64::from(bits)) {
+    if let Some(exact) = short_result(op, operands, bits.into()) {
         return (exact, Flags::empty());
     }
     let format = Format::of(Family::Float(Float::mpfr(bits)));
     let (rounded, flags) = apply(op, operands, &format, 0);
-    (if is_shaken { format.round(&shake::long(&rounded, operands, bits), 0).0 } else { rounded }, flags)
+    (if is_shaken { format.round(&shake::long(op, operands, &rounded, bits), 0).0 } else { rounded }, flags)
 }
 
 /// The true result, if it is a rational that is quick to find: one of up to `most` bits, or no longer than an operand.

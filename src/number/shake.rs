@@ -25,12 +25,12 @@ const LONG_CELL: u32 = 24;
 pub fn double(op: Op, [a, b, c]: [f64; 3], nearest: f64) -> f64 {
     let is_special = !(a.is_finite() & b.is_finite() & c.is_finite()) | nearest.is_nan();
     // Coarser cells settle into fixed points as any format does. But they show nothing of a term that has been swallowed
-    // whole, as in `1 + 1e-17`, or of a function that has gone flat. Those move by a number of cells that the operands draw.
+    // whole, as in `1 + 1e-17`, or of a function that has gone flat. Those move by a distance that the operation draws.
     let is_blind =
         (nearest.abs() == a.abs()) | (nearest.abs() == b.abs()) | nearest.to_bits().is_multiple_of(16 * CELL);
-    let cells = mask(is_blind) & draw(a.to_bits() ^ b.to_bits().rotate_left(29));
+    let further = mask(is_blind) & draw(a.to_bits() ^ b.to_bits().rotate_left(29) ^ FxBuildHasher.hash_one(op));
     let stays = mask(is_special | is_exact(op, [a, b, c], nearest));
-    f64::from_bits(stays & nearest.to_bits() | !stays & moved(nearest, cells).to_bits())
+    f64::from_bits(stays & nearest.to_bits() | !stays & moved(nearest, further).to_bits())
 }
 
 /// All ones or all zeros. With an `if`, the kernels are not compiled to vectors.
@@ -46,12 +46,12 @@ pub fn constant(value: &Value, nearest: f64) -> f64 {
 
 /// `rounded` is an inexact result in `bits` bits. As a double does, it goes to a place in its cell, or if it is blind, in
 /// one that the operands draw. That place is odd, so that what is made of it is inexact too, and can settle.
-pub fn long(rounded: &Value, operands: [&Value; 3], bits: u32) -> Value {
+pub fn long(op: Op, operands: [&Value; 3], rounded: &Value, bits: u32) -> Value {
     let Some(real) = rounded.real().filter(|real| !real.is_zero()) else { return rounded.clone() };
     let unit = real.binade() + 1 - i64::from(bits);
     let is_blind =
         real.exp() >= unit + i64::from(LONG_CELL) || operands.iter().any(|operand| operand.abs() == rounded.abs());
-    let cells = if is_blind { 1 + (FxBuildHasher.hash_one(operands.map(hash)) >> 48) } else { 0 };
+    let cells = if is_blind { 1 + (FxBuildHasher.hash_one((op, operands.map(hash))) >> 40) } else { 0 };
     let cell = (real.abs().in_units(unit).into_numer_denom().0 >> LONG_CELL) + cells;
     let moved = Real::new((cell << LONG_CELL) + (1u32 << (LONG_CELL - 1) | 1), unit);
     if real.is_negative() { moved.neg() } else { moved }.into()
@@ -96,22 +96,21 @@ fn is_exact(op: Op, [a, b, c]: [f64; 3], nearest: f64) -> bool {
     }
 }
 
-/// To the middle of its cell, unless it is there already, and then so many cells outward.
+/// To the middle of its cell, unless it is there already, and then `further` last places outward.
 #[inline(always)]
-fn moved(nearest: f64, cells: u64) -> f64 {
+fn moved(nearest: f64, further: u64) -> f64 {
     let size = if nearest.abs() > TINY { nearest.abs() } else { TINY };
     let bits = if size < HUGE { size } else { HUGE }.to_bits();
     let place = CELL / 2 + (mask(bits % CELL == CELL / 2) & (CELL / 4));
-    f64::from_bits((bits / CELL + cells) * CELL + place).copysign(nearest)
+    f64::from_bits(bits / CELL * CELL + place + further).copysign(nearest)
 }
 
-/// From 1 to 16. It uses only shifts, which every instruction set has for whole vectors.
+/// One of 2^14 distances, each of a cell or more. It uses only shifts, which every instruction set has for whole vectors.
 #[inline(always)]
 fn draw(bits: u64) -> u64 {
     let folded = bits ^ bits >> 32;
     let folded = folded ^ folded >> 16;
-    let folded = folded ^ folded >> 8;
-    1 + (folded ^ folded >> 4) % 16
+    CELL + (folded ^ (folded >> 14) & 3) % (1 << 14)
 }
 
 fn hash(value: &Value) -> u64 {

@@ -14,6 +14,7 @@ fn supports(format: &Format) -> bool {
         && MODES.contains(&format.rounding)
         && format.overflow == Overflow::Escape
         && !format.flush
+        && format.stand_in.is_none()
 }
 
 /// Refuses a precision that SoftFloat cannot run.

@@ -252,7 +252,8 @@ impl Search {
             bail!("`--level` is for `agree`, not `{}`; add `--criterion agree`", self.criterion);
         }
         if !self.criterion.watches() && (tolerance.is_some() || !watch.is_empty()) {
-            bail!("`--tolerance` and `--watch` are for `drift`, not `{}`; add `--criterion drift`", self.criterion);
+            let flag = if tolerance.is_some() { "--tolerance" } else { "--watch" };
+            bail!("`{flag}` is for `drift`, not `{}`; add `--criterion drift`", self.criterion);
         }
         let graph = &self.model.0.graph;
         graph.admit_watched(watch.iter().map(String::as_str))?;

@@ -73,7 +73,7 @@ fn a_fault_counts_only_in_the_branch_that_is_taken() {
         found[0][0].clone()
     };
     assert_eq!(failure("where(v > 0, sqrt(v), 0)"), " ");
-    assert_eq!(failure("where(v > -2, sqrt(v), 0)"), "4 nan");
+    assert_eq!(failure("where(v > -2, sqrt(v), 0)"), "4 model");
     assert_eq!(failure("where(n > 0, sqrt(v)[0], 0)"), " ");
     assert_eq!(failure("where(n > 5, sqrt(v) > 1, 0)"), "6 nan");
     assert_eq!(failure("where(n < 3, [5, 6, 7][n], 0)"), " ");

@@ -35,7 +35,7 @@ fn a_folder_is_its_recordings_judged_one_by_one() {
         let alone = alone.map(|done| crate::shell::parse_csv(&done.stdout)).collect_vec();
         let together = shell.rows(&format!("{sweep} --signal 'my clips'"));
         for (precision, row) in together.iter().enumerate() {
-            // A recording that ends before `--min` has no row of its own.
+            // A recording that ends before `--min`, or whose decision never changes, has no row of its own.
             let rows = alone.iter().enumerate().filter_map(|(index, rows)| Some((index, rows.get(precision)?)));
             let failing =
                 rows.clone().filter_map(|(index, row)| Some((row["first_failure"].parse::<u64>().ok()?, index)));
@@ -47,7 +47,7 @@ fn a_folder_is_its_recordings_judged_one_by_one() {
                 assert_eq!(row["witness"], format!("step {step} of my clips/{index:02}.npy"), "{flags}");
                 assert_eq!(row["detail"], alone[index][precision]["detail"]);
             }
-            if !flags.contains("--min") {
+            if rows.clone().count() == CLIPS {
                 let largest = rows.clone().map(|(_, row)| number(&row["max_error"])).fold(0.0, f64::max);
                 assert_eq!(number(&row["max_error"]), largest);
                 let steps = |index: usize| (20 + index * 7 % 31) as f64;

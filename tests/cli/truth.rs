@@ -227,6 +227,58 @@ fn the_default_tolerance_fails_a_quiet_passage_after_a_loud_one() {
 }
 
 #[test]
+fn the_default_tolerance_spares_what_dies_away_and_fails_what_should() {
+    let shell = Shell::new();
+    shell.write("step.csv", "1.0\n".repeat(3000)).write("impulse.csv", format!("1.0\n{}", "0.0\n".repeat(3000)));
+    for (flags, status) in [
+        ("'state s; s = 0.9 * s + 0.1 * x; y = x - s' --signal step.csv -p fp16,fp32,fp64,q15.16", "holds"),
+        ("'state s; s = 0.3 * s + 0.7 * x; y = x - s' --signal step.csv -p fp16,fp32", "holds"),
+        ("'state s; s = 0.9 * s + 0.1 * x; y = sqrt(s)' --signal impulse.csv -p fp32", "holds"),
+        ("'state s; s = 0.9 * s + 0.1 * x; y = 1000 * s' --signal impulse.csv -p fp16,q15.16", "holds"),
+        ("'state s = 1; s = 0.9999 * s' --max 200000 -p q1.30", "holds"),
+        ("'state s = 1000, g = 3; g = 0.999 * g; s = 0.5 * s; y = s + g' --max 500 -p q15.8,bf16", "fails"),
+    ] {
+        let statuses = shell.cells(&format!("tarpit sweep -e {flags}"), &["status"]);
+        assert!(statuses.iter().all(|got| got == status), "{flags}: {statuses:?}");
+    }
+}
+
+#[test]
+fn terms_that_are_swallowed_do_not_cancel() {
+    let shell = Shell::new();
+    let fails_at_once = |term: &str, flags: &str| {
+        let sweep = format!("tarpit sweep -e 'state s; s = s + ({term})' --max 10 -p fp32 {flags}");
+        assert_eq!(shell.cells(&sweep, &["first_failure"]), ["1"], "{sweep}");
+    };
+    fails_at_once("(1 + 1e-17) - (1 - 1e-17)", "");
+    fails_at_once("sigmoid(50) - tanh(50)", "");
+    (21..60).for_each(|large| fails_at_once(&format!("tanh({large}) - tanh(20)"), ""));
+    if cfg!(all(feature = "softfloat", target_arch = "x86_64", target_os = "linux")) {
+        fails_at_once("(1 + 1e-17) - 1", "--engine softfloat");
+    }
+}
+
+#[test]
+fn an_assertion_that_is_too_close_to_call_stops_the_row() {
+    let shell = Shell::new();
+    for input in ["--max 400", "--signal noise:400"] {
+        let sweep = |assertion| format!("tarpit sweep -e 'state s; s = s + 1' -p fp32 {input} --assert '{assertion}'");
+        assert_eq!(shell.cells(&sweep("tanh(s) < 1"), &["status", "cause"]), ["stopped reference"]);
+        assert_eq!(shell.cells(&sweep("log(s) < 5"), &["status", "first_failure"]), ["fails 149"]);
+    }
+}
+
+#[test]
+fn resume_judges_an_older_row_again() {
+    let shell = Shell::new();
+    let sweep = "tarpit sweep -e 'state v; v = v + 0.1; s = v >= 1; v = v * (1 - s)' --max 1000 -p fp32";
+    let older = shell.ok(&format!("{sweep} --reference fp64 --tolerance 1% --watch v"));
+    assert!(older.contains(",fails,"));
+    shell.write("older.csv", older.replace(" reference=fp64", "").replace(" watch=v", ""));
+    assert_eq!(shell.cells(&format!("{sweep} --resume older.csv"), &["status"]), ["holds"]);
+}
+
+#[test]
 fn an_assertion_is_exact_and_joins_any_criterion() {
     let shell = Shell::new();
     let cells = |flags: &str| shell.cells(&format!("tarpit sweep {flags}"), &["criterion", "first_failure", "cause"]);

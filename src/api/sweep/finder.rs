@@ -87,11 +87,13 @@ impl Finder {
         let saved = self.saved.rows.get(&row.index).map(|saved| &saved.finding);
         let (search, options) = self.as_saved(row.index, &row.search);
         let mut curve = ErrorCurve::default();
+        // A row that records no `watch=` was not judged against the true values.
+        let trusted = saved.filter(|_| !search.criterion.watches() || !options.watch.is_empty());
         let finding = match saved {
-            Some(saved) if is_stopping || search.is_complete(saved) => saved.clone(),
+            Some(saved) if is_stopping || trusted.is_some_and(|saved| search.is_complete(saved)) => saved.clone(),
             None if is_stopping => return Ok(()),
-            saved => {
-                let finding = self.find(row, search, saved, &mut curve)?;
+            _ => {
+                let finding = self.find(row, search, trusted, &mut curve)?;
                 self.write(row.index, &rows::sweep(search, options, &finding))?;
                 finding
             }

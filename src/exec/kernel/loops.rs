@@ -6,7 +6,7 @@ use super::carrier::{Carrier, add, mul};
 use super::method::Method;
 use super::rounder::{Keep, Round, Rounder, with_rounder};
 use super::simd::{Isa, one_turn_at_a_time};
-use crate::number::{Op, shake};
+use crate::number::{Function, Op, shake};
 
 /// An operand, as the rows of a result meet it.
 #[derive(Clone, Copy)]
@@ -71,6 +71,23 @@ pub fn shaken<T: Carrier>(isa: Isa, op: Op) -> Option<Map<T>> {
         Op::Mul => each!(isa, T, |a, b| shaken_result(Op::Mul, a, b, a * b)),
         _ => return None,
     })
+}
+
+/// Shakes the results of `sigmoid` or `tanh`.
+pub fn shake_squashes<T: Carrier>(isa: Isa, op: Op, operands: &[T], results: &mut [T]) {
+    #[inline(always)]
+    fn each<T: Carrier>(function: Function, operands: &[T], results: &mut [T]) {
+        for (y, x) in results.iter_mut().zip(operands) {
+            *y = shaken_result(Op::Function(function), *x, *x, *y);
+        }
+    }
+    isa.run(
+        #[inline(always)]
+        || match op {
+            Op::Function(Function::Tanh) => each(Function::Tanh, operands, results),
+            _ => each(Function::Sigmoid, operands, results),
+        },
+    );
 }
 
 #[inline(always)]

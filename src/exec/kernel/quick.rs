@@ -166,15 +166,7 @@ impl<T: Carrier> Kernels<T> {
             Kernel::Squash(op, squash) => squash.run(self.isa, a, result, &|x| function(*op, x)),
             Kernel::ShakenSquash(op, plain) => {
                 plain.0.run(self.isa, a, result, &|x| in_doubles(&plain.1, *op, [&x; 3], 0).0);
-                // Sigmoid and tanh are rational at the same one place.
-                self.isa.run(
-                    #[inline(always)]
-                    || {
-                        for (y, x) in result.iter_mut().zip(a) {
-                            *y = loops::shaken_result(Op::Function(Function::Tanh), *x, *x, *y);
-                        }
-                    },
-                );
+                loops::shake_squashes(self.isa, *op, a, result);
             }
             Kernel::MatVec(product) => product.run(self.isa, a, result, lanes),
             Kernel::Stochastic(rounder) => rounder.run(self.isa, a, call.streams, result),

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::onnx::{Bytes, field, initializer, input, list, model, node, number, output, weight};
 use super::{SAMPLES, assert_outputs, import, refused};
-use crate::shell::{Shell, parse_csv, source};
+use crate::shell::Shell;
 
 const SIGNAL: [f64; 3] = [1.0, -2.0, 0.5];
 const W: [f64; 4] = [0.5, -0.75, 1.25, 1.5];
