@@ -114,7 +114,9 @@ impl Recent {
         let stretches @ [first, second, third] = self.stretches;
         let is_seen = third.level > third.doubt.max(UNSEEN);
         if third.level < DYING * second.level && second.level < DYING * first.level {
-            self.forgiven = self.forgiven.max(limit.roughly(self.origin(peak))).max(last_bits);
+            // Once the level is lost in its doubt, so is its rate.
+            let earlier = if is_seen { 0.0 } else { self.forgiven };
+            self.forgiven = limit.roughly(self.origin(peak)).max(earlier).max(last_bits);
         } else if is_seen || third.doubt > 1e-3 * third.error {
             self.forgiven = 0.0;
         }

@@ -77,8 +77,8 @@ fn a_fault_counts_only_in_the_branch_that_is_taken() {
     assert_eq!(failure("where(n > 0, sqrt(v)[0], 0)"), " ");
     assert_eq!(failure("where(n > 5, sqrt(v) > 1, 0)"), "6 nan");
     assert_eq!(failure("where(n < 3, [5, 6, 7][n], 0)"), " ");
-    assert_eq!(failure("[5, 6, 7][n]"), "3 nan");
-    assert_eq!(failure("[5, 6, 7][n / 2]"), "1 nan");
+    assert_eq!(failure("[5, 6, 7][n]"), "3 model");
+    assert_eq!(failure("[5, 6, 7][n / 2]"), "1 model");
 }
 
 #[test]
