@@ -21,14 +21,16 @@
 mod advise;
 mod api;
 mod base;
-mod cell;
 mod exec;
+mod graph;
+mod import;
 mod judge;
 mod make;
 mod model;
 mod number;
 mod report;
 mod search;
+mod tape;
 mod task;
 
 #[cfg(any(test, fuzzing))]
@@ -53,8 +55,8 @@ pub use base::array::Array;
 pub use base::error::Error;
 pub use base::text::printable;
 pub use exec::Engine;
+pub use import::{Framework, LayerKind, Network, Nonlinearity, Recurrent};
 pub use judge::{Criterion, Level, Tolerance};
-pub use make::import::{Framework, LayerKind, Network, Nonlinearity, Recurrent};
 pub use model::Model;
 pub use number::Precision;
 pub use report::{Column, ColumnType, CsvWriter, Datum, Number, Row, end_without_drafts, fill, table};

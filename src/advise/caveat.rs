@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use crate::base::error::{Result, bail};
 use crate::base::text::shorten;
-use crate::cell::Tape;
 use crate::judge::Criterion;
 use crate::search::effort::MOST_OPERATIONS;
 use crate::search::{Budget, Search};
+use crate::tape::Tape;
 use crate::task::random::RandomWord;
 use crate::task::{Kind, Word};
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::cell::{Shape, Source};
+use crate::graph::{Shape, Source};
 use crate::number::Storage;
 use crate::search::Search;
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::cell::INPUT;
+use crate::graph::INPUT;
 use crate::judge::Criterion;
 use crate::number::{self, Format, Precision};
 use crate::search::Search;

@@ -12,10 +12,11 @@ use super::results::Results;
 use crate::base::error::{Error, Place, Result, bail};
 use crate::base::text::shorten;
 use crate::base::text_file::MAX_FILE_BYTES;
-use crate::cell::{self, Cell, Expr, Graph, READOUT, Scope, parse_expression};
 use crate::exec::{Deadline, Engine, Settings, calculate};
+use crate::graph::{self, Cell, Expr, Graph, READOUT, Scope, parse_expression};
 use crate::number::{Pins, Precision};
 use crate::report::rows;
+use crate::tape;
 
 /// Evaluates expressions, rounding after every operation.
 #[derive(Clone, Debug, Default)]
@@ -75,11 +76,11 @@ impl Calc {
 fn refuse_idle_options(expressions: &[Expr], precisions: &[Precision]) -> Result<()> {
     let graph = |expression: &Expr| {
         let equations = vec![expression.clone().assigned_to(READOUT)];
-        cell::check(&Cell { equations, ..Cell::default() }, None, &Scope::default())
+        graph::check(&Cell { equations, ..Cell::default() }, None, &Scope::default())
     };
     let (graphs, pins): (Vec<Graph>, _) = (expressions.iter().map(graph).try_collect()?, Pins::default());
     let models = graphs.iter().map(|graph| (graph, &pins)).collect_vec();
-    precisions.iter().try_for_each(|precision| cell::refuse_idle_options(precision, &models))
+    precisions.iter().try_for_each(|precision| tape::refuse_idle_options(precision, &models))
 }
 
 fn read_lines(sources: &mut Vec<Place>) -> Result<()> {

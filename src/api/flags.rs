@@ -11,12 +11,12 @@ use itertools::Itertools;
 use crate::advise::minimize::Family;
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::{shorten, suggest};
-use crate::cell;
 use crate::exec::Engine;
-use crate::make::import::Nonlinearity;
+use crate::import::Nonlinearity;
 use crate::model::Model;
 use crate::number::{MAX_ROWS, Precision, parse_precisions};
 use crate::search::Limits;
+use crate::tape;
 
 pub fn limit_rows(rows: usize) -> Result<()> {
     if rows > MAX_ROWS {
@@ -38,7 +38,7 @@ pub fn precisions(lists: &[String], engine: Engine) -> Result<Vec<Precision>> {
 /// Refuses an option that the user gave, and that has nothing to act on in any of `models`.
 pub fn refuse_idle_options<'a>(models: impl IntoIterator<Item = &'a Model>, precisions: &[Precision]) -> Result<()> {
     let models = models.into_iter().map(|model| (&model.0.graph, &model.0.pins)).collect_vec();
-    precisions.iter().try_for_each(|precision| cell::refuse_idle_options(precision, &models))
+    precisions.iter().try_for_each(|precision| tape::refuse_idle_options(precision, &models))
 }
 
 /// The names in some lists, each of which may have commas.

@@ -10,8 +10,8 @@ use super::monitor::Monitor;
 use super::output::{ModelWithWeights, claim_as};
 use crate::base::array::Array;
 use crate::base::error::{Place, Result, bail};
-use crate::make::import::{self, Imported, Network, Nonlinearity, Note, Options};
-use crate::make::runtime::Runtime;
+use crate::import::runtime::Runtime;
+use crate::import::{self, Imported, Network, Nonlinearity, Note, Options};
 use crate::model::{Model, read_with_tensors, tensors};
 use crate::number::Value;
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::base::builtin::{BUILT_IN, MACHINES, MODELS, RUNTIMES, TASKS};
 use crate::base::error::{Result, bail};
 use crate::base::text::suggest;
-use crate::make::runtime::Runtime;
+use crate::import::runtime::Runtime;
 use crate::model::Model;
 use crate::number::{Family, Format, Precision, Real, Scaled, Specials, Value, expand_lists};
 use crate::report::{Datum, Row, rows};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::monitor::Monitor;
 
 use crate::base::error::{Result, bail};
-use crate::make::import::weights_path;
+use crate::import::weights_path;
 use crate::report::Destination;
 use crate::report::plot::Figure;
 

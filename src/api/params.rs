@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::monitor::Monitor;
 use crate::base::error::{Result, bail};
 use crate::base::text::{shorten, suggest};
-use crate::cell::Tape;
 use crate::model::{Model, Param, Params, parse_setting};
 use crate::number::Precision;
+use crate::tape::Tape;
 
 /// The values of each `--set`. Each must name a param of one of `models`.
 pub fn parse_settings(settings: &[String], models: &[Model]) -> Result<Vec<Vec<Param>>> {

@@ -8,7 +8,7 @@ use super::output::{ModelOutput, ModelWithWeights, claim_as};
 use crate::base::builtin::{MACHINES, TASKS};
 use crate::base::document::Document;
 use crate::base::error::{Place, Result, bail};
-use crate::make::blueprint::Entry;
+use crate::model::blueprint::Entry;
 use crate::model::{KEYS, Model, tensors};
 use crate::task::{ALL, RANDOM, Task};
 

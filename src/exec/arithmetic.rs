@@ -7,9 +7,9 @@ use super::cruise::Cruise;
 use super::kernel::{Call, Carrier, Fallbacks, Isa, Kernels, LANES, Outcome};
 use super::operation::in_doubles;
 use super::schedule::Schedule;
-use crate::cell::{Span, Tape};
 use crate::number::random::Stream;
 use crate::number::{Family, Flags, Format, Op, Value, double, fixed_point, reference, softfloat};
+use crate::tape::{Span, Tape};
 
 /// An arithmetic for one tape. `site` is the position of an instruction in that tape.
 pub trait Arithmetic {

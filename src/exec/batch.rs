@@ -14,8 +14,8 @@ use super::machine::Machine;
 use super::number::Number;
 use super::program::{Engine, Program, SIDE_BY_SIDE_FROM, Settings};
 use super::schedule::Schedule;
-use crate::cell::{Span, Tape};
 use crate::number::{Flags, Numbers};
+use crate::tape::{Span, Tape};
 
 /// What one recording has put out.
 #[derive(Clone, Default)]

@@ -3,9 +3,9 @@
 //! It only ever takes steps in which nothing happens: every result is finite, none raises a flag, and
 //! the caller sees nothing of note. Any other step is left to the tape walker.
 
-use crate::cell::{Action, Tape};
 use crate::number::double::DoubleRounding;
 use crate::number::{Envelope, Family, Float, Format, Op};
+use crate::tape::{Action, Tape};
 
 /// The registers of a tape, in doubles. A `u8` indexes them without a check.
 pub type Frame = [f64; 256];

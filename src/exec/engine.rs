@@ -5,8 +5,8 @@ use super::in_pairs::InPairs;
 use super::kernel::{Fallbacks, Isa, Kernels};
 use super::mpfr::Mpfr;
 use super::{Arithmetic, Engine, Program, Settings};
-use crate::cell::Tape;
 use crate::number::{Envelope, double, fixed_point};
+use crate::tape::Tape;
 
 /// Work that can be done in any arithmetic.
 pub trait Job {

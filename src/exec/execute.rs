@@ -6,9 +6,9 @@ use super::kernel::{Call, Isa, Outcome};
 use super::machine::{Machine, replace};
 use super::number::Number;
 use super::program::Engine;
-use crate::cell::{Action, Instruction, Operand, table_position};
 use crate::number::random::Stream;
 use crate::number::{Flags, Op, Scaled, Value};
+use crate::tape::{Action, Instruction, Operand, table_position};
 
 /// How many operations of a slow arithmetic may pass without a look at the deadline.
 const OPERATIONS_UNWATCHED: usize = 256;

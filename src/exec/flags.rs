@@ -9,8 +9,8 @@ use super::machine::{Deferred, Event, Machine, Overflowed};
 use super::number::Number;
 use super::partial_sums::PartialSums;
 use super::screen::Screen;
-use crate::cell::{Action, Instruction, Operand};
 use crate::number::Flags;
+use crate::tape::{Action, Instruction, Operand};
 
 impl<A: Arithmetic> Machine<'_, A> {
     #[cold]

@@ -9,9 +9,9 @@ use super::arithmetic::{Arithmetic, formats, kernels_in_doubles};
 use super::kernel::{Call, Fallbacks, Isa, Outcome};
 use super::number::{Held, Number};
 use super::operation::in_doubles;
-use crate::cell::Tape;
 use crate::number::double::DoubleRounding;
 use crate::number::{Flags, Op, Real, Value, reference};
+use crate::tape::Tape;
 
 pub struct InPairs {
     grids: Vec<DoubleRounding>,

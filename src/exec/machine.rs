@@ -7,9 +7,9 @@ use super::program::Samples;
 use super::screen::Screen;
 use super::{Arithmetic, Engine, Frame, Interrupted, Number, Program};
 use crate::base::aligned::Aligned;
-use crate::cell::{Span, Tape};
 use crate::number::random::Stream;
 use crate::number::{Flags, Value};
+use crate::tape::{Span, Tape};
 
 /// Where a flag was first raised.
 #[derive(Clone, Copy, Debug)]

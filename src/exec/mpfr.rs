@@ -13,8 +13,8 @@ use super::kernel::{Call, Outcome};
 use super::operation::slowly;
 use super::rows::Rows;
 use super::{Arithmetic, Number};
-use crate::cell::{Action, Tape};
 use crate::number::{Family, Flags, Format, Function, MAX_ANGLE_BINADE, Op, Real, Rounding, Specials, Value, wide};
+use crate::tape::{Action, Tape};
 
 impl Number for Float {
     fn from_value(value: &Value) -> Self {
@@ -159,7 +159,7 @@ pub struct Mpfr {
 impl Mpfr {
     /// For a tape of binary fractions, some of them in floats wider than a double.
     pub fn new(tape: &Tape) -> Option<Self> {
-        let site = |instruction: &crate::cell::Instruction| Site {
+        let site = |instruction: &crate::tape::Instruction| Site {
             format: instruction.format,
             plain: Plain::new(&instruction.format),
             action: instruction.action.clone(),

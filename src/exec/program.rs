@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 use super::rows::Rows;
 use super::{Arithmetic, Deadline, Number};
 use crate::base::error::Result;
-use crate::cell::{Action, Instruction, Span, Tape};
 use crate::number::double::DoubleRounding;
 use crate::number::{Precision, Quantizer, softfloat};
+use crate::tape::{Action, Instruction, Span, Tape};
 
 /// With fewer words or recordings than this, lanes would be mostly idle.
 pub const SIDE_BY_SIDE_FROM: usize = 12;

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use super::Number;
-use crate::cell::Tape;
 use crate::number::{Matrix, Value};
+use crate::tape::Tape;
 
 /// How many weights are kept converted. The rows of any more are converted each time, so that they take no more memory
 /// than their packed form.

@@ -6,8 +6,9 @@
 use itertools::Itertools;
 
 use super::kernel::{Meets, Turn};
-use crate::cell::{Action, Instruction, Operand, Shape, Span, Tape};
+use crate::graph::Shape;
 use crate::number::{Format, Op};
+use crate::tape::{Action, Instruction, Operand, Span, Tape};
 
 /// The fewest elements of a state that is worth taking in strips, and about how many bytes a strip of it has.
 const STRIPS_FROM: usize = 1 << 10;

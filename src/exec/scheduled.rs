@@ -5,8 +5,8 @@ use super::deadline::Interrupted;
 use super::kernel::Turn;
 use super::machine::Machine;
 use super::schedule::{Pass, Schedule, Window};
-use crate::cell::Span;
 use crate::number::random::Stream;
+use crate::tape::Span;
 
 impl<A: Arithmetic> Machine<'_, A> {
     /// As [`Self::advance`] and then the readout if it is wanted, in a machine of one lane that has made both before.

@@ -1,9 +1,9 @@
 //! Rules out overflow cheaply. Kernels report none, so a result that is not cleared is computed again with its flags.
 
 use super::partial_sums::PartialSums;
-use crate::cell::{Action, Instruction, Tape, slope};
 use crate::number::double::power_of_two;
 use crate::number::{Family, Function, Op, Overflow};
+use crate::tape::{Action, Instruction, Tape, slope};
 
 /// What rules out an overflow in one element of an instruction.
 pub enum Screen {

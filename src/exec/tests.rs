@@ -14,10 +14,11 @@ use super::schedule::Schedule;
 use super::{Arithmetic, Engine, Job, Machine, Number, Program, Settings, samples};
 use super::{Deadline, Input};
 use crate::base::error::Place;
-use crate::cell::{self, Constants, Tape};
+use crate::graph;
 use crate::model::Model;
 use crate::number::samples::{self as numbers, MODES};
 use crate::number::{Flags, Format, Matrix, Numbers, Precision, Role, StandIn, Value, double};
+use crate::tape::{self, Constants, Tape};
 use crate::task::Word;
 
 /// From each of `starts`, reads `word`, and records every register and fault after each step.
@@ -358,10 +359,10 @@ fn a_matrix_that_is_kept_only_packed() {
     let matrix = Matrix::new(rows, columns, |at| Value::Double(weights[at].into())).unwrap();
     let constants = Constants { params: Vec::new(), weights: [("U".to_owned(), matrix.into())].into_iter().collect() };
     let dims = [rows, columns];
-    let scope = cell::Scope { constants: [("U", &dims[..])].into_iter().collect(), ..cell::Scope::of_input(1) };
-    let graph = cell::check(&cell::parse_cell(&Place::new("", "state h; g = U @ h")).unwrap(), None, &scope).unwrap();
+    let scope = graph::Scope { constants: [("U", &dims[..])].into_iter().collect(), ..graph::Scope::of_input(1) };
+    let graph = graph::check(&graph::parse_cell(&Place::new("", "state h; g = U @ h")).unwrap(), None, &scope).unwrap();
     ["fp16", "fp64", "mpfr70"].into_par_iter().for_each(|name| {
-        let tape = cell::lower(&graph, &constants, &[&name.parse().unwrap()]).unwrap();
+        let tape = tape::lower(&graph, &constants, &[&name.parse().unwrap()]).unwrap();
         let start = (0..columns).map(|at| Value::Double((at % 13) as f64 / 8.0 - 0.75)).collect();
         assert_engines_agree(&tape, &[start], &[0], name);
     });
@@ -518,7 +519,7 @@ fn kernels_hide_no_overflow_and_invent_none() {
 }
 
 /// What a batch puts out for each recording of `samples`, in two blocks, the second from a saved state.
-fn rows_of(isa: Isa, tape: &Tape, engine: Engine, watched: &[cell::Span], samples: &[[Numbers; 2]]) -> Vec<Output> {
+fn rows_of(isa: Isa, tape: &Tape, engine: Engine, watched: &[tape::Span], samples: &[[Numbers; 2]]) -> Vec<Output> {
     let mut outputs = vec![Output::default(); samples.len()];
     with_batches_on(isa, tape, Settings { engine, seed: 7, ..Settings::default() }, watched, true, |batches| {
         let block = |position: usize| samples.iter().map(|blocks| blocks[position].clone()).collect_vec();

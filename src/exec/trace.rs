@@ -9,8 +9,9 @@ use super::machine::Machine;
 use super::number::Number;
 use super::program::{Program, Settings};
 use crate::base::error::{Result, bail};
-use crate::cell::{self, Constants, Expr, READOUT, Scope, Tape, Variable};
+use crate::graph::{self, Expr, READOUT, Scope};
 use crate::number::{Precision, Value};
+use crate::tape::{self, Constants, Tape, Variable};
 use crate::task::Word;
 
 /// One variable after one step. Step 0 is the start state. Neither that nor a signal has a symbol.
@@ -84,11 +85,11 @@ pub fn calculate(
     settings: Settings,
 ) -> Result<(Value, Option<Invalid>, Tape)> {
     let equations = vec![expression.clone().assigned_to(READOUT)];
-    let mut graph = cell::check(&cell::Cell { equations, ..Default::default() }, None, &Scope::default())?;
+    let mut graph = graph::check(&graph::Cell { equations, ..Default::default() }, None, &Scope::default())?;
     // A step reads a symbol, though this one cannot refer to it.
     graph.inputs = 1;
     graph.admit(precision)?;
-    let tape = cell::lower(&graph, &Constants::default(), &[precision])?;
+    let tape = tape::lower(&graph, &Constants::default(), &[precision])?;
     if tape.runs[0].locals[0].span.len > 1 {
         bail!(at expression.place(), "this has {}, and `calc` gives one number; pick an element", tape.runs[0].locals[0].shape);
     }

@@ -13,8 +13,8 @@ use super::readout::{self, decision};
 use super::row::Row;
 use super::tolerance::{Basis, Bound, Tolerance};
 use super::watched::Watched;
-use crate::cell::{Jump, Variable};
 use crate::number::Value;
+use crate::tape::{Jump, Variable};
 
 /// What is asked of each watched variable.
 #[derive(Clone)]

@@ -3,8 +3,8 @@
 use rug::Integer;
 
 use super::recent::LASTING;
-use crate::cell::Variable;
 use crate::number::Value;
+use crate::tape::Variable;
 
 /// A reference this many times smaller than the value is only its own rounding error.
 const NEGLIGIBLE: f64 = 1e6;

@@ -6,10 +6,10 @@ use super::comparison::{Comparison, Excess, Ruling, Test};
 use super::limit::{Closeness, Limit};
 use super::reference::DOUBT;
 use super::tolerance::{Basis, Bound};
-use crate::cell::{Jump, Span};
 use crate::exec::{Form, Guards, Line, Machine, Number, Symbolic, fraction};
 use crate::number::softmax::Softmax;
 use crate::number::{Op, Value};
+use crate::tape::{Jump, Span};
 
 pub fn are_positive(guards: &Guards, readout: &[Form]) -> bool {
     // One element that stays at or below 0 is enough to reject.

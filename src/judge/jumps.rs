@@ -2,8 +2,8 @@
 
 use super::reference::DOUBT;
 use super::row::Row;
-use crate::cell::Jump;
 use crate::number::{Op, Value, reference};
+use crate::tape::Jump;
 
 /// For one jump, as the reference and its shadow each keep it.
 #[inline]

@@ -6,8 +6,8 @@ use super::errors::{difference, distance, worse};
 use super::history::Memory;
 use super::reference::DOUBT;
 use super::row::Row;
-use crate::cell::{Span, Variable};
 use crate::number::Value;
+use crate::tape::{Span, Variable};
 
 pub(super) struct Pair {
     pub variable: Variable,

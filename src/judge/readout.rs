@@ -2,9 +2,9 @@
 
 use super::jumps::is_sure_at;
 use super::row::Row;
-use crate::cell::Span;
 use crate::exec::Number;
 use crate::number::{Op, Value};
+use crate::tape::Span;
 
 /// The first largest element, or for one element, whether it is above `level`. `None` if any is NaN.
 pub fn decision(row: &impl Row, span: Span, level: &Value) -> Option<usize> {

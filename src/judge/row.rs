@@ -1,8 +1,8 @@
 //! The numbers of one run after one step, wherever they are kept.
 
-use crate::cell::Span;
 use crate::exec::{Arithmetic, Frame, Machine, Number};
 use crate::number::{Numbers, Value};
+use crate::tape::Span;
 
 pub trait Row {
     /// Whether [`Self::doubles`] loses nothing.

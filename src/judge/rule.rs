@@ -1,8 +1,8 @@
 //! A criterion, in terms of one tape's registers.
 
 use super::comparison::Comparison;
-use crate::cell::{Halt, Span};
 use crate::number::softmax::Softmax;
+use crate::tape::{Halt, Span};
 
 #[derive(Default)]
 pub struct Rule {

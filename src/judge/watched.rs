@@ -1,7 +1,7 @@
 //! Where one run keeps all that is judged of it.
 
 use super::recent::last_bits;
-use crate::cell::{Jump, Run, Span, Variable};
+use crate::tape::{Jump, Run, Span, Variable};
 
 #[derive(Clone, Default)]
 pub struct Watched {

@@ -13,8 +13,9 @@ use crate::base::alphabet::Alphabet;
 use crate::base::digest::Digest;
 use crate::base::error::{Place, Result, bail};
 use crate::base::text::shorten;
-use crate::cell::{self, Constants, Graph, Tape};
+use crate::graph::{self, Graph};
 use crate::number::{Allowance, Format, Pins, Precision};
+use crate::tape::{self, Constants, Tape};
 
 /// A recurrent model: equations, weights, params, and perhaps a readout.
 ///
@@ -94,7 +95,7 @@ impl Model {
             return Ok(self.clone());
         }
         let parse =
-            |text: &String| Ok(cell::parse_expression(&Place::new("--assert", text.as_str()))?.assigned_to(text));
+            |text: &String| Ok(graph::parse_expression(&Place::new("--assert", text.as_str()))?.assigned_to(text));
         let mut equations = Equations::clone(&self.0.equations);
         equations.cell.assertions = expressions.iter().map(parse).collect::<Result<_>>()?;
         let graph = equations.check(&self.0.inputs, &self.0.weights, &self.0.params)?;
@@ -155,7 +156,7 @@ impl Definition {
     fn lower(&self, graph: &Graph, params: &Params, precisions: &[&Precision]) -> Result<Tape> {
         let pinned: Vec<Precision> = precisions.iter().map(|precision| precision.pinned(&self.pins)).collect();
         pinned.iter().try_for_each(|precision| self.graph.admit(precision))?;
-        cell::lower(graph, &self.constants(params)?, &pinned.iter().collect::<Vec<_>>())
+        tape::lower(graph, &self.constants(params)?, &pinned.iter().collect::<Vec<_>>())
     }
 
     /// What to tell the user if the runtime that it stands for is not known to round so in the FORMAT of `precision`.

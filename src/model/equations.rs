@@ -4,7 +4,7 @@ use super::inputs::Inputs;
 use super::params::Params;
 use super::weights::Weights;
 use crate::base::error::{Place, Result, bail};
-use crate::cell::{self, Cell, Equation, Graph, Scope};
+use crate::graph::{self, Cell, Equation, Graph, Scope};
 
 #[derive(Clone)]
 pub struct Equations {
@@ -21,14 +21,14 @@ impl Equations {
         if let Some(input) = inputs.0.iter().find(|input| scope.constants.contains_key(input.name.as_str())) {
             bail!("`{}` is both an input and a weight or param; give one of them another name", input.name);
         }
-        let graph = cell::check(&self.cell, self.readout.as_ref(), &scope)?;
+        let graph = graph::check(&self.cell, self.readout.as_ref(), &scope)?;
         let Some((reference, place)) = &self.reference else { return Ok(graph) };
-        graph.with_reference(cell::check(reference, self.readout.as_ref(), &scope)?).map_err(|error| error.at(place))
+        graph.with_reference(graph::check(reference, self.readout.as_ref(), &scope)?).map_err(|error| error.at(place))
     }
 }
 
 pub fn parse_equations(source: &Place) -> Result<Cell> {
-    let cell = cell::parse_cell(source)?;
+    let cell = graph::parse_cell(source)?;
     if cell.states.is_empty() {
         let name = cell.equations.last().map_or("s", |equation| &equation.variable);
         bail!(at source.slice(0..0), "the equations have no state; declare one first, as in `state {name}`");

@@ -17,7 +17,7 @@ use crate::base::builtin::{CELL_KEYS, CELLS, MACHINES, TASKS};
 use crate::base::document::{Document, Field};
 use crate::base::error::{Place, Result, bail};
 use crate::base::text::{count, nearest, suggest};
-use crate::cell::{self, Cell, HALT, INPUT, READOUT};
+use crate::graph::{self, Cell, HALT, INPUT, READOUT};
 use crate::number::{Pins, Value, literal};
 use crate::task::{ALL, RANDOM, Task};
 
@@ -64,7 +64,7 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
 
     let mut cell = equations(&root)?;
     let expression = |key: &str, variable: &str| {
-        root.get(key).map(|field| Ok(cell::parse_expression(&field.source()?)?.assigned_to(variable))).transpose()
+        root.get(key).map(|field| Ok(graph::parse_expression(&field.source()?)?.assigned_to(variable))).transpose()
     };
     let input = expression("input", INPUT)?;
     cell.equations.splice(0..0, input.clone());

@@ -8,7 +8,7 @@ use super::definition::Model;
 use super::inputs::{Inputs, NamedInput};
 use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
-use crate::cell::INPUT;
+use crate::graph::INPUT;
 use crate::task::open_signal::OpenSignal;
 use crate::task::{Bound, Recording, Request, Requested, Signal, Task};
 

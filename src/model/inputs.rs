@@ -3,7 +3,7 @@
 use crate::base::document::Field;
 use crate::base::error::{Result, bail};
 use crate::base::text::suggest;
-use crate::cell::{self, INPUT, MAX_ELEMENTS, is_name};
+use crate::graph::{self, INPUT, MAX_ELEMENTS, is_name};
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct NamedInput {
@@ -52,8 +52,8 @@ impl Inputs {
         self.0.iter().filter_map(|input| Some((input.size.as_deref()?, input.width)))
     }
 
-    pub fn for_cell(&self) -> Vec<cell::Input> {
-        self.0.iter().map(|input| cell::Input::new(&input.name, input.width)).collect()
+    pub fn for_cell(&self) -> Vec<graph::Input> {
+        self.0.iter().map(|input| graph::Input::new(&input.name, input.width)).collect()
     }
 
     /// With each size taken from the first input of that size whose width `width_of` tells. The others must agree.

@@ -1,5 +1,6 @@
 //! Models: equations, weights, and what the readout means.
 
+pub mod blueprint;
 mod definition;
 mod digest;
 mod equations;

@@ -9,7 +9,7 @@ use rug::{Integer, Rational};
 use crate::base::document::Field;
 use crate::base::error::{Result, bail};
 use crate::base::text::{shorten, suggest};
-use crate::cell::{INPUT, is_name};
+use crate::graph::{INPUT, is_name};
 use crate::number::{Allowance, MAX_ROWS, Value, literal};
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use crate::base::document::Field;
 use crate::base::error::Result;
-use crate::cell::Graph;
+use crate::graph::Graph;
 use crate::number::{Pins, Setting};
 
 /// Each key is what would follow a `+` in a precision. They are added to the `earlier` pins, and win over them.

@@ -10,7 +10,7 @@ use safetensors::{Dtype, SafeTensors};
 use crate::base::array::{Array, Element};
 use crate::base::error::{Error, Result, bail};
 use crate::base::{memory, text_file};
-use crate::cell::MAX_WEIGHTS;
+use crate::graph::MAX_WEIGHTS;
 use crate::number::{Matrix, Value};
 
 /// The format's own limit on its header.

@@ -5,7 +5,7 @@ use super::params::Params;
 use super::weights::Weights;
 use crate::base::error::{Result, bail};
 use crate::base::text::{nearest, shorten};
-use crate::cell::{Graph, Term};
+use crate::graph::{Graph, Term};
 
 /// What people put beside the name of a state for its start value.
 const START_MARKS: [&str; 7] = ["0", "o", "00", "init", "initial", "start", "zero"];

@@ -11,7 +11,7 @@ use crate::base::document::Field;
 use crate::base::error::{Result, bail};
 use crate::base::memory;
 use crate::base::text::count;
-use crate::cell::{self, Expr, INPUT, Term};
+use crate::graph::{self, Expr, INPUT, Term};
 use crate::number::{Allowance, Matrix, Value, literal};
 
 /// About what a decimal of some tens of digits takes as a rational.
@@ -134,7 +134,7 @@ fn inline(field: &Field<'_>, allowance: &mut Allowance) -> Result<Weight> {
     let (mut values, mut formulas) = (Vec::with_capacity(entries.len()), Vec::new());
     for entry in &entries {
         values.push(if entry.is_string() {
-            let formula = cell::parse_expression(&entry.source()?)?;
+            let formula = graph::parse_expression(&entry.source()?)?;
             for (term, place) in &formula.0 {
                 if let Term::Number { value, .. } = term {
                     allowance.spend(value).map_err(|error| error.at(place))?;

@@ -15,7 +15,7 @@ pub fn as_judged(recorded: &Options, criterion: Criterion, model: &Model) -> Opt
     let (mut options, graph) = (recorded.clone(), &model.0.graph);
     if criterion.watches() && options.watch.is_empty() {
         options.watch = match graph.readout {
-            Some(_) => vec![crate::cell::READOUT.to_owned()],
+            Some(_) => vec![crate::graph::READOUT.to_owned()],
             None => graph.states.iter().map(|state| state.name.clone()).collect(),
         };
     }

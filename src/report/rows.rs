@@ -290,6 +290,6 @@ pub fn export(array: &Coded) -> Row {
 }
 
 pub fn calc(expression: &str, precision: &Precision, value: Value) -> Row {
-    let exact = exact(&value, &precision.format_of(crate::cell::READOUT));
+    let exact = exact(&value, &precision.format_of(crate::graph::READOUT));
     Row::new(CALC, vec![Datum::text(expression), Datum::text(precision), Datum::number(value), exact])
 }

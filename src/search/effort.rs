@@ -3,8 +3,8 @@
 //! A proof can reach sizes that no run could. The bounds are counts and not times, so that every machine gives up at
 //! the same place.
 
-use crate::cell::Tape;
 use crate::number::{Envelope, Format};
+use crate::tape::Tape;
 
 /// For one run that seeks the cause of a failure, or measures errors.
 pub const MOST_OPERATIONS: u64 = 50_000_000_000;

@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::query::Search;
 use crate::base::error::Result;
-use crate::cell::{Run, Tape};
 use crate::judge::{Comparison, Criterion, Goal, Logits, Reference, Rule, Rung, Test, Tolerance, Watched};
 use crate::number::softmax::Softmax;
 use crate::number::{Precision, Value};
+use crate::tape::{Run, Tape};
 
 impl Search {
     /// What stands in for the true values.

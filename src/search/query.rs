@@ -13,11 +13,12 @@ use super::spool::Spool;
 use super::whole_runs::WholeRuns;
 use super::{Against, Budget, Options, Size, Yardstick};
 use crate::base::error::{Error, Result, bail};
-use crate::cell::{READOUT, Tape};
 use crate::exec::{Engine, Settings};
+use crate::graph::READOUT;
 use crate::judge::{Criterion, Rung, Tolerance};
 use crate::model::{Model, Param, Params};
 use crate::number::{Precision, Role};
+use crate::tape::Tape;
 use crate::task::open_signal::OpenSignal;
 use crate::task::{Choices, MAX_COUNT, SignalSource, Task, Word};
 

@@ -9,7 +9,7 @@ use super::against::Yardstick;
 use super::query::Search;
 use crate::base::error::{Result, bail};
 use crate::base::text::count;
-use crate::cell::Shape;
+use crate::graph::Shape;
 use crate::judge::Criterion;
 use crate::model::{Model, Params};
 use crate::task::{Samples, Signal};

@@ -2,7 +2,7 @@
 
 use super::{Budget, Cause, Finding, Outcome, Search, Size, Stop};
 use crate::base::error::Result;
-use crate::cell::Tape;
+use crate::tape::Tape;
 
 impl Search {
     /// Whether more time could add nothing to `finding`. A row does not record whether a gap in it is for want of time.

@@ -7,7 +7,7 @@ use rug::{Float, Integer};
 
 use crate::base::error::{Error, Place, Result};
 use crate::base::text::shorten;
-use crate::cell::parse_expression;
+use crate::graph::parse_expression;
 
 /// A size n. Thresholds can be far beyond 64 bits.
 ///

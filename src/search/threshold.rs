@@ -8,9 +8,9 @@ use super::signal::Wanted;
 use super::walk::WalkContext;
 use super::{Budget, Finding, Limits, Search, Stop};
 use crate::base::error::Result;
-use crate::cell::Tape;
 use crate::exec::{self, Arithmetic, Job, Program};
 use crate::judge::{Criterion, ErrorCurve, Rung};
+use crate::tape::Tape;
 use crate::task::Kind;
 
 impl Search {

@@ -8,7 +8,7 @@ use zip::{CompressionMethod, ZipWriter};
 use crate::base::alphabet::Alphabet;
 use crate::base::error::{Place, Result};
 use crate::base::text::is_control;
-use crate::make::import::{self, Nonlinearity, Options};
+use crate::import::{self, Nonlinearity, Options};
 use crate::model::Model;
 use crate::number::{MAX_ROWS, Precision, parse_precisions};
 use crate::task::automaton::{self, Interpreter};

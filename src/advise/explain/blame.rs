@@ -13,10 +13,10 @@ use super::departure::Departure;
 use super::replay::{Replay, Step};
 use super::source::{Home, Rounded, Sources};
 use crate::base::memory;
-use crate::cell::{Instruction, slope};
 use crate::exec::{Abort, Arithmetic, Interrupted, Job, Machine, Number, Program};
 use crate::judge::difference;
 use crate::number::{Op, Value};
+use crate::tape::{Instruction, slope};
 
 /// How many roundings are named at most, and the least share of any but the first.
 const MOST_BLAMES: usize = 3;

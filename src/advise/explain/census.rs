@@ -8,10 +8,10 @@ use super::growth::{Growth, History};
 
 use super::replay::Replay;
 use crate::base::error::Result;
-use crate::cell::{Span, Tape, Variable};
 use crate::exec::{self, Arithmetic, Driver, Input, Job, Machine, Number, Overflowed, Program, Reading, Settings};
 use crate::judge::{Spread, difference};
 use crate::search::{Budget, Search, Stop};
+use crate::tape::{Span, Tape, Variable};
 
 pub struct Census {
     /// How many recordings the signal has.

@@ -4,9 +4,9 @@ use itertools::{Itertools, izip};
 
 use super::source::Sources;
 use crate::base::error::Result;
-use crate::cell::{Action, Instruction, Tape, slope};
 use crate::exec::{PartialSums, Reading};
 use crate::number::{Extremes, Matrix, Op, Value};
+use crate::tape::{Action, Instruction, Tape, slope};
 
 pub struct Ideal<'a> {
     tape: &'a Tape,

@@ -7,11 +7,11 @@ use itertools::{Itertools, chain};
 use super::ideal::Ideal;
 use super::source::Sources;
 use crate::base::error::Result;
-use crate::cell::{Action, Instruction, Slot, Span, Tape};
 use crate::exec::{self, Arithmetic, Driver, Input, Job, Machine, Overflowed, Program, Reading, Settings};
 use crate::number::{Extremes, Flags, Format, Function, Op, Precision, Storage, Value};
 use crate::search::effort::Effort;
 use crate::search::{Budget, Search, Stop};
+use crate::tape::{Action, Instruction, Slot, Span, Tape};
 use crate::task::Word;
 
 /// Nothing is taken to come near the end of a format that reaches past 2 to this power, unless something overflowed.

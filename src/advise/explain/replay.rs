@@ -6,7 +6,6 @@ use itertools::Itertools;
 use rug::{Integer, Rational};
 
 use crate::base::error::Result;
-use crate::cell::{Tape, Variable};
 use crate::exec::{
     self, Abort, Arithmetic, Driver, Flow, Interrupted, Job, Machine, Number, Program, Reading, Settings,
 };
@@ -14,6 +13,7 @@ use crate::judge::{Criterion, difference};
 use crate::number::{Op, Precision, Value, reference};
 use crate::search::effort::{Effort, GLANCE};
 use crate::search::{Landmark, Leaving, Limits, Search};
+use crate::tape::{Tape, Variable};
 use crate::task::Word;
 
 /// A longer word is leapt along, if a proof can do that.

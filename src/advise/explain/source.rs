@@ -5,12 +5,13 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::base::error::Result;
-use crate::cell::{Action, Instruction, Operand, Shape, Slot, Tape, slope};
 use crate::exec::PartialSums;
+use crate::graph::Shape;
 use crate::judge::difference;
 use crate::number::double::{Pair, power_of_two};
 use crate::number::{Family, Flags, Float, Format, Function, Matrix, Op, Precision, Role, Storage, Value, reference};
 use crate::search::Search;
+use crate::tape::{Action, Instruction, Operand, Slot, Tape, slope};
 
 /// A function in doubles shows an error of more than this share of its result to six digits.
 const VISIBLE: f64 = power_of_two(-28);

@@ -6,11 +6,12 @@ use itertools::Itertools;
 
 use super::tensor::Tensor;
 use crate::base::error::Result;
-use crate::cell::{Action, Constants, INPUT, Tape, Variable};
 use crate::exec::Sample;
+use crate::graph::INPUT;
 use crate::model::Model;
 use crate::number::{Allowance, Family, Fixed, Format, Matrix, Precision, Storage, Value};
 use crate::report::arrays::{Coded, Role};
+use crate::tape::{Action, Constants, Tape, Variable};
 
 /// A model, lowered at one precision.
 pub struct Source<'a> {

@@ -20,11 +20,11 @@ use super::single_run::{RunFlags, SingleRun, invalid_warning};
 use super::sources::ModelSource;
 use crate::base::error::{Result, bail};
 use crate::base::text::shorten;
-use crate::cell::Tape;
 use crate::exec::{self, Deadline, Engine, Settings};
 use crate::number::Precision;
 use crate::report::rows;
 use crate::search::Size;
+use crate::tape::Tape;
 use crate::task::SignalSource;
 
 /// Writes a model's rounded weights, and the inputs and expected states of a run, as integer codes or bit patterns.

@@ -1,7 +1,7 @@
 //! One weight or variable as arrays of codes: its elements, and any scales.
 
 use crate::base::error::{Result, bail};
-use crate::cell::Shape;
+use crate::graph::Shape;
 use crate::number::{Format, Precision, Scaled, Storage, Value};
 use crate::report::arrays::{Coded, Role};
 

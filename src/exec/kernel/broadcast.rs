@@ -2,7 +2,8 @@
 
 use super::loops::{Map, Spread};
 use super::simd::LANES;
-use crate::cell::{Operand, Shape};
+use crate::graph::Shape;
+use crate::tape::Operand;
 
 /// Which of an operand's numbers the elements of a result meet.
 #[derive(Clone, Copy, PartialEq, Eq)]

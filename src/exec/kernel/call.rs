@@ -1,7 +1,7 @@
 //! What a kernel is given, and what it tells.
 
-use crate::cell::Span;
 use crate::number::random::Stream;
+use crate::tape::Span;
 
 pub struct Call<'a, N> {
     /// All those before the result, with the lanes of each together.

@@ -12,8 +12,8 @@ use super::rounder::{Round, Rounder, with_rounder};
 use super::shortcut::{Accumulate, Shortcut, Way};
 use super::simd::{Isa, one_turn_at_a_time};
 use super::table::Table;
-use crate::cell::Span;
 use crate::number::{Matrix, Op};
+use crate::tape::Span;
 
 const WIDTH: usize = 8;
 /// The lengths that a result in a chain may have, besides 1, and the most weights of a product.

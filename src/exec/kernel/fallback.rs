@@ -4,10 +4,10 @@ use super::call::{Call, Outcome};
 use super::pairs::PairKernel;
 use super::scale::Scale;
 use super::simd::{Isa, LANES};
-use crate::cell::{Action, Instruction, Span, Tape};
 use crate::exec::Number;
 use crate::number::double::DoubleRounding;
 use crate::number::{Envelope, Quantizer};
+use crate::tape::{Action, Instruction, Span, Tape};
 
 enum Fallback {
     Pairs(Box<PairKernel>),

@@ -10,9 +10,9 @@ use super::method::Method;
 use super::quick::Kernels;
 use super::rounder::{Keep, Rounder};
 use super::shortcut::Shortcut;
-use crate::cell::{Action, Tape};
 use crate::exec::operation::in_doubles;
 use crate::number::double::DoubleRounding;
+use crate::tape::{Action, Tape};
 
 /// What a machine of one lane does next.
 pub enum Turn<N> {

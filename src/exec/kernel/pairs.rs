@@ -16,10 +16,10 @@ use super::simd::{Isa, LANES};
 use super::squash::bits_below_one;
 
 use crate::base::aligned::Aligned;
-use crate::cell::{Action, Instruction, Operand, Tape};
 use crate::exec::number::{Held, Number};
 use crate::number::double::DoubleRounding;
 use crate::number::{Entries, Function, Matrix, Op};
+use crate::tape::{Action, Instruction, Operand, Tape};
 
 /// With more bits than this, the estimate of `sigmoid` or `tanh` would too often be in doubt.
 const MOST_ESTIMATED_BITS: i64 = 42;

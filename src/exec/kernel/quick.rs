@@ -16,11 +16,11 @@ use super::squash::Squash;
 use super::stochastic::Stochastic;
 use super::table::Table;
 use super::{loops, matrices};
-use crate::cell::{Action, Instruction, Span, Tape};
 use crate::exec::operation::in_doubles;
 use crate::number::double::DoubleRounding;
 use crate::number::random::Stream;
 use crate::number::{Envelope, Format, Function, Op, Overflow, Quantizer, StandIn};
+use crate::tape::{Action, Instruction, Span, Tape};
 
 /// How many times as long as a quick kernel in `f32` an operation takes in pairs of doubles, and without a kernel.
 const IN_PAIRS: usize = 16;

@@ -22,8 +22,8 @@ pub use guard::{Guard, Guards};
 
 use super::arithmetic::{Unbounded, formats};
 use super::{Arithmetic, Deadline, Number, Program, Settings};
-use crate::cell::Tape;
 use crate::number::{Flags, Format, Function, Op, Real, Value};
+use crate::tape::Tape;
 
 /// How many results of functions are remembered.
 const MOST_RESULTS: usize = 1 << 12;

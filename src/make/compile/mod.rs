@@ -18,7 +18,7 @@ pub use target::Target;
 use target::Units;
 
 use crate::base::error::{Result, bail};
-use crate::make::blueprint::{Blueprint, Entry};
+use crate::model::blueprint::{Blueprint, Entry};
 use crate::task::ALL;
 use crate::task::automaton::{Automaton, Count, Effect, Readings};
 

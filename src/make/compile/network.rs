@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::target::{Target, Units};
-use crate::make::blueprint::{Blueprint, Entry};
+use crate::model::blueprint::{Blueprint, Entry};
 use crate::task::automaton::Count;
 
 /// About tanh(1), which a gated unit shows when it is on.

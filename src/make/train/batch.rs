@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use super::gradient::Network;
 use super::lane::{Lanes, WORDS};
 use super::lane_tape::{Weights, run, run_back};
-use crate::cell::{Action, Slot};
 use crate::exec::Isa;
+use crate::tape::{Action, Slot};
 
 /// A derivative below this is dropped, before it becomes subnormal, which is slow.
 const NEGLIGIBLE: f32 = 1e-15;

@@ -6,9 +6,9 @@ use pxfm::{f_exp, f_log};
 use smallvec::SmallVec;
 
 use super::shapes::Shapes;
-use crate::cell::slope::{self, add_scaled, run_back, run_with, slopes};
-use crate::cell::{Instruction, Slot, Span, Tape};
 use crate::number::{Function, Op, Value};
+use crate::tape::slope::{self, add_scaled, run_back, run_with, slopes};
+use crate::tape::{Instruction, Slot, Span, Tape};
 
 /// This `tanh` loses digits near 0, which training does not need. The weights of a seed depend on its every bit.
 fn value(op: Op, a: f64, b: f64) -> f64 {

@@ -1,14 +1,14 @@
 //! Instructions in fp32 for several words side by side, forward for values and backward for derivatives.
 //!
-//! The usual operations of a cell have loops of their own. Any other goes word by word through `cell::slope`.
+//! The usual operations of a cell have loops of their own. Any other goes word by word through `tape::slope`.
 
 use std::ops::Range;
 
 use itertools::izip;
 
 use super::lane::{Lanes, WORDS};
-use crate::cell::{Action, Instruction, Operand, slope};
 use crate::number::{Function, Op};
+use crate::tape::{Action, Instruction, Operand, slope};
 
 /// A matrix, and its transpose, row by row.
 #[derive(Clone, Default)]

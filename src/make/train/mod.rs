@@ -31,7 +31,7 @@ use crate::base::builtin::CELLS;
 use crate::base::error::{Place, Result, bail};
 use crate::base::{document, text};
 use crate::exec::Isa;
-use crate::make::blueprint::{Blueprint, Entry};
+use crate::model::blueprint::{Blueprint, Entry};
 use crate::model::{Model, parse_equations, tensors};
 use crate::number::random::Stream;
 use crate::number::{Precision, Role};

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::error::{Place, Result, bail};
-use crate::cell::{Callee, Cell, INPUT, Shape, Term, next_shape};
+use crate::graph::{Callee, Cell, INPUT, Shape, Term, next_shape};
 use crate::number::{Notation, Op};
 
 /// The name and dimensions of each weight.

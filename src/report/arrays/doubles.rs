@@ -8,9 +8,10 @@ use rustc_hash::FxHashSet;
 use super::npz::Npz;
 use super::spool::Spool;
 use crate::base::error::Result;
-use crate::cell::{Shape, Variable};
 use crate::exec::Sample;
+use crate::graph::Shape;
 use crate::number::Value;
+use crate::tape::Variable;
 
 #[derive(Default)]
 pub struct TraceArrays {

@@ -1,7 +1,6 @@
 //! Runs a witness again, perhaps in another precision.
 
 use crate::base::error::Result;
-use crate::cell::Tape;
 use crate::exec::{self, Arithmetic, Engine, Job, Program, Settings};
 use crate::judge::{Criterion, Departed, Rule, Rung};
 use crate::number::Precision;
@@ -9,6 +8,7 @@ use crate::search::effort::{Effort, MOST_OPERATIONS};
 use crate::search::finding::Failure;
 use crate::search::walk::{Unit, Verdict, WalkContext, Walker};
 use crate::search::{Budget, Outcome, Search, Size, Stop, proof};
+use crate::tape::Tape;
 use crate::task::Word;
 
 /// Whether a word passes, and how it leaves the reference if it does.

@@ -7,15 +7,16 @@ use rug::Integer;
 
 use crate::base::error::Result;
 use crate::base::text::{quote, shorten};
-use crate::cell::{Action, Run, Shape, Tape};
 use crate::exec::{
     self, Abort, Arithmetic, Driver, Event, Flow, Frame, Input, Job, Machine, Observer, Overflowed, Program, Reading,
     Skips,
 };
+use crate::graph::Shape;
 use crate::judge::{Comparison, Criterion, Goal, Rule};
 use crate::search::proof::{self, Log};
 use crate::search::walk::Unit;
 use crate::search::{Budget, Search};
+use crate::tape::{Action, Run, Tape};
 use crate::task::{Samples, Word};
 
 /// The first of each kind, in words.

@@ -10,10 +10,10 @@ use super::patterns::{Cycle, Orbits};
 use super::proof::{self, Orbit};
 use super::{Budget, Cause, Search, Size, Stop};
 use crate::base::error::Result;
-use crate::cell::Tape;
 use crate::exec::{self, Arithmetic, Job, Program};
 use crate::judge::{Criterion, Departed, Rung, Tolerance};
 use crate::number::{Family, Format, Precision, Role};
+use crate::tape::Tape;
 use crate::task::Pattern;
 
 /// The most operations for which rationals, and not floats, stand for "any precision".

@@ -2,8 +2,8 @@
 
 use rug::Integer;
 
-use crate::cell::Run;
 use crate::number::Value;
+use crate::tape::Run;
 
 pub enum Cycle {
     /// A fixed point, and the element that moved last.

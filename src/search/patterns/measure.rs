@@ -3,12 +3,12 @@
 use std::ops::ControlFlow::{Break, Continue};
 
 use crate::base::error::Result;
-use crate::cell::Tape;
 use crate::exec::{self, Arithmetic, Driver, Flow, Frame, Input, Job, Machine, Observer, Program, Reading, Skips};
 use crate::judge::{Comparison, Errors, Lane};
 use crate::search::effort::MOST_OPERATIONS;
 use crate::search::ladder::Measured;
 use crate::search::{Budget, Search, Stop};
+use crate::tape::Tape;
 use crate::task::Word;
 
 /// How many steps lie between two looks at whether the reference has gone astray.

@@ -25,9 +25,9 @@ use super::query::MAX_START;
 use super::walk::{Status, Verdict, WalkContext};
 use super::{Search, Stop};
 use crate::base::error::Result;
-use crate::cell::Tape;
 use crate::exec::{Arithmetic, Engine};
 use crate::judge::{Criterion, Rule};
+use crate::tape::Tape;
 
 /// The first size from which a proof is tried.
 const FIRST_PROOF: u64 = 16;

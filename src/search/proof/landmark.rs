@@ -4,12 +4,12 @@ use rug::Integer;
 
 use super::prover::{ProofBudget, Prover};
 use super::reader::Point;
-use crate::cell::Tape;
 use crate::exec::{Number, Program};
 use crate::judge::Rule;
 use crate::number::Value;
 use crate::search::walk::Unit;
 use crate::search::{Budget, Search};
+use crate::tape::Tape;
 use crate::task::Word;
 
 /// The state after `step` symbols. From one landmark to the next, each element moves by equal strides, one for each

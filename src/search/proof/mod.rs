@@ -21,7 +21,7 @@ pub use prover::{ProofBudget, run_word};
 pub use reader::Log;
 pub use sizes::{Attempt, attempt, is_promising};
 
-use crate::cell::Tape;
+use crate::tape::Tape;
 
 /// A run of up to this many steps is quicker done than proved.
 pub const SHORT: u64 = 1 << 10;

@@ -5,7 +5,6 @@ use rug::{Integer, Rational};
 use super::GaveUp;
 use super::prover::{Count, Leap, ProofBudget, Prover, Stride, moved, stride};
 use super::scout::scout;
-use crate::cell::Tape;
 use crate::exec::{Form, Line, Number, Program};
 use crate::judge::Rule;
 use crate::number::Value;
@@ -13,6 +12,7 @@ use crate::search::Budget;
 use crate::search::finding::Failure;
 use crate::search::patterns::{Cycle, Words};
 use crate::search::walk::{Status, Unit};
+use crate::tape::Tape;
 use crate::task::{Pattern, Word};
 
 /// The most symbols that one more size may add.

@@ -6,12 +6,12 @@ use rug::{Integer, Rational};
 use super::GaveUp;
 use super::reader::{Log, Point, Reader};
 use super::scout::scout;
-use crate::cell::Tape;
 use crate::exec::{Form, Guard, Line, Number, Program, Symbolic, fraction};
 use crate::judge::Rule;
 use crate::search::Budget;
 use crate::search::effort::PROVING;
 use crate::search::walk::{Status, Unit};
+use crate::tape::Tape;
 use crate::task::Word;
 
 /// How much a proof may spend. It counts steps and not time, so that every machine proves the same.

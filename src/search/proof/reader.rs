@@ -3,11 +3,11 @@
 use rug::Integer;
 
 use super::GaveUp;
-use crate::cell::Span;
 use crate::exec::{Arithmetic, Event, Form, Guards, Machine, Number, Overflowed, Program, Symbolic};
 use crate::judge::{Comparison, Departed, Goal, Lane, Logits, Rule, Ruling, forms};
 use crate::number::Flags;
 use crate::search::walk::{Status, Unit};
+use crate::tape::Span;
 
 /// All that the rest of a word's run and its verdict depend on.
 #[derive(Clone)]

@@ -1,9 +1,9 @@
 //! Looks for a straight stretch in machine numbers, before a proof spends its far slower steps on finding none.
 
 use super::GaveUp;
-use crate::cell::Tape;
 use crate::exec::{self, Abort, Arithmetic, Driver, Job, Number, Program, Settings, Unobserved};
 use crate::search::{Budget, Stop};
+use crate::tape::Tape;
 use crate::task::Word;
 
 /// Gives up unless two strides in a row are about equal, within the first `patience` readings of the word's blocks.

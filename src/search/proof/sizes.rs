@@ -5,13 +5,13 @@ use rug::Integer;
 use super::GaveUp;
 use super::prover::{Count, ProofBudget, Prover};
 use super::scout::scout;
-use crate::cell::Tape;
 use crate::exec::Program;
 use crate::judge::Rule;
 use crate::search::Budget;
 use crate::search::finding::Failure;
 use crate::search::patterns::Words;
 use crate::search::walk::Status;
+use crate::tape::Tape;
 
 /// A step on forms is earned by this many sizes cleared.
 const SIZES_PER_STEP: u32 = 256;

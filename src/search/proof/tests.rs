@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use super::prover::{Count, Prover};
 use super::reader::Point;
 use super::{ProofBudget, attempt, first_repeat};
-use crate::cell::Tape;
 use crate::exec::{self, Arithmetic, Engine, Form, Job, Number, Program, Settings};
 use crate::judge::{Criterion, Rule};
 use crate::model::Model;
@@ -16,6 +15,7 @@ use crate::number::samples::{MODES, rng};
 use crate::search::tests::{run, task_file};
 use crate::search::walk::{Status, Unit, WalkContext, Walker};
 use crate::search::{Budget, Finding, Search};
+use crate::tape::Tape;
 use crate::task::Word;
 
 /// Cells that are straight for a while, and then bend, saturate, wrap or stall.

@@ -5,13 +5,13 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use crate::base::error::Result;
-use crate::cell::Tape;
 use crate::exec::{self, Abort, Batches, Engine, Isa, Output};
 use crate::judge::Watched;
 use crate::number::{Numbers, Precision};
 use crate::search::effort::step_work;
 use crate::search::spool::{RunName, SharedBatch, Widths};
 use crate::search::{Budget, Search, Yardstick};
+use crate::tape::Tape;
 use crate::task::{Samples, Signal};
 
 /// A block has at most so many numbers, which stay in the cache, and so much work, which may be in vain.

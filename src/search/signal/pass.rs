@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::blocks::{Blocks, Source};
 use super::follower::{EachStep, Follower, Judged, Measures};
 use crate::base::error::Result;
-use crate::cell;
 use crate::exec::{self, Abort, Isa, LANES};
+use crate::graph;
 use crate::judge::Comparison;
 use crate::search::effort::ALONE;
 use crate::search::{Budget, Search, Stop};
@@ -86,7 +86,7 @@ impl Search {
         let (nodes, recordings) = (&self.model.0.graph.nodes, self.recordings());
         let are_short = nodes.iter().map(|node| node.shape.len()).sum::<usize>() <= SHORT_VALUES * nodes.len();
         // Such a product has no kernel across lanes.
-        let multiplies_values = nodes.iter().any(|node| matches!(node.source, cell::Source::Product(_)));
+        let multiplies_values = nodes.iter().any(|node| matches!(node.source, graph::Source::Product(_)));
         let mut groups = Vec::new();
         let mut first = recordings.start;
         while first < recordings.end {

@@ -5,12 +5,12 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::track::{Status, Track, Unit, Verdict};
-use crate::cell::{Halt, Span};
 use crate::exec::{Arithmetic, Machine, Number, Program};
 use crate::judge::readout::strictly_largest;
 use crate::judge::{Comparison, Departed, Goal, History, Lane, Logits, Rule, Ruling};
 use crate::number::Flags;
 use crate::search::budget::{Budget, Stop};
+use crate::tape::{Halt, Span};
 
 /// What every walker of one search shares.
 pub struct WalkContext<'a, A: Arithmetic> {

@@ -12,7 +12,7 @@ use super::source::Source;
 use crate::base::array::npy::Header;
 use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
-use crate::cell::INPUT;
+use crate::graph::INPUT;
 use crate::number::Value;
 
 struct Part {

@@ -1,0 +1,77 @@
+//! Turns a network that a framework saved into a model file.
+//!
+//! `dict` and `onnx` each find a chain of stages in their kind of file, and `network` writes that as equations.
+
+mod activation;
+mod dict;
+mod equations;
+mod layer;
+mod live;
+mod message;
+mod network;
+mod onnx;
+mod options;
+pub mod runtime;
+mod sparse;
+mod symbols;
+mod tensor;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+pub use self::layer::{Framework, Kind as LayerKind};
+pub use self::live::{Network, Recurrent};
+pub use self::message::Note;
+pub use self::network::Imported;
+pub use self::options::{Nonlinearity, Options};
+use crate::base::error::{Error, Result, bail};
+use crate::base::text_file;
+use crate::model::tensors;
+use message::keras_refusal;
+use tensor::MAX_FILE_BYTES;
+
+/// Imports the file at `path`, and tells which other files hold its data.
+pub fn open(path: &Path, options: &Options) -> Result<(Imported, Vec<PathBuf>)> {
+    text_file::require_file("network", path)?;
+    let failed = |cause| Error::io("read", path, &cause);
+    let file = std::fs::File::open(path).map_err(failed)?;
+    let (mut size, mut bytes) = (file.metadata().map_err(failed)?.len(), Vec::new());
+    if size <= MAX_FILE_BYTES {
+        size = file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(failed)? as u64;
+    }
+    if size > MAX_FILE_BYTES {
+        bail!("`{}` is larger than the limit of 2 GiB; save the recurrent layers alone", path.display());
+    }
+    let mut folder = onnx::Folder::of(path);
+    let imported = read(&bytes, Some(&mut folder), options);
+    Ok((imported.map_err(|error| error.within(format!("`{}`", path.display())))?, folder.files))
+}
+
+/// Imports a file of any kind, known by its content. Without a `folder`, it does not touch the disk.
+pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Options) -> Result<Imported> {
+    let chain = match dict::read(bytes)? {
+        Some(dict) => dict::chain(&dict, options)?,
+        None if onnx::is_likely(bytes) => onnx::chain(bytes, folder, options)?,
+        None if bytes.is_empty() => bail!("the file is empty; save or copy it again"),
+        None if bytes.starts_with(b"version https://git-lfs") => {
+            bail!("this is a Git LFS pointer, not the network; fetch it with `git lfs pull`")
+        }
+        None if bytes.starts_with(b"\x89HDF") => return Err(keras_refusal("this is an HDF5 file, as Keras saves")),
+        None if bytes.get(4..8) == Some(b"TFL3") => {
+            bail!("TensorFlow Lite files are not read; save the weights with `np.savez`, under PyTorch's names")
+        }
+        None if bytes.starts_with(crate::base::array::npy::MAGIC) => {
+            bail!("an npy file is one array without a name; save the state dict with `np.savez`")
+        }
+        None => bail!("not a PyTorch, ONNX, safetensors, npz or JSON file; save the network as one of those"),
+    };
+    network::write(chain, options)
+}
+
+/// Where the weights of `model` go. A file of that name from elsewhere may be someone's only copy, so it is spared.
+pub fn weights_path(model: &Path, source: &Path) -> PathBuf {
+    let path = model.with_extension("safetensors");
+    let is_source = path.canonicalize().ok() == source.canonicalize().ok();
+    let is_taken = path.exists() && (is_source || !tensors::is_own(&path));
+    if is_taken || path == model { model.with_extension("weights.safetensors") } else { path }
+}

@@ -1,0 +1,36 @@
+//! What the user says of a network, where its file does not.
+
+use crate::import::runtime::Runtime;
+
+/// What `--head` takes to mean the last layer's own output.
+pub const NO_HEAD: &str = "none";
+
+/// The activation of an `nn.RNN`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "a line for each would go into `--help`")]
+pub enum Nonlinearity {
+    Tanh,
+    Relu,
+}
+
+/// The answers to what a file leaves open.
+#[derive(Default)]
+pub struct Options {
+    pub layers: Vec<String>,
+    pub head: Option<String>,
+    pub activation: Option<Nonlinearity>,
+    pub alphabet: Vec<String>,
+    /// The symbol that each output stands for, in a model that predicts the next one.
+    pub logits: Vec<String>,
+    pub threshold: Option<f64>,
+    /// Whether a network that looks like a language model is none.
+    pub classifier: bool,
+    /// Whether a bias that a state dict lacks is 0.
+    pub zero_biases: bool,
+    /// Whether an ONNX `sequence_lens` is always the whole length.
+    pub unpadded: bool,
+    pub runtime: Option<Runtime>,
+    /// The path by which the model file reaches its weights.
+    pub weights_name: String,
+}

@@ -1,0 +1,15 @@
+//! A graph and a precision, lowered to a flat tape in which every rounding is explicit.
+
+mod bias;
+mod constants;
+mod emit;
+mod hls;
+mod idle;
+mod instruction;
+mod lower;
+pub mod slope;
+
+pub use constants::Constants;
+pub use idle::refuse_idle_options;
+pub use instruction::{Action, Halt, Instruction, Jump, Operand, Run, Slot, Span, Tape, Variable, table_position};
+pub use lower::lower;
