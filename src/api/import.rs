@@ -15,7 +15,7 @@ use crate::import::{self, Imported, Network, Nonlinearity, Note, Options};
 use crate::model::{Model, read_with_tensors, tensors};
 use crate::number::Value;
 
-/// Turns a trained LSTM, GRU or RNN from PyTorch or ONNX into a model. The monitor is told what was taken and left out.
+/// Turns a trained network into a model. The monitor is told what was taken and left out.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Import {
@@ -37,6 +37,12 @@ pub struct Import {
     pub zero_biases: bool,
     /// Whether the signals have no padding, so that an ONNX `sequence_lens` is their whole length.
     pub unpadded: bool,
+    /// For each input of a graph whose size is left open, such as `input=1,576`.
+    pub shape: Vec<String>,
+    /// For each state of a graph whose output is in doubt, such as `h=h_next` or `h=out[0]`. `gain=none` is no state.
+    pub state: Vec<String>,
+    /// For each input of a graph that has one value throughout, such as `sr=16000`.
+    pub constant: Vec<String>,
     /// A built-in runtime or a runtime file, whose roundings the model is to have.
     pub runtime: Option<String>,
 }
@@ -91,6 +97,7 @@ impl Import {
             ("classifier", self.classifier),
             ("zero-biases", self.zero_biases),
             ("unpadded", self.unpadded),
+            (options.of_graphs().unwrap_or_default(), options.of_graphs().is_some()),
         ];
         if let Some((flag, _)) = flags.into_iter().find(|flag| flag.1) {
             bail!("`--{flag}` is for a network from a framework, and `{}` is a model; leave it out", model.name());
@@ -120,7 +127,7 @@ impl Import {
     }
 
     fn options(&self, weights_name: &str) -> Result<Options> {
-        let Self { layers, head, activation, alphabet, logits, threshold, classifier, zero_biases, unpadded, runtime } =
+        let Self { layers, head, activation, alphabet, logits, threshold, classifier, zero_biases, unpadded, runtime, .. } =
             self.clone();
         if !logits.is_empty() && alphabet.is_empty() {
             bail!("`--logits` names symbols; list them with `--alphabet`");
@@ -141,10 +148,25 @@ impl Import {
             classifier,
             zero_biases,
             unpadded,
+            shapes: assignments("shape", &self.shape, "input=1,576")?,
+            states: assignments("state", &self.state, "h=h_next")?,
+            constants: assignments("constant", &self.constant, "sr=16000")?,
             runtime,
             weights_name,
         })
     }
+}
+
+/// Each `NAME=VALUE` of a flag. A name from a graph may have a `=` of its own.
+fn assignments(flag: &str, given: &[String], example: &str) -> Result<Vec<(String, String)>> {
+    let mut pairs: Vec<(String, String)> = Vec::new();
+    for text in given {
+        let Some((name, value)) = text.rsplit_once('=').filter(|(name, _)| pairs.iter().all(|pair| pair.0 != name.trim())) else {
+            bail!("`--{flag} {text}`: name each input once, as in `--{flag} {example}`");
+        };
+        pairs.push((name.trim().to_owned(), value.trim().to_owned()));
+    }
+    Ok(pairs)
 }
 
 /// The model that `file` names, unless it is a network from a framework.

@@ -7,7 +7,7 @@ use tarpit::{Error, Import, Nonlinearity};
 
 use super::console::Console;
 
-/// Turn a trained LSTM, GRU or RNN from PyTorch or ONNX into a model file
+/// Turn a trained network into a model file
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -29,6 +29,18 @@ pub struct ImportFlags {
     /// Round where this runtime does: a built-in one (`tarpit runtimes` lists them) or a runtime file
     #[arg(long = "as", value_name = "RUNTIME")]
     runtime: Option<String>,
+
+    /// The size of an input that a graph leaves open, as in `input=1,576`
+    #[arg(long, value_name = "NAME=SIZES")]
+    shape: Vec<String>,
+
+    /// The output as which a graph hands a state back, as in `h=h_next` or `h=out[0]`; `IN=none` for an input that is no state
+    #[arg(long, value_name = "IN=OUT")]
+    state: Vec<String>,
+
+    /// An input of a graph that has one value throughout, as in `sr=16000`
+    #[arg(long, value_name = "NAME=NUMBER")]
+    constant: Vec<String>,
 
     /// The recurrent modules or nodes to take, from the input on
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -79,6 +91,7 @@ impl ImportFlags {
         import.classifier = self.classifier;
         import.zero_biases = self.zero_biases;
         import.unpadded = self.unpadded;
+        (import.shape, import.state, import.constant) = (self.shape, self.state, self.constant);
         import.runtime = self.runtime;
         import.run(&self.file, &self.output, &mut Console::new())
     }

@@ -5,8 +5,11 @@ use rustc_hash::FxHashMap;
 
 use super::infer::{Scope, state_shapes};
 use super::moves;
-use super::nodes::{Assignment, Graph, INPUT, Node, NodeId, READOUT, Source, Start, State};
-use super::rule::{Callee, Selection, next_shape};
+use super::nodes::{Assignment, Graph, INPUT, NodeId, READOUT, Source, Start, State};
+use super::call::Callee;
+use super::rule::{Selection, next_shape, order_of_axes};
+use super::tensors::Growing;
+use super::window::Window;
 use super::shape::Shape;
 use super::syntax::{self, Call, Cell, Equation, Term, TermId};
 use crate::base::error::{Error, Place, Result, bail};
@@ -14,8 +17,8 @@ use crate::base::text::{nearest, suggest};
 use crate::number::Op;
 use crate::number::Value;
 
-/// The most numbers that all the values of one step may hold together.
-pub const MAX_ELEMENTS: usize = 1 << 24;
+const CHECKED: &str = "the rule for shapes has checked it";
+
 /// The most weights of a model, and the most terms in the products of one step.
 pub const MAX_WEIGHTS: usize = 100_000_000;
 
@@ -31,18 +34,17 @@ pub fn check(cell: &Cell, readout: Option<&Equation>, scope: &Scope<'_>) -> Resu
         halt: None,
         assertions: Vec::new(),
         carried: Vec::new(),
+        biased_convolutions: Vec::new(),
         reference: None,
     };
     let mut checker = Checker {
         cell,
         scope,
-        graph,
+        out: Growing { graph, elements: 0, is_guarded: false },
         states: FxHashMap::default(),
         assigned: FxHashMap::default(),
-        elements: 0,
         in_readout: false,
         in_assertion: false,
-        is_guarded: false,
     };
     let shapes = state_shapes(cell, readout, scope);
     for state in &cell.states {
@@ -51,14 +53,14 @@ pub fn check(cell: &Cell, readout: Option<&Equation>, scope: &Scope<'_>) -> Resu
     for equation in &cell.equations {
         let assignment = checker.equation(equation)?;
         checker.assigned.insert(&equation.variable, assignment.nodes.end - 1);
-        checker.graph.equations.push(assignment);
+        checker.out.graph.equations.push(assignment);
     }
     checker.in_readout = true;
-    checker.graph.readout = readout.map(|readout| checker.equation(readout)).transpose()?;
-    checker.graph.halt = cell.halt.as_ref().map(|(halt, most)| Ok((checker.equation(halt)?, *most))).transpose()?;
+    checker.out.graph.readout = readout.map(|readout| checker.equation(readout)).transpose()?;
+    checker.out.graph.halt = cell.halt.as_ref().map(|(halt, most)| Ok((checker.equation(halt)?, *most))).transpose()?;
     checker.in_assertion = true;
-    checker.graph.assertions = cell.assertions.iter().map(|assertion| checker.equation(assertion)).try_collect()?;
-    limit_products(&checker.graph).map(|()| checker.graph)
+    checker.out.graph.assertions = cell.assertions.iter().map(|assertion| checker.equation(assertion)).try_collect()?;
+    limit_products(&checker.out.graph).map(|()| checker.out.graph)
 }
 
 fn limit_products(graph: &Graph) -> Result<()> {
@@ -75,16 +77,13 @@ fn limit_products(graph: &Graph) -> Result<()> {
 struct Checker<'a> {
     cell: &'a Cell,
     scope: &'a Scope<'a>,
-    graph: Graph,
+    out: Growing,
     states: FxHashMap<&'a str, usize>,
     /// The latest value of each variable assigned so far.
     assigned: FxHashMap<&'a str, NodeId>,
-    elements: usize,
     in_readout: bool,
     /// An assertion is judged right after a step, so nothing need be kept for it.
     in_assertion: bool,
-    /// Whether the term being checked lies in a branch of `where`.
-    is_guarded: bool,
 }
 
 /// What a term stands for.
@@ -100,6 +99,13 @@ struct Checked<'a> {
     terms: &'a [(Term, Place)],
     meanings: Vec<Meaning<'a>>,
     shapes: Vec<Shape>,
+}
+
+impl Checked<'_> {
+    /// Of the term in hand.
+    fn place(&self) -> &Place {
+        &self.terms[self.shapes.len()].1
+    }
 }
 
 /// For each term, whether it lies in a branch of `where`. The terms of the branches follow those of the condition.
@@ -125,10 +131,10 @@ impl<'a> Checker<'a> {
         if name == INPUT || self.input(name).is_some() || self.scope.constants.contains_key(name) {
             bail!(at place, "`{name}` is already the input, a weight or a param; give the state another name");
         }
-        if self.states.insert(name, self.graph.states.len()).is_some() {
+        if self.states.insert(name, self.out.graph.states.len()).is_some() {
             bail!(at place, "state `{name}` is declared twice");
         }
-        self.reserve(shape, place)?;
+        self.out.reserve(shape.len(), place)?;
         let weight = format!("{name}0");
         let (start, given) = match (&state.start, self.scope.constants.get(&*weight)) {
             (Some(_), Some(_)) => {
@@ -141,55 +147,41 @@ impl<'a> Checker<'a> {
         if given != Shape::Scalar && given != shape {
             bail!(at place, "state `{name}` has {shape} but its start value has {given}; make them equal");
         }
-        self.graph.states.push(State { name: name.to_owned(), shape, start, place: place.clone() });
+        self.out.graph.states.push(State { name: name.to_owned(), shape, start, place: place.clone() });
         Ok(())
-    }
-
-    fn reserve(&mut self, shape: Shape, place: &Place) -> Result<()> {
-        self.elements = self.elements.saturating_add(shape.len());
-        if self.elements > MAX_ELEMENTS {
-            bail!(at place, "the values of one step hold more than the limit of 2^24 numbers");
-        }
-        Ok(())
-    }
-
-    /// Adds a node whose elements have been reserved.
-    fn add(&mut self, source: Source, shape: Shape, place: &Place) -> NodeId {
-        self.graph.nodes.push(Node { source, shape, is_guarded: self.is_guarded, place: place.clone() });
-        self.graph.nodes.len() - 1
-    }
-
-    fn push(&mut self, source: Source, shape: Shape, place: &Place) -> Result<NodeId> {
-        self.reserve(shape, place)?;
-        Ok(self.add(source, shape, place))
     }
 
     fn equation(&mut self, equation: &'a Equation) -> Result<Assignment> {
-        let (first, name, terms) = (self.graph.nodes.len(), equation.variable.as_str(), &equation.value.0);
+        let (first, name, terms) = (self.out.graph.nodes.len(), equation.variable.as_str(), &equation.value.0);
         if self.scope.constants.contains_key(name) && !self.in_readout {
             bail!(at equation.place, "`{name}` is a weight or param and cannot be assigned; use another name");
         }
         let mut checked = Checked { terms, meanings: Vec::new(), shapes: Vec::new() };
         for ((term, place), is_guarded) in terms.iter().zip(guarded(terms)) {
-            self.is_guarded = is_guarded;
+            self.out.is_guarded = is_guarded;
             let (meaning, shape) = match term {
                 Term::Name(name) => self.name(name, place)?,
+                Term::Earlier(name, ago) => {
+                    let mut assignments = self.out.graph.equations.iter().rev().filter(|earlier| earlier.variable == *name);
+                    let node = assignments.nth(*ago).expect("the parser has counted them").nodes.end - 1;
+                    (Meaning::Value(node), self.out.graph.nodes[node].shape)
+                }
                 _ => {
                     let shape = next_shape(terms, &checked.shapes, |_| Shape::Scalar)
                         .map_err(|mismatch| Error::new(mismatch.message).at(place))?;
                     // Before the source, which may list every element.
-                    self.reserve(shape, place)?;
-                    let source = self.source(term, &checked)?;
-                    (Meaning::Value(self.add(source, shape, place)), shape)
+                    self.out.reserve(shape.len(), place)?;
+                    let source = self.source(term, shape, &checked)?;
+                    (Meaning::Value(self.out.add(source, shape, place)), shape)
                 }
             };
             checked.meanings.push(meaning);
             checked.shapes.push(shape);
         }
         let value = self.value(terms.len() - 1, &checked)?;
-        let mut shape = self.graph.nodes[value].shape;
+        let mut shape = self.out.graph.nodes[value].shape;
         if let Some(&state) = self.states.get(name).filter(|_| !self.in_readout) {
-            let held = self.graph.states[state].shape;
+            let held = self.out.graph.states[state].shape;
             if shape != Shape::Scalar && shape != held && shape.len().max(held.len()) > 1 {
                 let given = if let (Shape::Vector(len), Shape::Vector(_)) = (shape, held) {
                     len.to_string()
@@ -200,34 +192,34 @@ impl<'a> Checker<'a> {
             }
             shape = held;
         }
-        let last = self.push(Source::Assign(value), shape, equation.value.place())?;
+        let last = self.out.push(Source::Assign(value), shape, equation.value.place())?;
         Ok(Assignment { variable: name.to_owned(), nodes: first..last + 1 })
     }
 
     fn name(&mut self, name: &'a str, place: &Place) -> Result<(Meaning<'a>, Shape)> {
         let assigned = self.assigned.get(name).copied();
-        let in_place = match &self.graph.readout {
+        let in_place = match &self.out.graph.readout {
             Some(readout) if self.in_assertion && name == READOUT => Some(readout.nodes.end - 1),
             _ if self.in_assertion => assigned.filter(|_| !self.states.contains_key(name)),
             _ => assigned.filter(|_| !self.in_readout),
         };
         let (source, shape) = if let Some(node) = in_place {
-            return Ok((Meaning::Value(node), self.graph.nodes[node].shape));
+            return Ok((Meaning::Value(node), self.out.graph.nodes[node].shape));
         } else if let Some(&state) = self.states.get(name) {
-            (Source::State(state), self.graph.states[state].shape)
+            (Source::State(state), self.out.graph.states[state].shape)
         } else if let Some(&dims) = self.scope.constants.get(name) {
             match shape_of_weight(name, dims, place)? {
                 shape @ Shape::Matrix(..) => return Ok((Meaning::Matrix(name), shape)),
                 shape => (Source::Constant(name.to_owned()), shape),
             }
         } else if let Some(node) = assigned {
-            (self.carry(name, node), self.graph.nodes[node].shape)
+            (self.carry(name, node), self.out.graph.nodes[node].shape)
         } else if let Some(input) = self.input(name) {
             let shape = self.scope.inputs[input].shape;
             if !self.in_readout || self.in_assertion {
                 (Source::Input(input), shape)
             } else {
-                let node = self.push(Source::Input(input), shape, place)?;
+                let node = self.out.push(Source::Input(input), shape, place)?;
                 (self.carry(name, node), shape)
             }
         } else if let Some(&size) = self.scope.sizes.get(name).filter(|_| !self.is_variable(name)) {
@@ -235,12 +227,12 @@ impl<'a> Checker<'a> {
         } else {
             return Err(self.unknown(name).at(place));
         };
-        Ok((Meaning::Value(self.push(source, shape, place)?), shape))
+        Ok((Meaning::Value(self.out.push(source, shape, place)?), shape))
     }
 
     /// Keeps a variable for the readout.
     fn carry(&mut self, name: &str, node: NodeId) -> Source {
-        let carried = &mut self.graph.carried;
+        let carried = &mut self.out.graph.carried;
         Source::Carried(carried.iter().position(|known| known.0 == name).unwrap_or_else(|| {
             carried.push((name.to_owned(), node));
             carried.len() - 1
@@ -271,7 +263,7 @@ impl<'a> Checker<'a> {
         match checked.meanings[term] {
             Meaning::Value(node) => Ok(node),
             Meaning::Matrix(name) => {
-                self.push(Source::Constant(name.to_owned()), checked.shapes[term], &checked.terms[term].1)
+                self.out.push(Source::Constant(name.to_owned()), checked.shapes[term], &checked.terms[term].1)
             }
         }
     }
@@ -281,60 +273,85 @@ impl<'a> Checker<'a> {
     }
 
     /// What computes a term whose operands fit it.
-    fn source(&mut self, term: &Term, checked: &Checked<'a>) -> Result<Source> {
+    fn source(&mut self, term: &Term, shape: Shape, checked: &Checked<'a>) -> Result<Source> {
         let shapes = &checked.shapes;
-        let mut value = |term: &TermId| self.value(*term, checked);
         Ok(match term {
-            Term::Name(_) => unreachable!("names are resolved by `name`"),
+            Term::Name(_) | Term::Earlier(..) => unreachable!("names are resolved by `name`"),
             Term::Number { value, exact } => Source::Literal { value: value.clone(), exact: *exact },
-            Term::Neg(a) => Source::Map(Op::Neg, [value(a)?; 2]),
-            Term::Binary(op, a, b) => Source::Map(*op, [value(a)?, value(b)?]),
-            Term::Power(a, b) => Source::Map(Op::Pow, [value(a)?, value(b)?]),
+            Term::Neg(a) => Source::Map(Op::Neg, [self.value(*a, checked)?; 2]),
+            Term::Binary(op, a, b) => Source::Map(*op, self.meeting([*a, *b], shape, checked)?),
+            Term::Power(a, b) => Source::Map(Op::Pow, self.meeting([*a, *b], shape, checked)?),
             Term::Product(a, b) => match (checked.meanings[*a], shapes[*b]) {
-                (Meaning::Matrix(name), Shape::Scalar | Shape::Vector(_)) => Source::MatVec(name.to_owned(), value(b)?),
-                _ => Source::Product([value(a)?, value(b)?]),
+                (Meaning::Matrix(name), Shape::Scalar | Shape::Vector(_)) => {
+                    Source::MatVec(name.to_owned(), self.value(*b, checked)?)
+                }
+                _ => {
+                    let factors = [self.value(*a, checked)?, self.value(*b, checked)?];
+                    self.out.product(factors, checked.place())?
+                }
             },
             Term::Index(a, subscripts) => {
-                let selection = Selection::new(shapes[*a], subscripts).expect("the rule for shapes has checked them");
-                moves::select(value(a)?, shapes[*a], selection)
+                let selection = Selection::new(shapes[*a], subscripts).expect(CHECKED);
+                moves::select(self.value(*a, checked)?, &selection.dims, &selection.stretches)
             }
-            Term::Lookup(table, index) => Source::Lookup([value(table)?, value(index)?]),
-            Term::Transpose(a) => moves::transpose(value(a)?, shapes[*a]),
-            Term::List(items) => self.join(items, false, checked)?,
-            Term::Call(call) => self.call(call, checked)?,
+            Term::Lookup(table, index) => Source::Lookup([self.value(*table, checked)?, self.value(*index, checked)?]),
+            Term::Transpose(a) => {
+                let order = (0..shapes[*a].rank()).rev().collect_vec();
+                moves::transpose(self.value(*a, checked)?, &shapes[*a].dims(), &order)
+            }
+            Term::List(items) => self.join(items, 1, checked)?,
+            Term::Call(call) => self.call(call, shape, checked)?,
         })
     }
 
-    fn join(&mut self, parts: &[TermId], side_by_side: bool, checked: &Checked<'a>) -> Result<Source> {
-        let shapes = parts.iter().map(|&part| checked.shapes[part]).collect_vec();
-        Ok(moves::join(self.values(parts, checked)?, &shapes, side_by_side))
+    /// The nodes of operands whose elements meet in a result of `shape`.
+    fn meeting<const N: usize>(&mut self, terms: [TermId; N], shape: Shape, checked: &Checked<'a>) -> Result<[NodeId; N]> {
+        let nodes = self.values(&terms, checked)?.try_into().expect("there is a node for each term");
+        self.out.spread(nodes, shape, checked.place())
     }
 
-    fn call(&mut self, call: &Call, checked: &Checked<'a>) -> Result<Source> {
-        let first = checked.shapes[call.arguments[0]];
-        let axis = call.axis_of(2).filter(|_| matches!(first, Shape::Matrix(..)));
-        let callee = call.callee().map_err(Error::new)?;
+    fn join(&mut self, parts: &[TermId], runs: usize, checked: &Checked<'a>) -> Result<Source> {
+        let shapes = parts.iter().map(|&part| checked.shapes[part]).collect_vec();
+        Ok(moves::join(self.values(parts, checked)?, &shapes, runs))
+    }
+
+    fn call(&mut self, call: &Call, shape: Shape, checked: &Checked<'a>) -> Result<Source> {
+        let (dims, place) = (checked.shapes[call.arguments[0]].dims(), checked.place());
+        let (callee, axes) = (call.callee().expect(CHECKED), call.axes_of(dims.len()).expect(CHECKED));
         if callee == Callee::Concat {
-            return self.join(&call.arguments, axis == Some(1), checked);
+            return self.join(&call.arguments, dims[..axes.first().copied().unwrap_or(0)].iter().product(), checked);
         }
         let nodes = self.values(&call.arguments, checked)?;
+        let out = &mut self.out;
         Ok(match callee {
-            Callee::Map(Op::Fma) => Source::Fma([nodes[0], nodes[1], nodes[2]]),
-            Callee::Map(op) => Source::Map(op, [nodes[0], nodes[nodes.len() - 1]]),
-            Callee::Fold(op) => Source::Fold(op, nodes[0], axis),
-            Callee::Where => Source::Select([nodes[0], nodes[1], nodes[2]]),
+            Callee::Map(Op::Fma) => Source::Fma(out.spread([nodes[0], nodes[1], nodes[2]], shape, place)?),
+            Callee::Map(op) => Source::Map(op, out.spread([nodes[0], nodes[nodes.len() - 1]], shape, place)?),
+            Callee::Fold(op) => out.fold(op, nodes[0], &axes, shape, place)?,
+            Callee::Where => Source::Select(out.spread([nodes[0], nodes[1], nodes[2]], shape, place)?),
             Callee::Outer => {
-                let column = self.push(Source::View(nodes[0], 0), Shape::Matrix(first.len(), 1), &call.name)?;
+                let column = out.push(Source::View(nodes[0], 0), Shape::Matrix(shape.rows(), 1), &call.name)?;
                 Source::Map(Op::Mul, [column, nodes[1]])
             }
             Callee::Reshape | Callee::Concat => Source::View(nodes[0], 0),
+            Callee::Broadcast => moves::broadcast(nodes[0], &dims, &shape.dims()),
+            Callee::Transpose => {
+                moves::transpose(nodes[0], &dims, &order_of_axes(call, checked.terms, dims.len()).expect(CHECKED))
+            }
+            Callee::Pad => {
+                let before = call.for_each_axis("before", 0, dims.len()).expect(CHECKED);
+                moves::pad([nodes[0], out.zero(place)], &dims, &before, &shape.dims())
+            }
+            Callee::Conv { is_transposed } => {
+                let window = Window::of_call(call, shape.rank() - 1, is_transposed).expect(CHECKED);
+                out.convolve(&nodes, &window, shape, place)?
+            }
         })
     }
 }
 
 fn shape_of_weight(name: &str, dims: &[usize], place: &Place) -> Result<Shape> {
     let Some(shape) = Shape::of(dims) else {
-        bail!(at place, "`{name}` has {} dimensions; a weight has at most 2", dims.len());
+        bail!(at place, "`{name}` has {} dimensions; a weight has at most 6", dims.len());
     };
     Ok(shape)
 }

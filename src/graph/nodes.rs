@@ -144,6 +144,8 @@ pub struct Graph {
     /// The variables other than states that the readout names, each with the node of its last value in a step.
     /// They are kept as states are, so that a readout depends on the state alone.
     pub carried: Vec<(String, NodeId)>,
+    /// The sums that add its bias to a product of a convolution.
+    pub biased_convolutions: Vec<NodeId>,
     /// What the reference runs, if that is not this.
     pub reference: Option<Box<Graph>>,
 }

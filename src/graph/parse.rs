@@ -1,23 +1,25 @@
 //! Tokens to equations, with Python's precedence.
 
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use winnow::Parser as _;
 
+use super::shape::MAX_AXES;
 use super::syntax::{Call, Cell, Equation, Expr, State, Subscript, Term, TermId};
 use super::token::{Kind, Token, tokenize};
 use crate::base::error::{Error, Place, Result, bail};
 use crate::base::text::nearest;
-use crate::number::{Allowance, Op, literal};
+use crate::number::{Allowance, Op, Value, literal};
 
 const MAX_DEPTH: usize = 256;
+/// The most tokens that loops may have read again.
+const MAX_UNROLLED: usize = 1 << 22;
 
 pub fn parse_cell(source: &Place) -> Result<Cell> {
     let mut parser = Parser::new(source)?;
     let mut cell = Cell::default();
     while parser.skip_breaks() != Kind::End {
-        parser.statement(&mut cell)?;
-        if !matches!(parser.peek().kind, Kind::Break | Kind::End) {
-            return Err(parser.expected("an operator or the end of the line"));
-        }
+        parser.line(&mut cell)?;
     }
     Ok(cell)
 }
@@ -32,17 +34,25 @@ pub fn parse_expression(source: &Place) -> Result<Expr> {
     Ok(expr)
 }
 
+#[derive(Default)]
 struct Parser {
     tokens: Vec<Token>,
     next: usize,
     depth: usize,
     terms: Vec<(Term, Place)>,
     allowance: Allowance,
+    /// The name and the present value of the counter of each loop that is open.
+    counters: Vec<(String, i64)>,
+    unrolled: usize,
+    /// How often each variable has been assigned.
+    assignments: FxHashMap<String, usize>,
+    /// For each variable, that count at the end of each turn of the latest loop which assigns it.
+    turns: FxHashMap<String, Vec<usize>>,
 }
 
 impl Parser {
     fn new(source: &Place) -> Result<Self> {
-        Ok(Self { tokens: tokenize(source)?, next: 0, depth: 0, terms: Vec::new(), allowance: Allowance::default() })
+        Ok(Self { tokens: tokenize(source)?, ..Self::default() })
     }
 
     fn ahead(&self, count: usize) -> &Token {
@@ -87,11 +97,91 @@ impl Parser {
         Error::new(format!("expected {wanted}, found {found}")).at(place)
     }
 
+    fn line(&mut self, cell: &mut Cell) -> Result<()> {
+        self.statement(cell)?;
+        if !matches!(self.peek().kind, Kind::Break | Kind::End) {
+            return Err(self.expected("an operator or the end of the line"));
+        }
+        Ok(())
+    }
+
+    /// The rest of `for t in range(8)`, and its lines up to `end`, which are read once for each turn.
+    fn unroll(&mut self, place: &Place, cell: &mut Cell) -> Result<()> {
+        let counter = self.take(Kind::Name, "the name of a counter")?.text().to_owned();
+        self.require("in")?;
+        self.require("range")?;
+        let (first, end, step) = match *self.whole_numbers()? {
+            [end] => (0, end, 1),
+            [first, end] => (first, end, 1),
+            [first, end, step] => (first, end, step),
+            _ => (0, 0, 1),
+        };
+        if (end - first).signum() * step.signum() != 1 || self.counters.len() == MAX_AXES {
+            bail!(at place, "a loop has at least one turn, as in `for t in range(8)`, and is within at most five others");
+        }
+        self.eat(":");
+        let (body, mut turns) = (self.next, FxHashMap::<String, Vec<usize>>::default());
+        for turn in 0..(end - first).unsigned_abs().div_ceil(step.unsigned_abs()) {
+            self.next = body;
+            self.counters.push((counter.clone(), first + turn as i64 * step));
+            let earlier = cell.equations.len();
+            while self.skip_breaks() != Kind::End && (self.ahead(1).place.text() == "=" || self.peek().place.text() != "end") {
+                self.line(cell)?;
+            }
+            self.require("end")?;
+            self.counters.pop();
+            for name in cell.equations[earlier..].iter().map(|equation| &equation.variable).unique() {
+                turns.entry(name.clone()).or_default().push(self.assignments[name]);
+            }
+            self.unrolled += self.next - body;
+            if self.unrolled > MAX_UNROLLED {
+                bail!(at place, "written out, the loops are past the limit of 2^22 tokens");
+            }
+        }
+        self.turns.extend(turns);
+        Ok(())
+    }
+
+    /// The value of the next token, if it is the counter of a loop.
+    fn counter(&self) -> Option<i64> {
+        self.counters.iter().rfind(|counter| counter.0 == self.peek().place.text()).map(|counter| counter.1)
+    }
+
+    /// The rest of `stack(h)`.
+    fn stack(&mut self) -> Result<Term> {
+        let first = self.next;
+        let place = self.take(Kind::Name, "a variable of a loop")?;
+        let name = place.text();
+        let Some(turns) = self.turns.get(name).cloned() else {
+            bail!(at place, "no loop has assigned `{name}`; to stack values, list them as in `[a, b]`");
+        };
+        let now = self.assignments[name];
+        let items = turns.into_iter().map(|then| self.push(first, Term::Earlier(name.to_owned(), now - then))).collect();
+        self.require(")").map(|()| Term::List(items))
+    }
+
+    /// `2` or `(1, 2)`.
+    fn whole_numbers(&mut self) -> Result<Vec<i64>> {
+        let (is_list, mut numbers) = (self.eat("("), Vec::new());
+        while numbers.is_empty() || (is_list && self.eat(",") && self.peek().place.text() != ")") {
+            numbers.push(self.bound()?.ok_or_else(|| self.expected("a whole number"))?);
+        }
+        if is_list {
+            self.require(")")?;
+        }
+        Ok(numbers)
+    }
+
     fn statement(&mut self, cell: &mut Cell) -> Result<()> {
         let place = self.take(Kind::Name, "`state` or an equation such as `s = s + 1`")?;
         if self.eat("=") {
-            cell.equations.push(Equation { variable: place.text().to_owned(), place, value: self.whole_expression()? });
+            let (variable, value) = (place.text().to_owned(), self.whole_expression()?);
+            *self.assignments.entry(variable.clone()).or_default() += 1;
+            cell.equations.push(Equation { variable, place, value });
             return Ok(());
+        }
+        if place.text() == "for" {
+            return self.unroll(&place, cell);
         }
         if place.text() != "state" {
             if self.peek().kind == Kind::Name && nearest(place.text(), ["state"]).is_some() {
@@ -113,7 +203,7 @@ impl Parser {
     /// The rest of `[8]` or `[64, 128]`.
     fn dims(&mut self) -> Result<Vec<usize>> {
         let mut dims = Vec::new();
-        while dims.is_empty() || (dims.len() < 2 && self.eat(",")) {
+        while dims.is_empty() || (dims.len() < MAX_AXES && self.eat(",")) {
             let place = self.take(Kind::Number, "a length, such as `8`")?;
             if !place.text().bytes().all(|byte| byte.is_ascii_digit()) || place.text().bytes().all(|byte| byte == b'0')
             {
@@ -123,7 +213,7 @@ impl Parser {
             dims.push(place.text().parse().unwrap_or(usize::MAX));
         }
         if self.peek().place.text() == "," {
-            bail!(at self.peek().place, "a state is a scalar, a vector or a matrix, so it has at most two lengths");
+            bail!(at self.peek().place, "a state has at most six axes");
         }
         self.require("]").map(|()| dims)
     }
@@ -249,19 +339,25 @@ impl Parser {
             self.require("]")?;
             return Ok(self.push(first, Term::List(items)));
         }
+        let counter = self.counter();
         let name = self.take(Kind::Name, "a number, a name or `(`")?;
-        let term = if self.eat("(") { Term::Call(self.call(name)?) } else { Term::Name(name.text().to_owned()) };
+        let term = match (self.eat("("), counter) {
+            (true, _) if name.text() == "stack" => self.stack()?,
+            (true, _) => Term::Call(self.call(name)?),
+            (false, Some(turn)) => Term::Number { value: Value::Double(turn as f64), exact: true },
+            (false, None) => Term::Name(name.text().to_owned()),
+        };
         Ok(self.push(first, term))
     }
 
     /// The arguments of a call, up to its closing bracket.
     fn call(&mut self, name: Place) -> Result<Call> {
-        let mut call = Call { name, arguments: vec![self.nested(Self::comparison)?], axis: None };
-        while call.axis.is_none() && self.eat(",") {
-            if self.ahead(1).place.text() == "=" {
-                self.require("axis")?;
+        let mut call = Call { name, arguments: vec![self.nested(Self::comparison)?], keywords: Vec::new() };
+        while self.eat(",") {
+            if self.ahead(1).place.text() == "=" || !call.keywords.is_empty() {
+                let keyword = self.take(Kind::Name, "a keyword such as `axis`")?;
                 self.require("=")?;
-                call.axis = Some(self.bound()?.ok_or_else(|| self.expected("0 or 1"))?);
+                call.keywords.push((keyword.text().to_owned(), self.whole_numbers()?));
             } else {
                 call.arguments.push(self.nested(Self::comparison)?);
             }
@@ -273,7 +369,7 @@ impl Parser {
     fn subscripts(&mut self, whole: TermId) -> Result<Term> {
         let sign = usize::from(self.peek().place.text() == "-");
         let is_constant =
-            self.ahead(sign).kind == Kind::Number && matches!(self.ahead(sign + 1).place.text(), "]" | ":" | ",");
+            (self.ahead(sign).kind == Kind::Number || self.counter().is_some()) && matches!(self.ahead(sign + 1).place.text(), "]" | ":" | ",");
         if !is_constant && !matches!(self.peek().place.text(), ":" | "]" | "None") {
             let index = self.nested(Self::comparison)?;
             if matches!(self.peek().place.text(), ":" | ",") {
@@ -293,7 +389,11 @@ impl Parser {
             return Ok(Subscript::NewAxis);
         }
         match self.bound()? {
-            start if self.eat(":") => Ok(Subscript::Range(start, self.bound()?)),
+            start if self.eat(":") => {
+                let end = self.bound()?;
+                let step = if self.eat(":") { self.bound()? } else { None };
+                Ok(Subscript::Range(start, end, step.unwrap_or(1)))
+            }
             Some(index) => Ok(Subscript::At(index)),
             None => Err(self.expected("a whole number")),
         }
@@ -302,6 +402,10 @@ impl Parser {
     fn bound(&mut self) -> Result<Option<i64>> {
         if matches!(self.peek().place.text(), ":" | "]" | ",") {
             return Ok(None);
+        }
+        if let Some(turn) = self.counter() {
+            self.next += 1;
+            return Ok(Some(turn));
         }
         let sign = if self.eat("-") { -1 } else { 1 };
         let Ok(bound) = self.peek().place.text().parse::<u32>() else {

@@ -1,66 +1,13 @@
 //! The one rule for the shape of a term. The checker, the inference of states and the trainer all follow it.
 
-use std::ops::Range;
+use itertools::Itertools;
 
-use super::shape::Shape;
+use super::call::Callee;
+use super::shape::{Shape, Stretch, broadcast, from_either_end};
 use super::syntax::{Call, Subscript, Term, TermId};
+use super::window::Window;
 use crate::base::error::Place;
-use crate::base::text::{count, quote, suggest};
-use crate::number::Op;
-
-/// What a call does.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Callee {
-    /// An operation on each element.
-    Map(Op),
-    /// One that combines the elements of a vector, or of each row or column.
-    Fold(Op),
-    Where,
-    Outer,
-    Reshape,
-    Concat,
-}
-
-/// The calls that are not in the table of operations: the name, how many arguments it takes, and what they are.
-const STRUCTURAL: [(&str, Callee, Range<usize>, &str); 7] = [
-    ("sum", Callee::Fold(Op::Add), 1..2, "one argument"),
-    ("min", Callee::Fold(Op::Min), 1..2, "two arguments, or one vector"),
-    ("max", Callee::Fold(Op::Max), 1..2, "two arguments, or one vector"),
-    ("where", Callee::Where, 3..4, "a condition and two values"),
-    ("outer", Callee::Outer, 2..3, "two vectors"),
-    ("reshape", Callee::Reshape, 2..4, "a value and its new length, or its rows and columns"),
-    ("concat", Callee::Concat, 1..usize::MAX, "values to join"),
-];
-
-impl Call {
-    /// What it does, or else what is wrong with it.
-    pub fn callee(&self) -> Result<Callee, String> {
-        let (name, arguments) = (self.name.text(), self.arguments.len());
-        let op = Op::calls().find(|known| known.0 == name).map(|known| known.1);
-        let structural = STRUCTURAL.iter().find(|known| known.0 == name);
-        let callee = match (op, structural) {
-            (Some(op), _) if op.entry().operands == arguments => Callee::Map(op),
-            (_, Some(known)) if known.2.contains(&arguments) => known.1,
-            (_, Some(known)) => return Err(format!("`{name}` takes {}", known.3)),
-            (Some(op), None) if op.entry().operands == 1 => return Err(format!("`{name}` takes one argument")),
-            (Some(op), None) => return Err(format!("`{name}` takes {} arguments", op.entry().operands)),
-            (None, None) => {
-                let known = Op::calls().map(|known| known.0).chain(STRUCTURAL.iter().map(|known| known.0));
-                return Err(format!("unknown function `{name}`; {}", suggest(name, known)));
-            }
-        };
-        if self.axis.is_some() && !matches!(callee, Callee::Fold(_) | Callee::Concat) {
-            return Err("`axis` is for `concat`, and for `sum`, `min` and `max` of one value".to_owned());
-        }
-        Ok(callee)
-    }
-
-    /// Its axis from 0, if it names one that a value of `rank` axes has.
-    pub fn axis_of(&self, rank: usize) -> Option<usize> {
-        let axis = self.axis?;
-        usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok().filter(|axis| *axis < rank)
-    }
-}
+use crate::base::text::{count, quote};
 
 /// Operands that do not fit their term.
 pub struct Mismatch {
@@ -69,47 +16,71 @@ pub struct Mismatch {
     pub presumed: Shape,
 }
 
-/// The rows and columns that subscripts take of a value, and the shape that they make.
+/// What subscripts take along each axis of a value, and the shape that they make.
 pub struct Selection {
-    pub rows: Range<usize>,
-    pub columns: Range<usize>,
+    /// A scalar counts as a vector of one.
+    pub dims: Vec<usize>,
+    pub stretches: Vec<Stretch>,
     pub shape: Shape,
 }
 
 impl Selection {
     /// `None` if a subscript is out of range or empty, or there are too many. Negative bounds count from the end.
     pub fn new(whole: Shape, subscripts: &[Subscript]) -> Option<Self> {
-        // A scalar can be indexed as a vector of one.
-        let is_matrix = matches!(whole, Shape::Matrix(..));
-        let mut ranges = [0..whole.rows(), 0..whole.columns()];
-        let mut axes = usize::from(!is_matrix)..2;
-        let mut dims = Vec::new();
+        let dims = if whole == Shape::Scalar { vec![1] } else { whole.dims() };
+        let (mut stretches, mut kept) = (Vec::new(), Vec::new());
         for subscript in subscripts {
-            let (start, end) = match *subscript {
-                Subscript::NewAxis => {
-                    dims.push(1);
-                    continue;
+            let len = dims.get(stretches.len());
+            match *subscript {
+                Subscript::NewAxis => kept.push(1),
+                Subscript::At(index) => stretches.push(Stretch::of(from_either_end(index, *len?)?, 1)),
+                Subscript::Range(start, end, step) => {
+                    let stretch = stretch(start, end, step, *len?)?;
+                    kept.push(stretch.len);
+                    stretches.push(stretch);
                 }
-                Subscript::At(index) => (Some(index), Some(index + 1).filter(|&end| end != 0)),
-                Subscript::Range(start, end) => (start, end),
-            };
-            let range = &mut ranges[axes.next()?];
-            let len = range.end;
-            let resolve = |bound: i64| usize::try_from(if bound < 0 { bound + len as i64 } else { bound }).ok();
-            *range = start.map_or(Some(0), resolve)?..end.map_or(Some(len), resolve)?;
-            if range.start >= range.end || range.end > len {
-                return None;
-            }
-            if let Subscript::Range(..) = subscript {
-                dims.push(range.len());
             }
         }
+        let rest = &dims[stretches.len()..];
         if whole != Shape::Scalar {
-            dims.extend(axes.map(|axis| ranges[axis].len()));
+            kept.extend(rest);
         }
-        let [rows, columns] = ranges;
-        Some(Self { rows, columns, shape: Shape::of(&dims)? })
+        stretches.extend(rest.iter().map(|&len| Stretch::of(0, len)));
+        Some(Self { dims, stretches, shape: Shape::of(&kept)? })
     }
+}
+
+fn stretch(start: Option<i64>, end: Option<i64>, step: i64, len: usize) -> Option<Stretch> {
+    let start = from_either_end(start.unwrap_or(if step < 0 { -1 } else { 0 }), len)?;
+    let end = match end {
+        Some(end) if end != len as i64 => from_either_end(end, len)? as i64,
+        None if step < 0 => -1,
+        _ => len as i64,
+    };
+    let way = end - start as i64;
+    if way.signum() * step.signum() != 1 {
+        return None;
+    }
+    Some(Stretch { start, step, len: way.unsigned_abs().div_ceil(step.unsigned_abs()) as usize })
+}
+
+/// The whole numbers that follow the first argument of a call, if they are all written as such.
+pub fn whole_arguments(call: &Call, terms: &[(Term, Place)]) -> Option<Vec<i64>> {
+    let whole = |&term: &TermId| match &terms[term].0 {
+        Term::Number { value, exact: true } => value.as_double().map(|number| number as i64),
+        _ => None,
+    };
+    call.arguments[1..].iter().map(whole).collect()
+}
+
+/// The order in which `transpose` takes the axes, by default from the last to the first.
+pub fn order_of_axes(call: &Call, terms: &[(Term, Place)], rank: usize) -> Option<Vec<usize>> {
+    let given = whole_arguments(call, terms)?;
+    if given.is_empty() {
+        return Some((0..rank).rev().collect());
+    }
+    let order: Vec<usize> = given.into_iter().map(|axis| from_either_end(axis, rank)).collect::<Option<_>>()?;
+    (order.len() == rank && order.iter().all_unique()).then_some(order)
 }
 
 /// The shape of the term after those that have `shapes`. `of_name` gives that of a name.
@@ -120,7 +91,7 @@ pub fn next_shape(
 ) -> Result<Shape, Mismatch> {
     let rule = Rule { terms, shapes };
     match &terms[shapes.len()].0 {
-        Term::Name(name) => Ok(of_name(name)),
+        Term::Name(name) | Term::Earlier(name, _) => Ok(of_name(name)),
         Term::Number { .. } => Ok(Shape::Scalar),
         Term::Neg(a) => Ok(shapes[*a]),
         Term::Binary(_, a, b) | Term::Power(a, b) => rule.elementwise(&[*a, *b]),
@@ -128,10 +99,7 @@ pub fn next_shape(
         Term::Product(a, b) => rule.product(*a, *b),
         Term::Index(whole, subscripts) => rule.index(*whole, subscripts),
         Term::Lookup(table, index) => rule.vector(*table, "a table").map(|_| shapes[*index]),
-        Term::Transpose(a) => Ok(match shapes[*a] {
-            Shape::Matrix(rows, columns) => Shape::Matrix(columns, rows),
-            other => other,
-        }),
+        Term::Transpose(a) => shaped(&shapes[*a].dims().into_iter().rev().collect_vec()),
         Term::List(items) => rule.list(items),
     }
 }
@@ -148,14 +116,14 @@ pub fn presumed_shape(terms: &[(Term, Place)], of_name: impl Fn(&str) -> Option<
         let shape = shape.unwrap_or_else(|mismatch| mismatch.presumed);
         let all = |operands: &[TermId]| operands.iter().all(|&operand| is_known[operand]);
         let known = match term {
-            Term::Name(name) => of_name(name).is_some(),
+            Term::Name(name) | Term::Earlier(name, _) => of_name(name).is_some(),
             Term::Number { .. } => true,
             Term::Binary(_, a, b) | Term::Power(a, b) => shape != Shape::Scalar || all(&[*a, *b]),
             Term::Call(call) => match call.callee() {
                 Ok(Callee::Map(_) | Callee::Where) => shape != Shape::Scalar || all(&call.arguments),
-                Ok(Callee::Fold(_)) => call.axis.is_none() || all(&call.arguments),
-                Ok(Callee::Reshape) => true,
-                Ok(Callee::Outer | Callee::Concat) | Err(_) => all(&call.arguments),
+                Ok(Callee::Fold(_)) => call.keywords.is_empty() || all(&call.arguments),
+                Ok(Callee::Reshape | Callee::Broadcast) => true,
+                Ok(_) | Err(_) => all(&call.arguments),
             },
             Term::Product(a, b) => all(&[*a, *b]) || matches!(shapes[*a], Shape::Matrix(..)),
             Term::Neg(a) | Term::Index(a, _) | Term::Transpose(a) | Term::Lookup(_, a) => is_known[*a],
@@ -174,6 +142,10 @@ struct Rule<'a> {
 
 fn misfit<T>(message: String, presumed: Shape) -> Result<T, Mismatch> {
     Err(Mismatch { message, presumed })
+}
+
+fn shaped(dims: &[usize]) -> Result<Shape, Mismatch> {
+    Shape::of(dims).map_or_else(|| misfit("a value has at most six axes".to_owned(), Shape::Scalar), Ok)
 }
 
 impl Rule<'_> {
@@ -196,7 +168,7 @@ impl Rule<'_> {
     /// The length of an operand that must not be a matrix.
     fn vector(&self, term: TermId, role: &str) -> Result<usize, Mismatch> {
         match self.shapes[term] {
-            shape @ Shape::Matrix(..) => {
+            shape @ (Shape::Matrix(..) | Shape::Tensor(_)) => {
                 misfit(format!("{role} is a vector, but `{}` has {shape}", self.text(term)), Shape::Scalar)
             }
             shape => Ok(shape.len()),
@@ -229,12 +201,16 @@ impl Rule<'_> {
 
     fn product(&self, a: TermId, b: TermId) -> Result<Shape, Mismatch> {
         let (left, right) = (self.shapes[a], self.shapes[b]);
-        let (terms, shape) = match (left, right) {
-            (Shape::Matrix(rows, _), Shape::Matrix(terms, columns)) => (terms, Shape::Matrix(rows, columns)),
-            (Shape::Matrix(rows, _), _) => (right.len(), Shape::Vector(rows)),
-            (_, Shape::Matrix(terms, columns)) => (terms, Shape::Vector(columns)),
-            _ => (right.len(), Shape::Scalar),
+        let (of_left, of_right) = (left.dims(), right.dims());
+        let (left_batch, rows) = of_left[..of_left.len().max(1) - 1].split_at(of_left.len().max(2) - 2);
+        let (right_batch, terms, columns) = match of_right.as_slice() {
+            [batch @ .., terms, columns] => (batch, *terms, vec![*columns]),
+            _ => ([].as_slice(), right.len(), Vec::new()),
         };
+        let Some(batch) = broadcast(left_batch, right_batch) else {
+            return misfit(format!("{}; the axes before the last two must agree", self.contrast(a, b)), left);
+        };
+        let shape = shaped(&[&batch, rows, &columns].concat())?;
         if left.columns() == terms {
             return Ok(shape);
         }
@@ -280,76 +256,93 @@ impl Rule<'_> {
                 first,
             );
         }
-        let columns = self.vector(items[0], "an item of a list")?;
-        Ok(if first == Shape::Scalar { Shape::Vector(items.len()) } else { Shape::Matrix(items.len(), columns) })
+        shaped(&[vec![items.len()], first.dims()].concat())
     }
 
     fn call(&self, call: &Call) -> Result<Shape, Mismatch> {
         let arguments = &call.arguments;
         let first = self.shapes[arguments[0]];
         let callee = call.callee().or_else(|message| misfit(message, first))?;
-        let axis = call.axis_of(first.dims().len().max(1));
-        if call.axis.is_some() && axis.is_none() {
+        let dims = first.dims();
+        let Some(axes) = call.axes_of(dims.len()).filter(|axes| callee != Callee::Concat || axes.len() < 2) else {
             return misfit(format!("`{}` has {first}, and no such axis", self.text(arguments[0])), Shape::Scalar);
-        }
+        };
+        let wrong = |message: String| Mismatch { message: format!("`{}`: {message}", self.whole()), presumed: first };
         match callee {
             Callee::Map(_) | Callee::Where => self.elementwise(arguments),
-            Callee::Fold(_) => Ok(match (first, axis) {
-                (Shape::Matrix(_, columns), Some(0)) => Shape::Vector(columns),
-                (Shape::Matrix(rows, _), Some(_)) => Shape::Vector(rows),
-                _ => Shape::Scalar,
-            }),
+            Callee::Fold(_) if axes.is_empty() => Ok(Shape::Scalar),
+            Callee::Fold(_) => shaped(&(0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis]).collect_vec()),
             Callee::Outer => {
                 let role = "an argument of `outer`";
                 Ok(Shape::Matrix(self.vector(arguments[0], role)?, self.vector(arguments[1], role)?))
             }
-            Callee::Reshape => self.reshape(arguments[0], &arguments[1..]),
-            Callee::Concat => self.concat(arguments, axis.unwrap_or(0)),
+            Callee::Reshape => self.reshape(call),
+            Callee::Broadcast => {
+                let lengths = whole_arguments(call, self.terms).filter(|lengths| lengths.iter().all(|len| *len > 0));
+                let wider = lengths.map(|lengths| lengths.into_iter().map(|len| len as usize).collect_vec());
+                match wider.filter(|wider| broadcast(&dims, wider).as_ref() == Some(wider)) {
+                    Some(wider) => shaped(&wider),
+                    None => Err(wrong(format!("the value has {first}, and only an axis of length 1 can grow"))),
+                }
+            }
+            Callee::Transpose => match order_of_axes(call, self.terms, dims.len()) {
+                Some(order) => shaped(&order.into_iter().map(|axis| dims[axis]).collect_vec()),
+                None => Err(wrong(format!("the value has {first}; name each of its axes once, from 0"))),
+            },
+            Callee::Concat => self.concat(arguments, axes.first().copied().unwrap_or(0)),
+            Callee::Pad => {
+                let [before, after] = ["before", "after"].map(|side| call.for_each_axis(side, 0, dims.len()).map_err(wrong));
+                let (before, after) = (before?, after?);
+                if before.iter().chain(&after).any(|zeros| *zeros < 0) {
+                    return Err(wrong("it adds zeros, and takes nothing away; to crop, take a slice".to_owned()));
+                }
+                shaped(&(0..dims.len()).map(|axis| dims[axis].saturating_add((before[axis] + after[axis]) as usize)).collect_vec())
+            }
+            Callee::Conv { is_transposed } => {
+                let input = self.shapes[arguments[1]].dims();
+                let window = Window::of_call(call, input.len().saturating_sub(1), is_transposed).map_err(wrong)?;
+                let output = window.output(&dims, &input).map_err(wrong)?;
+                match arguments.get(2).map(|&bias| self.shapes[bias]) {
+                    Some(bias) if bias.len() != output[0] || bias.rank() > 1 => {
+                        Err(wrong(format!("the bias has {bias}, but there are {} output channels", output[0])))
+                    }
+                    _ => shaped(&output),
+                }
+            }
         }
     }
 
-    /// One of `lengths` may be -1, for what is left.
-    fn reshape(&self, value: TermId, lengths: &[TermId]) -> Result<Shape, Mismatch> {
-        let length = |&term: &TermId| match &self.terms[term].0 {
-            Term::Number { value, exact: true } => value.as_double().filter(|length| *length >= 1.0 || *length == -1.0),
-            _ => None,
-        };
-        let Some(lengths) = lengths.iter().map(length).collect::<Option<Vec<f64>>>() else {
+    /// One of the lengths may be -1, for what is left.
+    fn reshape(&self, call: &Call) -> Result<Shape, Mismatch> {
+        let is_length = |length: &i64| *length >= 1 || *length == -1;
+        let Some(lengths) = whole_arguments(call, self.terms).filter(|lengths| lengths.iter().all(is_length)) else {
             return misfit(
                 "the lengths in `reshape` are whole numbers from 1, or -1 for what is left".to_owned(),
                 Shape::Scalar,
             );
         };
-        let len = self.shapes[value].len();
-        let rest = len / (lengths.iter().product::<f64>().abs() as usize);
-        let dims: Vec<usize> =
-            lengths.iter().map(|&length| if length < 0.0 { rest } else { length as usize }).collect();
-        let shape = Shape::of(&dims).unwrap_or(Shape::Scalar);
-        if shape.len() != len {
-            let message =
-                format!("`{}` has {}, which does not fill {lengths:.0?}", self.text(value), self.shapes[value]);
+        let (value, old) = (call.arguments[0], self.shapes[call.arguments[0]]);
+        let given = lengths.iter().fold(1usize, |given, length| given.saturating_mul(length.unsigned_abs() as usize));
+        let dims = lengths.iter().map(|&length| if length < 0 { old.len() / given } else { length as usize });
+        let shape = Shape::of(&dims.collect_vec()).unwrap_or(Shape::Vector(0));
+        if shape.len() != old.len() {
+            let message = format!("`{}` has {old}, which does not fill {lengths:?}", self.text(value));
             return misfit(message, if shape.len() == 0 { Shape::Scalar } else { shape });
         }
         Ok(shape)
     }
 
     fn concat(&self, parts: &[TermId], axis: usize) -> Result<Shape, Mismatch> {
-        let mut shape = self.shapes[parts[0]];
+        let dims_of = |part: TermId| if self.shapes[part] == Shape::Scalar { vec![1] } else { self.shapes[part].dims() };
+        let mut dims = dims_of(parts[0]);
         for &part in &parts[1..] {
-            shape = match (shape, self.shapes[part]) {
-                (Shape::Matrix(a, columns), Shape::Matrix(b, other)) if axis == 0 && columns == other => {
-                    Shape::Matrix(a.saturating_add(b), columns)
-                }
-                (Shape::Matrix(rows, a), Shape::Matrix(other, b)) if axis == 1 && rows == other => {
-                    Shape::Matrix(rows, a.saturating_add(b))
-                }
-                (Shape::Matrix(..), _) | (_, Shape::Matrix(..)) => {
-                    let hint = "`concat` joins matrices that agree along their other axis, and `v[None]` is a matrix of one row";
-                    return misfit(format!("{}; {hint}", self.contrast(parts[0], part)), shape);
-                }
-                (so_far, next) => Shape::Vector(so_far.len().saturating_add(next.len())),
-            };
+            let next = dims_of(part);
+            if next.len() != dims.len() || (0..dims.len()).any(|other| other != axis && next[other] != dims[other]) {
+                let hint = "`concat` joins matrices that agree along their other axis, and `v[None]` is a matrix of one row";
+                return misfit(format!("{}; {hint}", self.contrast(parts[0], part)), shaped(&dims)?);
+            }
+            dims[axis] = dims[axis].saturating_add(next[axis]);
         }
-        Ok(if shape == Shape::Scalar { Shape::Vector(1) } else { shape })
+        shaped(&dims)
     }
 }

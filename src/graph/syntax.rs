@@ -14,6 +14,8 @@ pub enum Term {
         exact: bool,
     },
     Name(String),
+    /// A variable as it was so many of its assignments ago, which `stack` takes from each turn of a loop.
+    Earlier(String, usize),
     Neg(TermId),
     /// An operator that works on each element, but for `**`.
     Binary(Op, TermId, TermId),
@@ -34,13 +36,15 @@ pub enum Term {
 pub struct Call {
     pub name: Place,
     pub arguments: Vec<TermId>,
-    pub axis: Option<i64>,
+    /// Such as `axis=1` or `stride=(1, 2)`.
+    pub keywords: Vec<(String, Vec<i64>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subscript {
     At(i64),
-    Range(Option<i64>, Option<i64>),
+    /// From, up to, and the step.
+    Range(Option<i64>, Option<i64>, i64),
     /// `None`, which adds an axis of length 1.
     NewAxis,
 }

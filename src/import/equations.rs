@@ -2,6 +2,7 @@
 
 use super::tensor::Tensor;
 use crate::base::error::{Result, bail};
+use crate::base::text::shorten;
 use crate::graph::MAX_WEIGHTS;
 use crate::import::runtime::Written;
 use crate::model::blueprint::Entry;
@@ -15,14 +16,32 @@ pub struct Equations {
     pub pins: Vec<(String, Entry)>,
     pub weights: Vec<(String, Tensor)>,
     size: usize,
+    is_in_loop: bool,
 }
 
 impl Equations {
     /// A line that is the same in any runtime.
     pub fn shared_line(&mut self, line: String) {
+        let line = if self.is_in_loop { format!("  {line}") } else { line };
         self.in_runtime += &line;
         self.in_runtime.push('\n');
         self.line(line);
+    }
+
+    pub fn open_loop(&mut self, line: String) {
+        self.shared_line(line);
+        self.is_in_loop = true;
+    }
+
+    pub fn close_loop(&mut self) {
+        self.is_in_loop = false;
+        self.shared_line("end".to_owned());
+    }
+
+    /// A comment. `name` is from a file, so nothing is left in it that means something to TOML or to equations.
+    pub fn heading(&mut self, name: &str, description: &str) {
+        let name = shorten(name, 60).replace(|c: char| !c.is_ascii_alphanumeric() && !"_./:- ".contains(c), "?");
+        self.shared_line(format!("{}# {name}: {description}", if self.text.is_empty() { "" } else { "\n" }));
     }
 
     /// Adds a runtime's equations for a stage, and tells their output.
@@ -37,20 +56,13 @@ impl Equations {
         self.text.push('\n');
     }
 
-    /// Keeps a weight, and tells its name: `name`, with a number if that is taken.
+    /// Keeps a weight under a name that is free, and tells it.
     pub fn weight(&mut self, name: String, tensor: Tensor) -> Result<String> {
         self.size += tensor.values.len();
         if self.size > MAX_WEIGHTS {
             bail!("the network has more than the limit of 10^8 weights; take fewer layers with `--layers`");
         }
-        let mut free = name.clone();
-        for number in 2.. {
-            if self.weights.iter().all(|weight| weight.0 != free) {
-                break;
-            }
-            free = format!("{name}_{number}");
-        }
-        self.weights.push((free.clone(), tensor));
-        Ok(free)
+        self.weights.push((name.clone(), tensor));
+        Ok(name)
     }
 }

@@ -1,11 +1,16 @@
 //! A recurrent layer, and its equations in the order of operations of the framework that made it.
 
+use itertools::Itertools;
+use minijinja::{Environment, context};
+
 use super::activation::Activation;
 use super::equations::Equations;
 use super::tensor::Tensor;
-use crate::base::error::Result;
+use crate::base::builtin;
+use crate::base::error::{Error, Place, Result};
+use crate::graph::{INPUT, rename};
 use crate::base::text::count;
-use crate::import::runtime::Runtime;
+use crate::import::runtime::{Namer, Runtime};
 
 /// The kind of a recurrent layer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,13 +107,17 @@ impl Layer {
         self.recurrent.dims[1]
     }
 
+    pub fn units(&self) -> usize {
+        self.input.dims[0] / self.kind.gates(self.framework).len()
+    }
+
     pub fn describe(&self) -> String {
         let kind = match self.kind {
             Kind::Lstm => "LSTM".to_owned(),
             Kind::Gru => "GRU".to_owned(),
             Kind::Rnn => format!("{} RNN", self.activations[0].name),
         };
-        let units = count(self.input.dims[0] / self.kind.gates(self.framework).len(), "unit");
+        let units = count(self.units(), "unit");
         let projection = self.projection.as_ref().map(|_| format!(", projected to {}", self.outputs()));
         let peepholes = if self.peepholes.is_some() { ", with peepholes" } else { "" };
         format!("{kind} of {units} on {}{}{peepholes}", count(self.inputs(), "input"), projection.unwrap_or_default())
@@ -136,114 +145,81 @@ impl Layer {
         })
     }
 
-    /// As [`Self::write`], and also as `runtime` computes it.
-    pub fn write_in(&self, runtime: &Runtime, x: &str, tag: &str, out: &mut Equations) -> Result<String> {
+    /// As [`Self::write`] of one row that is kept, and also as `runtime` computes it.
+    pub fn write_in(&self, runtime: &Runtime, x: &str, name: Namer<'_>, out: &mut Equations) -> Result<String> {
         let recipe = runtime.recipe(&self.recipe(runtime)?)?;
         let earlier = out.weights.len();
-        self.write(x, tag, out)?;
+        self.write_alone(x, name, 1, true, out)?.lines().for_each(|line| out.line(line.to_owned()));
         let gates = self.kind.gates(self.framework);
-        let weight = |name: &str| {
-            let tagged = format!("{name}{tag}");
-            let is_bias = name.strip_prefix("bx").or(name.strip_prefix("bh")).is_some_and(|gate| gates.contains(&gate));
-            let is_kept = out.weights[earlier..].iter().any(|weight| weight.0 == tagged);
-            if is_kept { Some(tagged) } else { is_bias.then(|| "0".to_owned()) }
+        let weight = |own: &str| {
+            let is_bias = own.strip_prefix("bx").or(own.strip_prefix("bh")).is_some_and(|gate| gates.contains(&gate));
+            let is_kept = out.weights[earlier..].iter().any(|weight| weight.0 == name(own));
+            if is_kept { Some(name(own)) } else { is_bias.then(|| "0".to_owned()) }
         };
-        let written = recipe.write(x, tag, weight)?;
+        let written = recipe.write(x, name, weight)?;
         let has_start = self.starts[0].as_ref().is_some_and(|start| !start.is_zero());
-        if let Some(line) = written.reference_output(tag, has_start)? {
+        if let Some(line) = written.reference_output(name, has_start)? {
             out.line(line);
         }
         Ok(out.follow(written))
     }
 
-    /// Writes the layer's equations on the variable `x`, with `tag` after every name. Tells its output.
-    pub fn write(&self, x: &str, tag: &str, out: &mut Equations) -> Result<String> {
-        let [h, c, i, f, g, o, r, z, n] =
-            ["h", "c", "i", "f", "g", "o", "r", "z", "n"].map(|name| format!("{name}{tag}"));
-        let states = if self.kind == Kind::Lstm { vec![&h, &c] } else { vec![&h] };
-        out.line(format!("state {}", itertools::join(&states, ", ")));
-        for (state, start) in states.into_iter().zip(&self.starts) {
-            start.as_ref().map(|start| out.weight(format!("{state}0"), start.clone())).transpose()?;
-        }
-        let mut writer = Writer { layer: self, x, tag, out };
-        match self.kind {
-            Kind::Rnn => writer.gate("", &h, 0)?,
-            Kind::Gru => {
-                writer.gate("r", &r, 0)?;
-                writer.gate("z", &z, 0)?;
-                writer.gate("n", &n, 1)?;
-                out.line(match self.framework {
-                    Framework::PyTorch => format!("{h} = ({h} - {n}) * {z} + {n}"),
-                    Framework::Onnx => format!("{h} = (1 - {z}) * {n} + {z} * {h}"),
-                    Framework::Keras => format!("{h} = {z} * {h} + (1 - {z}) * {n}"),
-                });
-            }
-            Kind::Lstm => {
-                writer.gate("i", &i, 0)?;
-                match self.is_coupled {
-                    true => writer.out.line(format!("{f} = 1 - {i}")),
-                    false => writer.gate("f", &f, 0)?,
-                }
-                writer.gate("g", &g, 1)?;
-                writer.out.line(format!("{c} = {f} * {c} + {i} * {g}"));
-                // After c, since its peephole sees the new one.
-                writer.gate("o", &o, 0)?;
-                let mut output = format!("{o} * {}", self.activations[2].of(&c));
-                if let Some(projection) = &self.projection {
-                    output = format!("{} @ ({output})", out.weight(format!("Wp{tag}"), projection.clone())?);
-                }
-                out.line(format!("{h} = {output}"));
-            }
-        }
-        Ok(h)
-    }
-}
-
-struct Writer<'a> {
-    layer: &'a Layer,
-    x: &'a str,
-    tag: &'a str,
-    out: &'a mut Equations,
-}
-
-impl Writer<'_> {
-    fn gate(&mut self, gate: &str, variable: &str, activation: usize) -> Result<()> {
-        let (mut sum, activation) = (self.sum(gate)?, &self.layer.activations[activation]);
-        if let Some(clip) = &self.layer.clip {
-            sum = clip.of(&sum);
-        }
-        if activation.repeats_its_argument() {
-            self.out.line(format!("{variable} = {sum}"));
-            sum = variable.to_owned();
-        }
-        self.out.line(format!("{variable} = {}", activation.of(&sum)));
-        Ok(())
+    /// Writes the layer's equations on `x`, which has so many `rows`. Tells its output.
+    pub fn write(&self, x: &str, name: Namer<'_>, rows: usize, declares: bool, out: &mut Equations) -> Result<String> {
+        self.write_alone(x, name, rows, declares, out)?.lines().for_each(|line| out.shared_line(line.to_owned()));
+        Ok(name("h"))
     }
 
-    /// What goes into a gate's activation.
-    fn sum(&mut self, gate: &str) -> Result<String> {
-        let Self { layer, x, tag, .. } = *self;
-        // The gate's rows of `tensor`, as a term to add.
-        let mut term = |prefix: &str, tensor: Option<&Tensor>, gates: &[&str], factor: &str| {
-            let Some((tensor, index)) = tensor.zip(gates.iter().position(|known| *known == gate)) else {
-                return Ok(String::new());
-            };
-            let name = self.out.weight(format!("{prefix}{gate}{tag}"), tensor.part(index, gates.len()));
-            name.map(|name| format!("{}{name}{factor}", if matches!(prefix, "W" | "U") { "" } else { " + " }))
+    /// The line that declares its states. Their starts become weights.
+    pub fn declaration(&self, name: Namer<'_>, rows: usize, out: &mut Equations) -> Result<String> {
+        let states = [("h", self.outputs()), ("c", self.units())].into_iter().zip(&self.starts);
+        let mut declared = Vec::new();
+        for ((state, units), start) in states.take(if self.kind == Kind::Lstm { 2 } else { 1 }) {
+            start.as_ref().map(|start| out.weight(format!("{}0", name(state)), start.clone())).transpose()?;
+            declared.push(if rows == 1 { name(state) } else { format!("{}[{rows}, {units}]", name(state)) });
+        }
+        Ok(format!("state {}", declared.join(", ")))
+    }
+
+    /// Each weight of its equations, under its name there.
+    fn weights(&self) -> Vec<(String, Tensor)> {
+        let gates = self.kind.gates(self.framework);
+        let [input_bias, state_bias] = self.biases.each_ref().map(Option::as_ref);
+        let of_gates = [("W", Some(&self.input)), ("U", Some(&self.recurrent)), ("bx", input_bias), ("bh", state_bias)];
+        let of_gates = of_gates.into_iter().map(|(prefix, tensor)| (prefix, tensor, gates));
+        let mut weights = Vec::from_iter(self.projection.clone().map(|projection| ("Wp".to_owned(), projection)));
+        for (prefix, tensor, gates) in of_gates.chain([("p", self.peepholes.as_ref(), ["i", "o", "f"].as_slice())]) {
+            for (index, gate) in gates.iter().enumerate().filter(|gate| !self.is_coupled || *gate.1 != "f") {
+                weights.extend(tensor.map(|tensor| (format!("{prefix}{gate}"), tensor.part(index, gates.len()))));
+            }
+        }
+        weights
+    }
+
+    /// The equations, whose weights are added to `out`.
+    fn write_alone(&self, x: &str, name: Namer<'_>, rows: usize, declares: bool, out: &mut Equations) -> Result<String> {
+        let declaration = if declares { self.declaration(name, rows, out)? + "\n" } else { String::new() };
+        let weights = self.weights();
+        let mut templates = Environment::new();
+        templates.add_filter("of", |formula: String, argument: String| Activation::of_formula(&formula).of(&argument));
+        let context = context! {
+            kind => format!("{:?}", self.kind),
+            framework => format!("{:?}", self.framework),
+            has => weights.iter().map(|weight| weight.0.clone()).collect_vec(),
+            activations => self.activations.iter().map(|each| each.of("$")).collect_vec(),
+            repeats => self.activations.iter().map(Activation::repeats_its_argument).collect_vec(),
+            clip => self.clip.as_ref().map(|clip| clip.of("$")),
+            is_batched => rows > 1,
+            is_coupled => self.is_coupled,
+            resets_product => self.resets_product,
         };
-        let (gates, is_reset) = (layer.kind.gates(layer.framework), gate == "n");
-        let state = if is_reset && !layer.resets_product { format!("(r{tag} * h{tag})") } else { format!("h{tag}") };
-        let wx = term("W", Some(&layer.input), gates, &format!(" @ {x}"))?;
-        let uh = term("U", Some(&layer.recurrent), gates, &format!(" @ {state}"))?;
-        let bx = term("bx", layer.biases[0].as_ref(), gates, "")?;
-        let bh = term("bh", layer.biases[1].as_ref(), gates, "")?;
-        let pc = term("p", layer.peepholes.as_ref(), &["i", "o", "f"], &format!(" * c{tag}"))?;
-        Ok(match layer.framework {
-            _ if is_reset && layer.resets_product => format!("{wx}{bx} + r{tag} * ({uh}{bh})"),
-            Framework::Keras if layer.kind == Kind::Lstm => format!("{wx} + {uh}{bx}{bh}"),
-            Framework::PyTorch | Framework::Keras if !bh.is_empty() => format!("{wx}{bx} + ({uh}{bh})"),
-            Framework::PyTorch | Framework::Keras => format!("{wx}{bx} + {uh}"),
-            Framework::Onnx => format!("{wx} + {uh}{pc}{bx}{bh}"),
-        })
+        let template = builtin::file("layers/equations.jinja").expect("it is built in");
+        let text = templates.render_str(template, context).map_err(|cause| Error::new(cause.to_string()))?;
+        for (own, tensor) in weights {
+            let tensor = if rows > 1 && tensor.dims.len() == 2 { tensor.permuted(&[1, 0]) } else { tensor };
+            out.weight(name(&own), tensor)?;
+        }
+        let renamed = |own: &str| Some(if own == INPUT { x.to_owned() } else { name(own) });
+        Ok(declaration + &rename(&Place::new("layer", text), renamed)?)
     }
 }

@@ -5,12 +5,13 @@ use itertools::Itertools;
 use super::activation::Activation;
 use super::layer::{Framework, Kind, Layer};
 use super::message::quoted;
-use super::network::{self, Chain, Imported, Stage};
+use super::network::{self, Chain, Stage};
+use super::model_file::Imported;
 use super::options::Options;
 use super::tensor::{self, Tensor};
 use crate::base::array::Array;
 use crate::base::error::{Result, bail};
-use crate::number::Value;
+use crate::number::{Op, Value};
 
 /// An LSTM, GRU or RNN layer. Its matrices and biases hold the gates one under the other, in the framework's order.
 #[derive(Clone, Debug)]
@@ -137,10 +138,10 @@ impl Part {
             Self::Linear(array, bias) => {
                 let matrix = matrix(array)?;
                 let bias = vector(bias.as_ref(), matrix.dims[0])?;
-                Stage::Linear(matrix, None, bias)
+                Stage::Linear(matrix, bias)
             }
             Self::Embedding(table) => Stage::Embedding(matrix(table)?),
-            Self::Arithmetic(sign @ ('+' | '-' | '*' | '/'), operand) => Stage::Arithmetic(*sign, weight(operand)?),
+            Self::Arithmetic(sign @ ('+' | '-' | '*' | '/'), operand) => Stage::Arithmetic(Op::infix(&sign.to_string()).expect("it is an operator"), weight(operand)?),
             Self::Arithmetic(sign, _) => bail!("`{sign}` is not one of `+ - * /`"),
             Self::Activation(formula) => Stage::Activation(Activation::of_formula(formula)),
         })

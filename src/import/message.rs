@@ -11,6 +11,12 @@ pub enum Note {
     Remark(String),
 }
 
+impl Note {
+    pub fn softmax_left_out(name: &str) -> Self {
+        Self::LeftOut(format!("the softmax {}, since `logits` are what goes into one", quoted(name)))
+    }
+}
+
 /// Every refusal of a network from Keras. `sign` is how the file shows that it is one.
 pub fn keras_refusal(sign: &str) -> Error {
     Error::new(format!(

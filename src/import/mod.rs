@@ -1,9 +1,11 @@
 //! Turns a network that a framework saved into a model file.
 //!
-//! `dict` and `onnx` each find a chain of stages in their kind of file, and `network` writes that as equations.
+//! Each reader calls the `builder`: `onnx` for each node of a graph, and `dict` and `live` through a chain of stages in `network`.
 
 mod activation;
+mod builder;
 mod dict;
+mod model_file;
 mod equations;
 mod layer;
 mod live;
@@ -22,7 +24,7 @@ use std::path::{Path, PathBuf};
 pub use self::layer::{Framework, Kind as LayerKind};
 pub use self::live::{Network, Recurrent};
 pub use self::message::Note;
-pub use self::network::Imported;
+pub use self::model_file::Imported;
 pub use self::options::{Nonlinearity, Options};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text_file;
@@ -49,14 +51,15 @@ pub fn open(path: &Path, options: &Options) -> Result<(Imported, Vec<PathBuf>)> 
 
 /// Imports a file of any kind, known by its content. Without a `folder`, it does not touch the disk.
 pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Options) -> Result<Imported> {
-    let chain = match dict::read(bytes)? {
-        Some(dict) => dict::chain(&dict, options)?,
-        None if onnx::is_likely(bytes) => onnx::chain(bytes, folder, options)?,
+    match dict::read(bytes)? {
+        Some(_) if let Some(flag) = options.of_graphs() => bail!("`--{flag}` is for an ONNX graph; leave it out"),
+        Some(dict) => network::write(dict::chain(&dict, options)?, options),
+        None if onnx::is_likely(bytes) => onnx::read(bytes, folder, options),
         None if bytes.is_empty() => bail!("the file is empty; save or copy it again"),
         None if bytes.starts_with(b"version https://git-lfs") => {
             bail!("this is a Git LFS pointer, not the network; fetch it with `git lfs pull`")
         }
-        None if bytes.starts_with(b"\x89HDF") => return Err(keras_refusal("this is an HDF5 file, as Keras saves")),
+        None if bytes.starts_with(b"\x89HDF") => Err(keras_refusal("this is an HDF5 file, as Keras saves")),
         None if bytes.get(4..8) == Some(b"TFL3") => {
             bail!("TensorFlow Lite files are not read; save the weights with `np.savez`, under PyTorch's names")
         }
@@ -64,8 +67,7 @@ pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Op
             bail!("an npy file is one array without a name; save the state dict with `np.savez`")
         }
         None => bail!("not a PyTorch, ONNX, safetensors, npz or JSON file; save the network as one of those"),
-    };
-    network::write(chain, options)
+    }
 }
 
 /// Where the weights of `model` go. A file of that name from elsewhere may be someone's only copy, so it is spared.

@@ -30,7 +30,19 @@ pub struct Options {
     pub zero_biases: bool,
     /// Whether an ONNX `sequence_lens` is always the whole length.
     pub unpadded: bool,
+    /// Each input of a graph whose shape is given, each state with the output that it is handed back as, and each input that is fixed.
+    pub shapes: Vec<(String, String)>,
+    pub states: Vec<(String, String)>,
+    pub constants: Vec<(String, String)>,
     pub runtime: Option<Runtime>,
     /// The path by which the model file reaches its weights.
     pub weights_name: String,
+}
+
+impl Options {
+    /// One of the flags that only a graph has a use for, if any is given.
+    pub fn of_graphs(&self) -> Option<&'static str> {
+        let flags = [("shape", &self.shapes), ("state", &self.states), ("constant", &self.constants)];
+        flags.into_iter().find(|flag| !flag.1.is_empty()).map(|flag| flag.0)
+    }
 }

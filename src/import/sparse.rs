@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::tensor::{Tensor, limit_growth, size, strides};
+use super::tensor::{Tensor, limit_growth, size};
+use crate::graph::strides;
 use crate::base::error::{Error, Result};
 
 fn damaged() -> Error {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::base::array::Element;
 use crate::base::error::{Result, bail};
-use crate::graph::MAX_WEIGHTS;
+use crate::graph::{MAX_WEIGHTS, positions, strides};
 use crate::number::Value;
 
 /// The largest file that is read, which is also the most that Protocol Buffers allow.
@@ -41,23 +41,6 @@ pub fn limit_growth(size: usize, held: usize, method: &str) -> Result<()> {
         bail!("it makes {size} elements out of {held}, which is past the limit; save it after `.{method}()`");
     }
     Ok(())
-}
-
-/// How far apart the neighbours along each axis are, when the last index varies fastest.
-pub fn strides(dims: &[usize]) -> Vec<usize> {
-    (1..=dims.len()).map(|axis| dims[axis..].iter().fold(1, |stride: usize, &dim| stride.saturating_mul(dim))).collect()
-}
-
-/// Row by row, the position of each element of a view, given what an index along an axis adds to it.
-pub fn positions(dims: &[usize], along: impl Fn(usize, usize) -> usize) -> impl Iterator<Item = usize> {
-    (0..dims.iter().product()).map(move |mut rest: usize| {
-        let mut position = 0;
-        for (axis, dim) in dims.iter().enumerate().rev() {
-            position += along(axis, rest % dim);
-            rest /= dim;
-        }
-        position
-    })
 }
 
 /// Elements as a file keeps them.

@@ -109,8 +109,8 @@ fn inline(field: &Field<'_>, allowance: &mut Allowance) -> Result<Weight> {
     let (mut dims, mut entries) = (Vec::new(), vec![*field]);
     while entries[0].is_array() {
         let len = entries[0].items()?.len();
-        if len == 0 || dims.len() == 2 {
-            bail!(at entries[0].place(), "`{name}` must be a number, a vector or a matrix, and not empty");
+        if len == 0 || dims.len() == graph::MAX_AXES {
+            bail!(at entries[0].place(), "`{name}` must be a number or an array of up to six axes, and not empty");
         }
         let mut inner = Vec::new();
         for row in &entries {

@@ -19,6 +19,8 @@ pub struct Biased<'g> {
 #[derive(Clone, Copy)]
 pub enum Share<'g> {
     Sum(Biased<'g>),
+    /// The sum in a convolution, with the two factors and the bias.
+    Convolution([NodeId; 3]),
     /// The product or the bias, which has no value of its own.
     Term,
 }
@@ -40,6 +42,13 @@ pub fn find(graph: &Graph) -> FxHashMap<NodeId, Share<'_>> {
         };
         shares.insert(sum, Share::Sum(biased));
         shares.extend(terms.map(|term| (term, Share::Term)));
+    }
+    for &sum in &graph.biased_convolutions {
+        if let Source::Map(_, [product, bias]) = graph.nodes[sum].source
+            && let Source::Product([left, right]) = graph.nodes[product].source
+        {
+            shares.extend([(sum, Share::Convolution([left, right, bias])), (product, Share::Term)]);
+        }
     }
     shares
 }

@@ -317,6 +317,7 @@ impl<'a> Lowering<'a> {
             let value = match self.biased.get(&id).copied() {
                 None => self.node(tape, &node.source, site)?,
                 Some(Share::Sum(biased)) => self.biased_product(tape, biased, site)?,
+                Some(Share::Convolution(operands)) => self.biased_convolution(tape, operands, site),
                 Some(Share::Term) => Operand::new(Span { start: 0, len: 0 }, Envelope::ZERO).into(),
             };
             self.values.push(value);
@@ -328,7 +329,8 @@ impl<'a> Lowering<'a> {
 
     /// The registers of a node, as each element of a result of `shape` meets them.
     fn spread(&self, node: NodeId, shape: Shape) -> Operand {
-        let is_column = matches!(self.graph.nodes[node].shape, Shape::Matrix(2.., 1));
+        let own = self.graph.nodes[node].shape;
+        let is_column = own.rows() > 1 && own.columns() == 1;
         Operand { repeat: if is_column { shape.columns() } else { 1 }, ..self.values[node].operand }
     }
 
@@ -364,6 +366,25 @@ impl<'a> Lowering<'a> {
         let [inner, accumulator] = self.inner_formats(site.variable);
         let total = tape.emit(site, Action::MatVec { matrix, vector, fma: self.precision.fma }, accumulator);
         Ok(tape.round(site.next(), total, inner.into()))
+    }
+
+    /// Likewise, with a row of ones under the right factor.
+    fn biased_convolution(&mut self, tape: &mut Tape, operands: [NodeId; 3], site: Site<'_>) -> Lowered {
+        let [left, right, bias] = operands.map(|node| self.values[node].operand);
+        let (rows, columns) = (site.shape.rows(), site.shape.columns());
+        let terms = left.span.len / rows;
+        let one = tape.allocate([Value::ONE].into_iter(), Envelope::of_value(&Value::ONE));
+        let row = |row: usize| left.span.range().skip(row * terms).take(terms).chain([bias.span.start + row]);
+        let wider = Action::Move { parts: vec![left, bias], registers: (0..rows).flat_map(row).collect() };
+        let ones = std::iter::repeat_n(one.span.start, columns);
+        let taller = Action::Move { parts: vec![right, one], registers: right.span.range().chain(ones).collect() };
+        let operands = [(wider, Shape::Matrix(rows, terms + 1)), (taller, Shape::Matrix(terms + 1, columns))]
+            .map(|(action, shape)| tape.emit_move(Site { shape, ..site }, action).operand);
+
+        let [inner, accumulator] = self.inner_formats(site.variable);
+        let product = Action::Product { operands, terms: terms + 1, columns, fma: self.precision.fma };
+        let total = tape.emit(site, product, accumulator);
+        tape.round(site.next(), total, inner.into())
     }
 
     fn node(&mut self, tape: &mut Tape, source: &Source, site: Site<'_>) -> Result<Lowered> {

@@ -264,7 +264,7 @@ impl<'a> Sources<'a> {
                 element: match shape {
                     Shape::Scalar | Shape::Vector(1) => None,
                     Shape::Vector(_) => Some(element.to_string()),
-                    Shape::Matrix(..) => Some(shape.subscript(element)),
+                    Shape::Matrix(..) | Shape::Tensor(_) => Some(shape.subscript(element)),
                 },
                 applied,
             },

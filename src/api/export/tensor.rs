@@ -25,7 +25,7 @@ impl Tensor {
         let Storage::Scaled(scaled) = storage else { return Ok(Self { elements, scales: None }) };
 
         let dims = match (shape, scaled.groups(shape.rows(), shape.columns())) {
-            (Shape::Matrix(..), groups) => groups.to_vec(),
+            (Shape::Matrix(..) | Shape::Tensor(_), groups) => groups.to_vec(),
             (Shape::Vector(_), [_, groups]) => vec![groups],
             (Shape::Scalar, _) => Vec::new(),
         };

@@ -279,7 +279,7 @@ fn add_head(dict: &StateDict<'_>, head: &Module<'_>, width: usize, inputs: usize
     if bias.is_none() {
         chain.notes.push(Note::Remark(format!("the file has no bias for {}", quoted(name))));
     }
-    chain.stages.push((name.to_owned(), Stage::Linear(weight, None, bias)));
+    chain.stages.push((name.to_owned(), Stage::Linear(weight, bias)));
     match dict.skip {
         0 => chain.notes.push(Note::Remark(
             "a state dict does not record an activation before or after the head; if there is one, add it to `readout`"

@@ -11,7 +11,8 @@ use crate::base::array::Element;
 use crate::base::error::{Result, bail};
 use crate::import::message::quoted;
 use crate::import::sparse;
-use crate::import::tensor::{Stored, Tensor, strides};
+use crate::import::tensor::{Stored, Tensor};
+use crate::graph::strides;
 
 /// More than PyTorch itself allows.
 const MAX_DIMS: usize = 64;

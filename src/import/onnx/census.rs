@@ -1,14 +1,55 @@
 //! Counts what a file holds before it is decoded, since an empty message takes 2 bytes there and 200 in memory.
 
-use prost::DecodeError;
+use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
+use prost::{DecodeError, Message};
 
-use super::subgraph::next_field;
+use super::proto;
+use crate::base::error::{Error, Result, bail};
+
+const MAX_NODES: usize = 100_000;
+const MAX_PARTS: usize = 2_000_000;
+
+pub fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("the ONNX model is cut short or damaged ({cause}); export or copy it again"))
+}
+
+pub fn decode_model(bytes: &[u8]) -> Result<proto::Model> {
+    decode(Part::Model, bytes)
+}
+
+pub fn decode_graph(bytes: &[u8]) -> Result<proto::Graph> {
+    decode(Part::Graph, bytes)
+}
+
+fn decode<M: Message + Default>(part: Part, bytes: &[u8]) -> Result<M> {
+    let mut census = Census::default();
+    census.count(part, bytes).map_err(damaged)?;
+    for (found, most, what) in [(census.nodes, MAX_NODES, "nodes"), (census.parts, MAX_PARTS, "names, attributes and tensors")] {
+        if found > most {
+            bail!("the graph has more than the limit of {most} {what}; export a part of the network");
+        }
+    }
+    M::decode(bytes).map_err(damaged)
+}
+
+/// Takes a field off the front of a message. Tells its tag, and its content if that is a message or a string.
+fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Option<&'a [u8]>), DecodeError> {
+    let (tag, wire_type) = decode_key(rest)?;
+    let mut field = *rest;
+    skip_field(wire_type, tag, rest, DecodeContext::default())?;
+    if wire_type != WireType::LengthDelimited {
+        return Ok((tag, None));
+    }
+    let len = decode_varint(&mut field)?;
+    Ok((tag, Some(&field[..len as usize])))
+}
 
 /// The parts of `proto` that hold lists of messages or strings.
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
     Model,
     Graph,
+    Function,
     Node,
     Attribute,
     Tensor,
@@ -21,13 +62,14 @@ impl Part {
     fn child(self, tag: u32) -> Option<Self> {
         Some(match (self, tag) {
             (Self::Model, 7) => Self::Graph,
-            (Self::Graph, 1) => Self::Node,
-            (Self::Node, 5) => Self::Attribute,
+            (Self::Model, 25) => Self::Function,
+(Self::Graph, 1) | (Self::Function, 7) => Self::Node,
+            (Self::Node, 5) | (Self::Function, 11) => Self::Attribute,
             (Self::Graph, 15) => Self::SparseTensor,
             (Self::Graph | Self::Attribute, 5) | (Self::SparseTensor, 1 | 2) => Self::Tensor,
             (Self::Model, 8)
             | (Self::Graph, 11..=13)
-            | (Self::Node, 1 | 2)
+            | (Self::Node, 1 | 2 | 9) | (Self::Function, 4 | 5)
             | (Self::Attribute, 9)
             | (Self::Tensor, 13) => Self::Other,
             _ => return None,
@@ -36,18 +78,13 @@ impl Part {
 }
 
 #[derive(Default)]
-pub struct Census {
-    pub nodes: usize,
+struct Census {
+    nodes: usize,
     /// Nodes, their inputs, outputs and attributes, tensors, and the like.
-    pub parts: usize,
+    parts: usize,
 }
 
 impl Census {
-    pub fn of(model: &[u8]) -> Result<Self, DecodeError> {
-        let mut census = Self::default();
-        census.count(Part::Model, model).map(|()| census)
-    }
-
     fn count(&mut self, part: Part, mut rest: &[u8]) -> Result<(), DecodeError> {
         self.nodes += usize::from(part == Part::Node);
         self.parts += 1;
@@ -86,9 +123,9 @@ fn floods_of_empty_messages_are_refused_before_they_are_decoded() {
     ];
     for path in paths {
         let (last, outer) = path.split_last().unwrap();
-        let flood = field(*last, Vec::new()).repeat(super::MAX_PARTS);
+        let flood = field(*last, Vec::new()).repeat(MAX_PARTS);
         let bytes = outer.iter().rfold(flood, |content, tag| field(*tag, content));
-        let error = super::chain(&bytes, None, &super::Options::default()).err().unwrap().to_string();
+        let error = decode_model(&bytes).err().unwrap().to_string();
         assert!(error.contains("more than the limit"), "{path:?}: {error}");
     }
 }

@@ -7,6 +7,7 @@ use super::proto;
 use crate::base::array::Element;
 use crate::base::error::{Error, Result, bail};
 use crate::import::message::quoted;
+use crate::import::sparse;
 use crate::import::tensor::{Stored, Tensor, size};
 
 /// The folder of a model. No file outside it is opened, or a model could copy any file into its weights.
@@ -70,16 +71,6 @@ pub fn element(data_type: i64) -> Option<Element> {
     })
 }
 
-/// Whether a Cast is to one of the floats.
-pub fn casts_to_float(cast: &proto::Node) -> bool {
-    matches!(cast.integer("to").and_then(element), Some(Element::F16 | Element::Bf16 | Element::F32 | Element::F64))
-}
-
-/// Whether a node is a Cast that rounds a float32.
-pub fn narrows(node: &proto::Node) -> bool {
-    node.standard() == "Cast" && matches!(node.integer("to").and_then(element), Some(Element::F16 | Element::Bf16))
-}
-
 pub fn dims(dims: &[i64]) -> Result<Vec<usize>> {
     let dims = dims.iter().map(|&dim| usize::try_from(dim)).collect::<Result<Vec<_>, _>>();
     let dims = dims.map_err(|_| Error::new("its shape has a negative size; the file is damaged"))?;
@@ -118,4 +109,19 @@ pub fn load(tensor: &proto::Tensor, folder: Option<&Folder>) -> Result<Tensor> {
     let bytes = if gathered.is_empty() { &tensor.raw } else { &gathered };
     agree(bytes.len() as u64)?;
     Stored { bytes, element, is_big_endian: false }.dense(&dims)
+}
+
+pub fn load_sparse(tensor: &proto::SparseTensor, folder: Option<&Folder>) -> Result<Tensor> {
+    let (Some(values), Some(indices)) = (&tensor.values, &tensor.indices) else {
+        bail!("it has no indices; the graph is damaged");
+    };
+    let (values, indices, dims) = (load(values, folder)?, load(indices, folder)?, dims(&tensor.dims)?);
+    // An index is a row of coordinates, or one position among all the elements.
+    match *indices.dims {
+        [_, _] => sparse::from_coordinates(&dims, &indices.permuted(&[1, 0]), &values),
+        _ => {
+            let positions = indices.reshaped(vec![1, indices.values.len()]);
+            Ok(sparse::from_coordinates(&[size(&dims)?], &positions, &values)?.reshaped(dims))
+        }
+    }
 }

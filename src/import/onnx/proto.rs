@@ -4,17 +4,38 @@
 
 use prost::Message;
 
-#[derive(Message)]
+use crate::base::text::shorten;
+use crate::import::message::quoted;
+
+#[derive(Clone, Message)]
 pub struct Model {
-    #[prost(bytes, tag = "2")]
-    pub producer: Vec<u8>,
     #[prost(message, optional, tag = "7")]
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub opsets: Vec<Opset>,
+    #[prost(message, repeated, tag = "25")]
+    pub functions: Vec<Function>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
+pub struct Function {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, repeated, tag = "4")]
+    pub inputs: Vec<String>,
+    #[prost(string, repeated, tag = "5")]
+    pub outputs: Vec<String>,
+    #[prost(message, repeated, tag = "7")]
+    pub nodes: Vec<Node>,
+    #[prost(string, tag = "10")]
+    pub domain: String,
+    #[prost(message, repeated, tag = "11")]
+    pub defaults: Vec<Attribute>,
+    #[prost(string, tag = "13")]
+    pub overload: String,
+}
+
+#[derive(Clone, Message)]
 pub struct Opset {
     #[prost(string, tag = "1")]
     pub domain: String,
@@ -22,7 +43,7 @@ pub struct Opset {
     pub version: i64,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Graph {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<Node>,
@@ -32,13 +53,11 @@ pub struct Graph {
     pub inputs: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "12")]
     pub outputs: Vec<ValueInfo>,
-    #[prost(message, repeated, tag = "13")]
-    pub values: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "15")]
     pub sparse_initializers: Vec<SparseTensor>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct SparseTensor {
     /// They bear its name.
     #[prost(message, optional, boxed, tag = "1")]
@@ -49,7 +68,7 @@ pub struct SparseTensor {
     pub dims: Vec<i64>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Node {
     #[prost(string, repeated, tag = "1")]
     pub inputs: Vec<String>,
@@ -63,9 +82,13 @@ pub struct Node {
     pub attributes: Vec<Attribute>,
     #[prost(string, tag = "7")]
     pub domain: String,
+    #[prost(string, tag = "8")]
+    pub overload: String,
+    #[prost(message, repeated, tag = "9")]
+    pub metadata: Vec<Pair>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -85,9 +108,12 @@ pub struct Attribute {
     pub integers: Vec<i64>,
     #[prost(bytes, repeated, tag = "9")]
     pub texts: Vec<Vec<u8>>,
+    /// In a function, the attribute of the call that it stands for.
+    #[prost(string, tag = "21")]
+    pub refers_to: String,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Tensor {
     #[prost(int64, repeated, tag = "1")]
     pub dims: Vec<i64>,
@@ -109,7 +135,7 @@ pub struct Tensor {
     pub external: Vec<Pair>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Pair {
     #[prost(string, tag = "1")]
     pub key: String,
@@ -117,7 +143,7 @@ pub struct Pair {
     pub value: String,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct ValueInfo {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -125,29 +151,33 @@ pub struct ValueInfo {
     pub kind: Option<Type>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Type {
     #[prost(message, optional, tag = "1")]
     pub tensor: Option<TensorType>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct TensorType {
+    #[prost(int32, tag = "1")]
+    pub data_type: i32,
     #[prost(message, optional, tag = "2")]
     pub shape: Option<Shape>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Shape {
     #[prost(message, repeated, tag = "1")]
     pub dims: Vec<Dimension>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Dimension {
     /// 0 if it is left open.
     #[prost(int64, tag = "1")]
     pub size: i64,
+    #[prost(string, tag = "2")]
+    pub name: String,
 }
 
 impl Node {
@@ -164,6 +194,14 @@ impl Node {
     /// A node need not have a name, but its outputs do.
     pub fn label(&self) -> &str {
         [&self.name].into_iter().chain(&self.outputs).find(|name| !name.is_empty()).unwrap_or(&self.operator)
+    }
+
+    pub fn describe(&self) -> String {
+        format!("{} node {}", shorten(&self.operator, 40), quoted(self.label()))
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.attribute(name).map(|attribute| str::from_utf8(&attribute.text).unwrap_or("?"))
     }
 
     pub fn is_called(&self, name: &str) -> bool {
@@ -190,5 +228,19 @@ impl Node {
 impl Tensor {
     pub fn external(&self, key: &str) -> Option<&str> {
         self.external.iter().find(|pair| pair.key == key).map(|pair| pair.value.as_str())
+    }
+}
+
+impl ValueInfo {
+    fn tensor(&self) -> Option<&TensorType> {
+        self.kind.as_ref()?.tensor.as_ref()
+    }
+
+    pub fn dims(&self) -> Option<&[Dimension]> {
+        Some(&self.tensor()?.shape.as_ref()?.dims)
+    }
+
+    pub fn is_integer(&self) -> bool {
+        self.tensor().is_some_and(|tensor| matches!(tensor.data_type, 2..=7 | 9 | 12 | 13))
     }
 }

@@ -36,7 +36,7 @@ impl Runtime {
         let written = self.write_cell(cell)?;
         let mut reference = CELLS.get(cell).expect("the model has been opened").text().to_owned();
         let has_start = model.0.tensors().any(|weight| weight.name == "h0");
-        reference.extend(written.reference_output("", has_start)?.map(|line| line + "\n"));
+        reference.extend(written.reference_output(&str::to_owned, has_start)?.map(|line| line + "\n"));
 
         let mut file = Blueprint::new(&self.describe(&model.0.description));
         let (tables, keys): (Vec<_>, Vec<_>) = root.entries()?.partition(|field| field.entries().is_ok());
@@ -61,12 +61,12 @@ impl Runtime {
 
     /// The recipe for a built-in cell, with that cell's names for the weights.
     fn write_cell(&self, cell: &str) -> Result<Written> {
-        let Some(layer) = LAYERS.get(cell) else { return self.recipe(cell)?.write(INPUT, "", |_| None) };
+        let Some(layer) = LAYERS.get(cell) else { return self.recipe(cell)?.write(INPUT, &str::to_owned, |_| None) };
         let document = Document::parse(&layer, &["recipe", "weights"])?;
         let weights = document.root().require("weights", "{}")?;
         let recipe = self.recipe(document.root().require("recipe", "")?.string()?);
         let recipe = recipe.map_err(|error| error.within(format!("the cell `{cell}`")))?;
-        recipe.write(INPUT, "", |name| Some(weights.get(name)?.string().ok()?.to_owned()))
+        recipe.write(INPUT, &str::to_owned, |name| Some(weights.get(name)?.string().ok()?.to_owned()))
     }
 
     /// A readout with each `W @ v + b` in this runtime's order. Plain arithmetic around those runs as it is written.
@@ -82,7 +82,7 @@ impl Runtime {
                     text = text + &readout[copied..place.span().start] + &layer;
                     copied = place.span().end;
                 }
-                Term::Call(call) if let Ok(Callee::Map(Op::Function(_))) = call.callee() => {
+                Term::Call(call) if let Ok(Callee::Map(op)) = call.callee() && op.is_irrational() => {
                     let function = call.name.text();
                     if !self.has_function(function) {
                         bail!(

@@ -9,6 +9,9 @@ use crate::number::{Precision, Setting};
 /// The state that a layer puts out, unless its recipe names another variable.
 const USUAL_OUTPUT: &str = "h";
 
+/// Gives the name that a variable or a weight of a recipe has in a model.
+pub type Namer<'a> = &'a dyn Fn(&str) -> String;
+
 /// A key of `[formats]`, and its value.
 pub type Pin = (String, Entry);
 
@@ -72,32 +75,32 @@ impl Recipe {
         Ok(Self { equations, variables, output, pins })
     }
 
-    /// With `tag` after each variable, and `input` for `x`. `weight` gives what stands for a weight, if not its name.
-    pub fn write(&self, input: &str, tag: &str, weight: impl Fn(&str) -> Option<String>) -> Result<Written> {
-        if self.variables.iter().any(|variable| format!("{variable}{tag}") == input) {
+    /// With each variable under its name in the model, and `input` for `x`. `weight` gives what stands for a weight, if not its name.
+    pub fn write(&self, input: &str, namer: Namer<'_>, weight: impl Fn(&str) -> Option<String>) -> Result<Written> {
+        if self.variables.iter().any(|variable| namer(variable) == input) {
             bail!(at self.equations, "this recipe assigns `{input}`, which is its input here; use another name");
         }
         let renamed = |name: &str| match name {
             INPUT => Some(input.to_owned()),
-            _ if self.variables.iter().any(|variable| variable == name) => Some(format!("{name}{tag}")),
+            _ if self.variables.iter().any(|variable| variable == name) => Some(namer(name)),
             _ => weight(name),
         };
         let pin = |(key, format): &Pin| {
             let (part, name) = key.split_at(key.find('.').map_or(0, |dot| dot + 1));
-            (format!("{part}{}", renamed(name).unwrap_or_else(|| format!("{name}{tag}"))), format.clone())
+            (format!("{part}{}", renamed(name).unwrap_or_else(|| namer(name))), format.clone())
         };
         Ok(Written {
             equations: graph::rename(&self.equations, renamed)?.trim().to_owned() + "\n",
-            output: format!("{}{tag}", self.output),
+            output: namer(&self.output),
             pins: self.pins.iter().map(pin).collect(),
         })
     }
 }
 
 impl Written {
-    /// What the true equations of a layer lack, if it puts out another variable than their state `h` with `tag`.
-    pub fn reference_output(&self, tag: &str, has_start: bool) -> Result<Option<String>> {
-        let state = format!("{USUAL_OUTPUT}{tag}");
+    /// What the true equations of a layer lack, if it puts out another variable than their state `h`.
+    pub fn reference_output(&self, namer: Namer<'_>, has_start: bool) -> Result<Option<String>> {
+        let state = namer(USUAL_OUTPUT);
         if self.output == state {
             return Ok(None);
         }

@@ -58,7 +58,7 @@ impl Mishaps {
             let element = match instruction.shape {
                 Shape::Scalar | Shape::Vector(1) => String::new(),
                 Shape::Vector(_) => format!(" at element {element}"),
-                shape @ Shape::Matrix(..) => format!(" at element {}", shape.subscript(element)),
+                shape => format!(" at element {}", shape.subscript(element)),
             };
             format!("step {step}: `{}` {what} {}{element}", quote(instruction.place.text(), 40), instruction.variable)
         };

@@ -1,0 +1,19 @@
+//! The one builder that every reader calls. It works out what is constant, and writes all else as equations.
+//!
+//! `draft` has the equations so far, with their variables, weights and states. The other files each add operations on
+//! `value`s: `moves`, `formula`, `products` and `recurrence`. `finish` makes the model file.
+
+mod draft;
+mod finish;
+mod formula;
+mod moves;
+mod names;
+mod products;
+mod recurrence;
+mod value;
+
+pub use draft::{Builder, Role};
+pub use finish::Outputs;
+pub use names::plain;
+pub use recurrence::Steps;
+pub use value::Value;

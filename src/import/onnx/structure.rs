@@ -1,0 +1,140 @@
+//! How the nodes of a graph connect, whatever flows through them.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::census::decode_graph;
+use super::proto::{Graph, Node, ValueInfo};
+use crate::base::error::{Result, bail};
+use crate::import::message::quoted;
+
+const MAX_ATTRIBUTES: usize = 100;
+/// Of subgraphs and functions within each other.
+pub const MAX_DEPTH: usize = 12;
+
+/// The operators whose output holds only elements of their first input.
+pub const REARRANGING: [&str; 12] =
+    ["Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather", "Expand", "Tile"];
+
+pub fn is_recurrent(node: &Node) -> bool {
+    matches!(node.standard(), "LSTM" | "GRU" | "RNN")
+}
+
+pub struct Structure<'g> {
+    pub graph: &'g Graph,
+    /// For each node: its inputs, and what its subgraphs take from outside.
+    pub reads: Vec<Vec<String>>,
+    makers: FxHashMap<&'g str, usize>,
+    /// For each value, the nodes that read its elements, each with the position of the input.
+    readers: FxHashMap<String, Vec<(usize, usize)>>,
+}
+
+impl<'g> Structure<'g> {
+    pub fn of(graph: &'g Graph, depth: usize) -> Result<Self> {
+        if depth > MAX_DEPTH {
+            bail!("its subgraphs and functions are nested past the limit of {MAX_DEPTH} levels");
+        }
+        let mut structure = Self { graph, reads: Vec::new(), makers: FxHashMap::default(), readers: FxHashMap::default() };
+        for (index, node) in graph.nodes.iter().enumerate() {
+            if node.attributes.len() > MAX_ATTRIBUTES {
+                bail!("{} has more than the limit of {MAX_ATTRIBUTES} attributes", node.describe());
+            }
+            let mut reads = node.inputs.clone();
+            for attribute in node.attributes.iter().filter(|attribute| !attribute.graph.is_empty()) {
+                reads.extend(Structure::of(&decode_graph(&attribute.graph)?, depth + 1)?.taken_from_outside());
+            }
+            for (position, name) in reads.iter().enumerate().filter(|_| node.standard() != "Shape") {
+                structure.readers.entry(name.clone()).or_default().push((index, position));
+            }
+            structure.reads.push(reads);
+            for name in node.outputs.iter().filter(|name| !name.is_empty()) {
+                if structure.makers.insert(name, index).is_some() {
+                    bail!("two values are called {}; the graph is damaged", quoted(name));
+                }
+            }
+        }
+        Ok(structure)
+    }
+
+    fn constants(&self) -> FxHashSet<&'g str> {
+        let sparse = self.graph.sparse_initializers.iter().filter_map(|tensor| tensor.values.as_deref());
+        self.graph.initializers.iter().chain(sparse).map(|tensor| tensor.name.as_str()).collect()
+    }
+
+    /// Those that the caller must give. An old file lists its weights among them too.
+    pub fn inputs(&self) -> Vec<&'g ValueInfo> {
+        let constants = self.constants();
+        self.graph.inputs.iter().filter(|input| !constants.contains(&*input.name)).collect()
+    }
+
+    /// The names that are read before anything here makes them.
+    fn taken_from_outside(&self) -> Vec<String> {
+        let mut given = self.constants();
+        given.extend(self.graph.inputs.iter().map(|input| input.name.as_str()).chain([""]));
+        let of_nodes = self.reads.iter().enumerate().flat_map(|(index, reads)| reads.iter().map(move |name| (index, name)));
+        let reads = of_nodes.chain(self.graph.outputs.iter().map(|output| (usize::MAX, &output.name)));
+        let is_made = |index: usize, name: &str| self.makers.get(name).is_some_and(|maker| *maker < index);
+        reads.filter(|(index, name)| !given.contains(name.as_str()) && !is_made(*index, name)).map(|read| read.1.clone()).unique().collect()
+    }
+
+    /// ONNX lists the nodes in the order in which they run, which rules out cycles.
+    pub fn require_whole(&self) -> Result<()> {
+        if let Some(name) = self.taken_from_outside().first() {
+            bail!("{} is needed, but nothing before makes it; the graph has a cycle or is damaged", quoted(name));
+        }
+        if let Some(name) = self.constants().into_iter().chain(self.inputs().iter().map(|input| &*input.name)).find(|name| self.makers.contains_key(name)) {
+            bail!("two values are called {}; the graph is damaged", quoted(name));
+        }
+        Ok(())
+    }
+
+    pub fn maker(&self, name: &str) -> Option<&'g Node> {
+        self.makers.get(name).map(|&index| &self.graph.nodes[index])
+    }
+
+    pub fn readers(&self, name: &str) -> &[(usize, usize)] {
+        self.readers.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The positions of the nodes that `wanted` are made by, in order, and all the names on the way. It ends at what `is_given`.
+    pub fn ancestry<'n>(&'n self, wanted: impl IntoIterator<Item = &'n str>, is_given: impl Fn(&str) -> bool) -> (Vec<usize>, FxHashSet<&'n str>) {
+        let (mut open, mut names, mut nodes) = (wanted.into_iter().collect_vec(), FxHashSet::default(), Vec::new());
+        while let Some(name) = open.pop() {
+            if names.insert(name) && !is_given(name) && let Some(&maker) = self.makers.get(name) {
+                nodes.push(maker);
+                open.extend(self.reads[maker].iter().map(String::as_str));
+            }
+        }
+        (nodes.into_iter().sorted().dedup().collect(), names)
+    }
+
+    /// Where the elements of a value end up once they have been rearranged: each node, with the position of its input.
+    pub fn destinations(&self, name: &'g str) -> Vec<(&'g Node, usize)> {
+        let (mut open, mut ends) = (vec![name], Vec::new());
+        while let Some(name) = open.pop() {
+            for &(reader, position) in self.readers(name) {
+                let node = &self.graph.nodes[reader];
+                if position == 0 && REARRANGING.contains(&node.standard()) {
+                    open.extend(node.outputs.iter().map(String::as_str).filter(|name| !name.is_empty()));
+                } else {
+                    ends.push((node, position));
+                }
+            }
+        }
+        ends
+    }
+
+    /// The values that one is put together from, by rearranging and joining.
+    pub fn origins(&self, name: &'g str) -> Vec<&'g str> {
+        let (mut open, mut seen, mut origins) = (vec![name], FxHashSet::default(), Vec::new());
+        while let Some(name) = open.pop() {
+            match self.maker(name) {
+                _ if !seen.insert(name) => {}
+                Some(node) if REARRANGING.contains(&node.standard()) => open.push(node.input(0)),
+                Some(node) if node.standard() == "Concat" => open.extend(node.inputs.iter().map(String::as_str)),
+                _ => origins.push(name),
+            }
+        }
+        origins
+    }
+}
