@@ -116,6 +116,7 @@ impl Plain {
             Op::Relu | Op::Satlin => out.assign_round(a, round),
             Op::Min | Op::Max if a != b => out.assign_round(if (a < b) == (op == Op::Min) { a } else { b }, round),
             Op::Pow => out.assign_round(a.pow(b), round),
+            Op::Atan2 => out.assign_round(a.atan2_ref(b), round),
             Op::Min | Op::Max | Op::Floor | Op::Ceil | Op::Trunc | Op::Round | Op::Sign | Op::Mod => return false,
             Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => return false,
             Op::Function(function) => match function {
@@ -124,12 +125,23 @@ impl Plain {
                 Function::Log => out.assign_round(a.ln_ref(), round),
                 Function::Tanh | Function::Sigmoid if wide::squash(function, a, out, round) => Ordering::Less,
                 Function::Tanh => out.assign_round(a.tanh_ref(), round),
-                Function::Sin | Function::Cos if a.get_exp().map(i64::from) > Some(MAX_ANGLE_BINADE) => return false,
+                Function::Sin | Function::Cos | Function::Tan
+                    if a.get_exp().map(i64::from) > Some(MAX_ANGLE_BINADE) =>
+                {
+                    return false;
+                }
                 Function::Sin => out.assign_round(a.sin_ref(), round),
                 Function::Cos => out.assign_round(a.cos_ref(), round),
                 Function::Rsqrt => out.assign_round(a.recip_sqrt_ref(), round),
                 Function::Expm1 => out.assign_round(a.exp_m1_ref(), round),
                 Function::Log1p => out.assign_round(a.ln_1p_ref(), round),
+                Function::Erf => out.assign_round(a.erf_ref(), round),
+                Function::Tan => out.assign_round(a.tan_ref(), round),
+                Function::Atan => out.assign_round(a.atan_ref(), round),
+                Function::Asin => out.assign_round(a.asin_ref(), round),
+                Function::Acos => out.assign_round(a.acos_ref(), round),
+                Function::Exp2 => out.assign_round(a.exp2_ref(), round),
+                Function::Log2 => out.assign_round(a.log2_ref(), round),
                 // MPFR has none of these.
                 Function::Sigmoid | Function::Softplus | Function::Silu => return false,
             },
@@ -220,7 +232,7 @@ impl Arithmetic for Mpfr {
         let suits = match site.action {
             Action::MatVec { matrix, .. } => self.rows.are_kept(matrix),
             // A kernel raises no flag, and an angle may be too large to compute.
-            Action::Map(Op::Function(Function::Sin | Function::Cos), _) => false,
+            Action::Map(Op::Function(Function::Sin | Function::Cos | Function::Tan), _) => false,
             Action::Map(..) => result.len() <= 1 << 10,
             _ => false,
         };

@@ -105,8 +105,8 @@ fn shaped(rng: &mut impl Rng, is_matrix: bool, depth: u32) -> String {
             pick(&["h", "c", "b", "(W @ x)", "S[0]", "S[:, -1]"])
         };
     }
-    let function =
-        pick(&["sin", "cos", "silu", "rsqrt", "expm1", "log1p", "round", "trunc", "ceil", "sign", "tanh", "log"]);
+    let functions = "sin cos silu rsqrt expm1 log1p round trunc ceil sign tanh log erf tan atan asin acos exp2 log2";
+    let function = pick(&functions.split(' ').collect::<Vec<_>>());
     let operator = pick(&["+", "-", "*", "+", "*", "/", "%", "<", "<=", ">", ">=", "==", "!="]);
     let fold = format!("{}({{}}, axis={})", pick(&["sum", "sum", "min", "max"]), pick(&["0", "1"]));
     let power = pick(&["2", "0.5", "-1", "3"]);
@@ -116,6 +116,7 @@ fn shaped(rng: &mut impl Rng, is_matrix: bool, depth: u32) -> String {
     match (rng.random_range(0..12), is_matrix) {
         // A bounded argument keeps a wrapped result short.
         (0, _) => format!("{function}(8 * tanh({a}))"),
+        (1, _) if operator == "/" => format!("atan2({a}, {b})"),
         (1..=2, _) => format!("({a} {operator} {b})"),
         (3, _) => format!("where({a} > 0, log({b}), {c} / {a})"),
         (4, _) => format!("fma({a}, {u}, {b})"),

@@ -21,6 +21,9 @@ pub fn is_sure_at(op: Op, operands: [[Value; 2]; 2]) -> bool {
     if (a.identical(other_a) && b.identical(other_b)) || (op.is_comparison() && a == b && other_a == other_b) {
         return true;
     }
+    if op == Op::Atan2 {
+        return is_sure_of_angle([a, other_a], [b, other_b]);
+    }
     let [[a, b], other] = operands.each_ref().map(|operands| operands.each_ref().map(Value::approximate));
     let rough_position = |[a, b]: [f64; 2]| match op {
         Op::Mod => a / b,
@@ -33,6 +36,21 @@ pub fn is_sure_at(op: Op, operands: [[Value; 2]; 2]) -> bool {
     let slack = 1e-14 * (position.abs() + if op == Op::Mod { 0.0 } else { a.abs() + b.abs() }) + 1e-290;
     margin.abs() > DOUBT * (rough_position(other) - position).abs() + slack
         || is_sure_exactly(op, &operands) == Some(true)
+}
+
+/// `atan2(a, b)` leaps where `a` changes sign and `b` is not positive, and where `a` is 0 and `b` changes sign.
+#[cold]
+fn is_sure_of_angle(a: [&Value; 2], b: [&Value; 2]) -> bool {
+    let has_sure_sign = |runs: [&Value; 2]| {
+        if runs[0].is_zero() {
+            return runs[0].identical(runs[1]);
+        }
+        is_sure_at(Op::Sign, runs.map(|value| [value.clone(), value.clone()]))
+    };
+    if *b[0] > Value::ZERO && has_sure_sign(b) {
+        return true;
+    }
+    has_sure_sign(a) && (!a[0].is_zero() || has_sure_sign(b))
 }
 
 /// Any other jumps at every whole position.
@@ -55,4 +73,19 @@ fn is_sure_exactly(op: Op, operands: &[[Value; 2]; 2]) -> Option<bool> {
     let (position, other) = (position.real()?, other.real()?);
     let margin = if jumps_at_zero_alone(op) { position.abs() } else { position.add(&position.round().neg())?.abs() };
     Some(margin > other.add(&position.neg())?.abs().mul(Value::Double(DOUBT).real()?.as_ref()))
+}
+
+#[test]
+fn an_angle_is_in_doubt_only_at_its_cut() {
+    for (reference, shadow, is_sure) in [
+        ([1e-17, -1.0], [3e-17, -1.0], false),
+        ([0.0, -1.0], [-0.0, -1.0], false),
+        ([0.0, 1e-17], [0.0, 3e-17], false),
+        ([1e-17, 1.0], [-3e-17, 1.0], true),
+        ([0.0, -1.0], [0.0, -1.0 - 1e-14], true),
+        ([1.0, 1e-17], [1.0 + 1e-14, -1e-17], true),
+    ] {
+        let operands = [reference, shadow].map(|run| run.map(Value::Double));
+        assert_eq!(is_sure_at(Op::Atan2, operands), is_sure, "{reference:?} and {shadow:?}");
+    }
 }

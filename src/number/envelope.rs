@@ -122,7 +122,7 @@ impl Envelope {
                 let bits = if a.bits.min(b.bits) == 1 { a.bits.max(b.bits) } else { a.bits + b.bits };
                 Self { bits: bits.min(product.bits), reaches_top: a.reaches_top && b.reaches_top, ..product }
             }
-            Op::Div | Op::Pow | Op::Fma | Op::Function(_) => Self::ANY,
+            Op::Div | Op::Pow | Op::Atan2 | Op::Fma | Op::Function(_) => Self::ANY,
         }
     }
 

@@ -135,7 +135,7 @@ impl FixedRounding {
                 let addend = if op == Op::Fma { c } else { I64F64::ZERO };
                 (a.checked_mul(b)?.checked_add(addend)?, a.trailing_zeros() + b.trailing_zeros() < 64)
             }
-            Op::Div | Op::Pow | Op::Function(_) => return None,
+            Op::Div | Op::Pow | Op::Atan2 | Op::Function(_) => return None,
         };
         // Setting the last bit rounds to odd, which keeps every later rounding right if it is coarser.
         let needed = if self.format.is_stochastic() { random::BITS + 1 } else { 2 };

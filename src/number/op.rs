@@ -4,8 +4,12 @@
 //! finds every other place that must know it.
 
 use std::cmp::Ordering;
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E};
 
-use pxfm::{f_cos, f_exp, f_expm1, f_log, f_log1p, f_pow, f_rsqrt, f_sin, f_tanh};
+use pxfm::{
+    f_acos, f_asin, f_atan, f_atan2, f_cos, f_erf, f_exp, f_exp2, f_expm1, f_log, f_log1p, f_log2, f_pow, f_rsqrt,
+    f_sin, f_tan, f_tanh,
+};
 
 /// An operation on one, two or three numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +43,8 @@ pub enum Op {
     /// `a * b + c`, rounded once.
     Fma,
     Function(Function),
+    /// The angle of the point `(b, a)`, from -pi to pi.
+    Atan2,
 }
 
 /// A function of one number whose values are irrational, but for a few.
@@ -56,6 +62,20 @@ pub enum Function {
     Rsqrt,
     Expm1,
     Log1p,
+    Erf,
+    Tan,
+    Atan,
+    Asin,
+    Acos,
+    Exp2,
+    Log2,
+}
+
+impl Function {
+    /// Whether its result can have too many bits to compute in a format that wraps.
+    pub fn is_exponential(self) -> bool {
+        matches!(self, Self::Exp | Self::Expm1 | Self::Exp2)
+    }
 }
 
 /// How equations write an operation.
@@ -139,6 +159,16 @@ fn power_slopes([a, b, _]: [f64; 3], result: f64) -> [f64; 3] {
     [by_base, by_exponent, 0.0]
 }
 
+fn arcsine_slope(a: f64) -> f64 {
+    f_rsqrt((1.0 - a) * (1.0 + a))
+}
+
+/// The origin has none.
+fn angle_slopes([a, b, _]: [f64; 3], _: f64) -> [f64; 3] {
+    let radius = pxfm::f_hypot(a, b);
+    if radius == 0.0 { [0.0; 3] } else { [b / radius / radius, -a / radius / radius, 0.0] }
+}
+
 /// The slopes of a step.
 fn flat(_: [f64; 3], _: f64) -> [f64; 3] {
     [0.0; 3]
@@ -179,6 +209,16 @@ table! {
     Function(Expm1) => Entry::new(Call("expm1"), 1, |[a, ..]| f_expm1(a), |[a, ..], _| only(f_exp(a))),
     Function(Log1p) =>
         Entry::new(Call("log1p"), 1, |[a, ..]| f_log1p(a), |[a, ..], _| only(1.0 / (1.0 + a))).with_poles(),
+    Function(Erf) => Entry::new(Call("erf"), 1, |[a, ..]| f_erf(a), |[a, ..], _| only(FRAC_2_SQRT_PI * f_exp(-a * a))),
+    Function(Tan) => Entry::new(Call("tan"), 1, |[a, ..]| f_tan(a), |_, y| only(1.0 + y * y)),
+    Function(Atan) => Entry::new(Call("atan"), 1, |[a, ..]| f_atan(a), |[a, ..], _| only(1.0 / (1.0 + a * a))),
+    Function(Asin) =>
+        Entry::new(Call("asin"), 1, |[a, ..]| f_asin(a), |[a, ..], _| only(arcsine_slope(a))).with_poles(),
+    Function(Acos) =>
+        Entry::new(Call("acos"), 1, |[a, ..]| f_acos(a), |[a, ..], _| only(-arcsine_slope(a))).with_poles(),
+    Function(Exp2) => Entry::new(Call("exp2"), 1, |[a, ..]| f_exp2(a), |_, y| only(LN_2 * y)),
+    Function(Log2) => Entry::new(Call("log2"), 1, |[a, ..]| f_log2(a), |[a, ..], _| only(LOG2_E / a)).with_poles(),
+    Atan2 => Entry::new(Call("atan2"), 2, |[a, b, _]| f_atan2(a, b), angle_slopes),
     Abs => Entry::new(Call("abs"), 1, |[a, ..]| a.abs(), |[a, ..], _| only(a.signum())),
     Floor => Entry::new(Call("floor"), 1, |[a, ..]| a.floor(), flat),
     Ceil => Entry::new(Call("ceil"), 1, |[a, ..]| a.ceil(), flat),
@@ -236,7 +276,10 @@ impl Op {
     /// Whether its result leaps at some values of its operands.
     pub fn jumps(self) -> bool {
         self.is_comparison()
-            || matches!(self, Self::Floor | Self::Ceil | Self::Trunc | Self::Round | Self::Sign | Self::Mod)
+            || matches!(
+                self,
+                Self::Floor | Self::Ceil | Self::Trunc | Self::Round | Self::Sign | Self::Mod | Self::Atan2
+            )
     }
 
     /// Whether its result can need more bits than its operands have.
@@ -257,7 +300,7 @@ impl Op {
 
     /// Whether nearly all its results are irrational, so that `exact` refuses it. A power is judged by each result.
     pub fn is_irrational(self) -> bool {
-        matches!(self, Self::Function(_))
+        matches!(self, Self::Function(_) | Self::Atan2)
     }
 
     /// Whether it rounds even under `+fused`, since its exact result need not be a binary fraction.

@@ -7,15 +7,12 @@ use rug::float::Round;
 use rug::ops::Pow;
 use rug::{Integer, Rational};
 
-use super::functions::{bound, settle};
+use super::functions::{FAR, bound, settle};
 use super::round::TOO_LARGE;
 use super::{Flags, Format, Function, MAX_EXACT_BITS, Overflow, Real, Value};
 
 /// The most bits that a result may have above its last place, in a format that wraps and so needs them all.
 const MOST_WRAPPED_BITS: i64 = 1 << 16;
-
-/// 2 to this power is as far outside every format as any higher one.
-const FAR: i64 = 1 << 40;
 
 pub fn apply(a: &Value, b: &Value, format: &Format, random: u32) -> (Value, Flags) {
     let is_odd = b.real().is_some_and(|b| b.is_whole() && !b.is_zero() && b.exp() == 0);

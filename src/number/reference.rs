@@ -34,6 +34,7 @@ pub fn apply(op: Op, operands: [&Value; 3], format: &Format, random: u32) -> (Va
         Op::Fma => return sum(&product(a, b), c, format, random),
         Op::Mod => return remainder(a, b, format, random),
         Op::Pow => return power::apply(a, b, format, random),
+        Op::Atan2 => return functions::angle(a, b, format, random),
         Op::Function(function) => return functions::apply(function, a, format, random),
     };
     format.round(&result, random)
@@ -67,6 +68,12 @@ fn short_result(op: Op, operands @ [a, b, c]: [&Value; 3], most: i64) -> Option<
     let (result, _) = match op {
         Op::Function(Function::Sqrt) => return short_result(Op::Pow, [a, &Value::Double(0.5), c], most),
         Op::Function(Function::Rsqrt) => return short_result(Op::Pow, [a, &Value::Double(-0.5), c], most),
+        // Their exact results need not be doubles.
+        Op::Function(function @ (Function::Exp2 | Function::Log2)) => {
+            functions::exact_case(function, a)?;
+            exactly(op, operands)?
+        }
+        Op::Atan2 => return (a.is_zero() && !b.is_negative() && !b.is_nan()).then(|| a.clone()),
         Op::Function(function) => {
             let is_rational = a.as_double().is_some_and(|a| shake::is_rational_at(function, a));
             return is_rational.then(|| apply(op, operands, &Format::FP64, 0).0);

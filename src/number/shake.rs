@@ -57,11 +57,14 @@ pub fn long(op: Op, operands: [&Value; 3], rounded: &Value, bits: u32) -> Value 
     if real.is_negative() { moved.neg() } else { moved }.into()
 }
 
-/// Whether a function has a rational value here. Roots have more such places.
+/// Whether a function has a value here that a double holds exactly. Roots have more such places.
 #[inline(always)]
 pub fn is_rational_at(function: Function, a: f64) -> bool {
     match function {
-        Function::Log => a == 1.0,
+        Function::Log | Function::Acos => a == 1.0,
+        Function::Log2 => a.is_normal() && a > 0.0 && a.to_bits() << 12 == 0,
+        Function::Exp2 => a.fract() == 0.0 && (-1074.0..1024.0).contains(&a),
+        Function::Erf | Function::Tan | Function::Atan | Function::Asin => a == 0.0,
         Function::Softplus => false,
         Function::Sqrt | Function::Rsqrt | Function::Exp | Function::Expm1 | Function::Log1p => a == 0.0,
         Function::Sigmoid | Function::Tanh | Function::Silu | Function::Sin | Function::Cos => a == 0.0,
@@ -87,6 +90,7 @@ fn is_exact(op: Op, [a, b, c]: [f64; 3], nearest: f64) -> bool {
             is_sum(first, second)
         }
         Op::Pow => (a == 0.0) | (b == 0.0) | (b == 1.0) | (is_short(a) & is_short(nearest) & (b.fract() == 0.0)),
+        Op::Atan2 => (a == 0.0) & b.is_sign_positive(),
         Op::Function(Function::Sqrt) => is_product(nearest, nearest, a),
         Op::Function(Function::Rsqrt) => is_short(nearest) && is_product(nearest * nearest, a, 1.0),
         Op::Function(function) => is_rational_at(function, a),

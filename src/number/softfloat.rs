@@ -88,7 +88,7 @@ mod backend {
             Op::Function(Function::Sqrt) => a?.sqrt(mode),
             Op::Fma => a?.fused_mul_add(b?, c?, mode),
             Op::Copy | Op::Neg | Op::Abs | Op::Relu | Op::Satlin | Op::Min | Op::Max => return None,
-            Op::Floor | Op::Ceil | Op::Trunc | Op::Round | Op::Sign | Op::Mod | Op::Pow => return None,
+            Op::Floor | Op::Ceil | Op::Trunc | Op::Round | Op::Sign | Op::Mod | Op::Pow | Op::Atan2 => return None,
             Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => return None,
             Op::Function(_) => return None,
         };

@@ -41,7 +41,7 @@ pub fn last_places(graph: &Graph, precision: &Precision, reads_samples: bool) ->
                 Source::Map(op, [a, b]) => match op {
                     Op::Mul | Op::Fma => product(places[a], places[b]),
                     Op::Div if precision.is_hls(&equation.variable) => finer(places[a], own).or(own),
-                    Op::Div | Op::Pow | Op::Function(_) => own,
+                    Op::Div | Op::Pow | Op::Atan2 | Op::Function(_) => own,
                     Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => Some(0),
                     Op::Ceil | Op::Trunc | Op::Round | Op::Sign => places[a],
                     Op::Add | Op::Sub | Op::Mod | Op::Min | Op::Max => finer(places[a], places[b]),

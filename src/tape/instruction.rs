@@ -346,6 +346,7 @@ impl Tape {
             Action::Map(Op::Div, [_, at]) | Action::Map(Op::Pow | Op::Function(Function::Rsqrt), [at, _]) => {
                 at.envelope.minus_zero
             }
+            Action::Map(Op::Atan2, [a, b]) => a.envelope.minus_zero || b.envelope.minus_zero,
             _ => false,
         })
     }

@@ -61,7 +61,7 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
 /// Rationals that are long enough for sums of any doubles. Or if results may be irrational, shorter ones and their shadow.
 fn for_assertions(graph: &Graph, precision: &Precision) -> Vec<Precision> {
     let mut nodes = graph.assertions.iter().flat_map(|assertion| &graph.nodes[assertion.nodes.clone()]);
-    if nodes.any(|node| matches!(node.source, Source::Map(Op::Function(_) | Op::Pow, _))) {
+    if nodes.any(|node| matches!(node.source, Source::Map(Op::Function(_) | Op::Pow | Op::Atan2, _))) {
         return [false, true].map(|is_shaken| Precision::rational(precision.rational_bits(), is_shaken)).into();
     }
     vec![Precision::rational(16 * precision.rational_bits(), false)]

@@ -171,7 +171,7 @@ pub fn unrounded<T: Carrier>(isa: Isa, op: Op) -> Map<T> {
         Op::GreaterEqual => each!(isa, T, |a, b| truth(a >= b)),
         Op::Equal => each!(isa, T, |a, b| truth(a == b)),
         Op::NotEqual => each!(isa, T, |a, b| truth(a != b)),
-        Op::Fma | Op::Mod | Op::Pow | Op::Function(_) => unreachable!("{op:?} has no method"),
+        Op::Fma | Op::Mod | Op::Pow | Op::Atan2 | Op::Function(_) => unreachable!("{op:?} has no method"),
     }
 }
 

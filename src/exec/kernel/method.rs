@@ -17,7 +17,7 @@ pub struct Method<T> {
 
 impl<T: Carrier> Method<T> {
     pub fn for_map(op: Op, a: Envelope, b: Envelope, grid: &DoubleRounding) -> Option<Self> {
-        if matches!(op, Op::Fma | Op::Mod | Op::Pow | Op::Function(_)) {
+        if matches!(op, Op::Fma | Op::Mod | Op::Pow | Op::Atan2 | Op::Function(_)) {
             return None;
         }
         let rounder = Rounder::new(grid, &Envelope::of_result(op, a, b))?;
@@ -77,7 +77,7 @@ fn is_direct<T: Carrier>(op: Op, a: Envelope, b: Envelope, format: &Format) -> b
         Op::Copy | Op::Neg | Op::Abs | Op::Floor | Op::Relu | Op::Satlin | Op::Min | Op::Max => false,
         Op::Ceil | Op::Trunc | Op::Round | Op::Sign => false,
         Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => false,
-        Op::Div | Op::Mod | Op::Pow | Op::Fma | Op::Function(_) => false,
+        Op::Div | Op::Mod | Op::Pow | Op::Atan2 | Op::Fma | Op::Function(_) => false,
     }
 }
 

@@ -100,7 +100,7 @@ impl PairKernel {
                 (bits_below_one(&grid.format) <= MOST_ESTIMATED_BITS).then_some(())?;
             }
             Action::Map(Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Copy | Op::Function(Function::Sqrt), _) => {}
-            Action::Map(Op::Mod | Op::Pow | Op::Fma | Op::Function(_), _) => return None,
+            Action::Map(Op::Mod | Op::Pow | Op::Atan2 | Op::Fma | Op::Function(_), _) => return None,
             Action::Fold(Op::Add, ..) | Action::Fma(_) | Action::Product { .. } => {}
             Action::Map(op, _) | Action::Fold(op, ..) => exactly = Some(loops::unrounded(isa, op)),
             Action::MatVec { matrix: position, .. } => {

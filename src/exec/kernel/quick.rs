@@ -19,7 +19,7 @@ use super::{loops, matrices};
 use crate::exec::operation::in_doubles;
 use crate::number::double::DoubleRounding;
 use crate::number::random::Stream;
-use crate::number::{Envelope, Format, Function, Op, Overflow, Quantizer, StandIn};
+use crate::number::{Envelope, Format, Op, Overflow, Quantizer, StandIn};
 use crate::tape::{Action, Instruction, Span, Tape};
 
 /// How many times as long as a quick kernel in `f32` an operation takes in pairs of doubles, and without a kernel.
@@ -76,8 +76,8 @@ impl<T: Carrier> Kernels<T> {
             },
             _ if instruction.format.stand_in.is_some() => None,
             // A wrapped exponential can be too large to compute, which a table cannot report.
-            Action::Map(Op::Function(Function::Exp | Function::Expm1), _)
-                if instruction.format.overflow == Overflow::Wrap =>
+            Action::Map(Op::Function(function), _)
+                if function.is_exponential() && instruction.format.overflow == Overflow::Wrap =>
             {
                 None
             }

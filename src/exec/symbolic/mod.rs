@@ -57,14 +57,15 @@ impl Symbolic {
 
     fn of_constants(&self, site: usize, op: Op, operands: [&Value; 3]) -> (Value, Flags) {
         // The sign of a zero is lost, and here it would matter. The fault ends the proof.
-        let divides_by_zero = (op == Op::Div && operands[1].is_zero())
+        let sees_sign_of_zero = (op == Op::Div && operands[1].is_zero())
             || (op == Op::Function(Function::Rsqrt) && operands[0].is_zero())
+            || (op == Op::Atan2 && operands[0].is_zero() && *operands[1] <= Value::ZERO)
             || (op == Op::Pow && operands[0].is_zero() && *operands[1] < Value::ZERO);
-        if divides_by_zero {
+        if sees_sign_of_zero {
             return (Value::NAN, Flags::TOO_LARGE);
         }
         let compute = || self.constants.apply(site, op, operands, 0);
-        let is_slow = op.is_irrational() && self.formats[site].significand() > Some(32);
+        let is_slow = matches!(op, Op::Function(_)) && self.formats[site].significand() > Some(32);
         let Some(argument) = is_slow.then(|| operands[0].real()).flatten() else { return compute() };
         let mut results = self.results.borrow_mut();
         if results.len() >= MOST_RESULTS {
@@ -103,7 +104,7 @@ impl Symbolic {
             Op::Mul => scaled(a, &fraction(b.as_constant()?)?)?,
             Op::Div => scaled(a, &fraction(b.as_constant().filter(|by| !by.is_zero())?)?.recip())?,
             Op::Fma => self.unrounded(Op::Add, [&self.unrounded(Op::Mul, [a, b, b])?, c, c])?,
-            Op::Pow | Op::Function(_) => return None,
+            Op::Pow | Op::Atan2 | Op::Function(_) => return None,
         })
     }
 

@@ -87,14 +87,15 @@ fn check(equations: &Equations) {
 fn every_operation() {
     let has_gradient = |op: Op| !matches!(op, Op::Round | Op::Trunc | Op::Ceil | Op::Sign);
     let functions = Op::calls().filter(|call| call.1.entry().operands == 1 && has_gradient(call.1));
-    let functions =
-        functions.map(|(name, op)| format!("{name}({})", if op.entry().has_poles { "g * g + 1" } else { "g" }));
+    let functions = functions
+        .map(|(name, op)| format!("{name}({})", if op.entry().has_poles { "0.5 + 0.25 * tanh(g)" } else { "g" }));
     let others = ["-g", "g - b", "g * h", "g * g", "b / (3 + g)", "min(g, b)", "max(g, b)", "U @ g", "g * fixed"];
     let scalars = ["sum(g)", "min(g)", "max(g)", "g[1]", "sum(g[1:]) * x[0]"].map(|scalar| format!("{scalar} * b"));
     let shaped = [
         "(g * g + 1) ** b",
         "(g + 5) % (b + 2)",
         "fma(g, b, h)",
+        "atan2(g, b + 2)",
         "where(g > 0, g * b, h)",
         "outer(g, b) @ h",
         "sum(outer(g, h).T * b[:, None], axis=0)",

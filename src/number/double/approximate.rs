@@ -1,12 +1,13 @@
 //! The irrational functions, each as an approximation with a bound on its error.
 
+use std::f64::consts::{LN_2, LOG2_E};
 use std::sync::LazyLock;
 
 use rug::Float;
 use rug::float::Constant;
 
 use super::{DoubleRounding, Pair, power_of_two};
-use crate::number::{Flags, Function, Overflow, Rounding};
+use crate::number::{Flags, Function, Overflow, Rounding, shake};
 
 /// Relative error bounds of a double and of a pair, each at least 8 times the error that the analysis gives.
 const ROUGH: f64 = power_of_two(-47);
@@ -41,10 +42,35 @@ impl DoubleRounding {
             Function::Rsqrt => pxfm::f_rsqrt,
             Function::Expm1 => pxfm::f_expm1,
             Function::Log1p => pxfm::f_log1p,
+            Function::Erf => pxfm::f_erf,
+            Function::Tan => pxfm::f_tan,
+            Function::Atan => pxfm::f_atan,
+            Function::Asin => pxfm::f_asin,
+            Function::Acos => pxfm::f_acos,
+            Function::Exp2 => pxfm::f_exp2,
+            Function::Log2 => pxfm::f_log2,
             Function::Sqrt | Function::Exp | Function::Log => return None,
             Function::Sigmoid | Function::Tanh | Function::Softplus | Function::Silu => return None,
         };
         self.round_nearest_double(nearest(x))
+    }
+
+    /// `atan2(a, b)`.
+    pub(super) fn angle(&self, a: f64, b: f64, random: u32) -> Option<(f64, Flags)> {
+        if a.is_nan() || b.is_nan() {
+            return self.round_exact(f64::NAN, random);
+        }
+        if a == 0.0 && b.is_sign_positive() {
+            return self.round_exact(a, random);
+        }
+        let nearest = pxfm::f_atan2(a, b);
+        if nearest.abs() < power_of_two(-900) {
+            return None;
+        }
+        match self.round_nearest_double(nearest) {
+            Some(result) => Some((result, Flags::empty())),
+            None => self.round_within(nearest.into(), nearest.abs() * ROUGH, random),
+        }
     }
 
     /// `a ** b` as `exp(b * log|a|)`, where both are within [`EXP_RANGE`].
@@ -63,21 +89,29 @@ impl DoubleRounding {
         self.round_within(magnitude.scale(sign), magnitude.high * FINE * (1.0 + 2.0 * b.abs()), random)
     }
 
-    /// An argument within [`EXP_RANGE`] whose result rounds as that of `x` does.
+    /// An argument whose exponential is within [`EXP_RANGE`], and whose result rounds as that of `x` does.
     fn clamp(&self, function: Function, x: f64) -> Option<f64> {
-        let range = if function == Function::Tanh { EXP_RANGE / 2.0 } else { EXP_RANGE };
+        let range = match function {
+            Function::Tanh => EXP_RANGE / 2.0,
+            Function::Exp2 => EXP_RANGE * LOG2_E,
+            Function::Erf => EXP_RANGE.sqrt(),
+            _ => EXP_RANGE,
+        };
         let unseen = match function {
             _ if x.abs() <= range => return Some(x),
             Function::Log | Function::Log1p | Function::Sqrt | Function::Rsqrt => return Some(x),
-            Function::Sin | Function::Cos => return Some(x),
+            Function::Sin | Function::Cos | Function::Tan | Function::Log2 => return Some(x),
+            Function::Atan | Function::Asin | Function::Acos => return Some(x),
             Function::Softplus | Function::Silu if x > 0.0 => return Some(x),
-            Function::Exp | Function::Expm1 if x > 0.0 => {
+            Function::Exp | Function::Expm1 | Function::Exp2 if x > 0.0 => {
                 self.format.overflow != Overflow::Wrap && self.format.top()? < 800
             }
             // The distance from 1 or -1. A format fine enough to see it is refused by `round_within`.
-            Function::Tanh | Function::Expm1 => true,
+            Function::Tanh | Function::Expm1 | Function::Erf => true,
             Function::Sigmoid if x > 0.0 => true,
-            Function::Exp | Function::Sigmoid | Function::Softplus | Function::Silu => self.least_unit > -800,
+            Function::Exp | Function::Exp2 | Function::Sigmoid | Function::Softplus | Function::Silu => {
+                self.least_unit > -800
+            }
         };
         unseen.then(|| range.copysign(x))
     }
@@ -89,12 +123,18 @@ fn exact_case(function: Function, x: f64) -> Option<f64> {
         _ if x.is_nan() => Some(x),
         Function::Sqrt => (is_limit || x < 0.0).then(|| x.sqrt()),
         Function::Log => (is_limit || x < 0.0 || x == 1.0).then(|| x.ln()),
-        Function::Exp => is_limit.then(|| x.exp()),
-        Function::Tanh => is_limit.then(|| x.clamp(-1.0, 1.0)),
+        Function::Log2 if shake::is_rational_at(function, x) => Some((x.to_bits() >> 52) as f64 - 1023.0),
+        Function::Log2 => (is_limit || x < 0.0).then(|| x.ln()),
+        Function::Exp2 if x.fract() == 0.0 && x.abs() <= 1022.0 => Some(power_of_two(x as i32)),
+        Function::Exp | Function::Exp2 => is_limit.then(|| x.exp()),
+        Function::Asin | Function::Acos if x.abs() > 1.0 => Some(f64::NAN),
+        Function::Atan | Function::Asin => (x == 0.0).then_some(x),
+        Function::Acos => (x == 1.0).then_some(0.0),
+        Function::Tanh | Function::Erf => is_limit.then(|| x.clamp(-1.0, 1.0)),
         Function::Sigmoid => is_limit.then(|| 0.5 + x.clamp(-0.5, 0.5)),
         Function::Softplus => x.is_infinite().then(|| x.max(0.0)),
         Function::Rsqrt => (is_limit || x < 0.0).then(|| 1.0 / x.sqrt()),
-        Function::Sin => is_limit.then(|| x.sin()),
+        Function::Sin | Function::Tan => is_limit.then(|| x.sin()),
         Function::Cos => is_limit.then(|| x.cos()),
         Function::Silu => is_limit.then_some(if x < 0.0 { -0.0 } else { x }),
         Function::Expm1 => is_limit.then(|| x.exp_m1()),
@@ -105,7 +145,7 @@ fn exact_case(function: Function, x: f64) -> Option<f64> {
 /// Near 0 a function hugs a short number, and only its series tells on which side.
 fn near_zero(function: Function, x: f64) -> Option<(Pair, f64)> {
     // The third term is below 2^-40 of the second.
-    let has_every_term = matches!(function, Function::Exp | Function::Expm1 | Function::Log1p);
+    let has_every_term = function.is_exponential() || function == Function::Log1p;
     if !(power_of_two(-900)..power_of_two(if has_every_term { -40 } else { -20 })).contains(&x.abs()) {
         return None;
     }
@@ -114,13 +154,17 @@ fn near_zero(function: Function, x: f64) -> Option<(Pair, f64)> {
     let (first, second) = match function {
         Function::Exp => (1.0, x),
         Function::Sigmoid => (0.5, x / 4.0),
-        Function::Tanh => (x, -x * seen(x * x / 3.0)),
+        Function::Exp2 => (1.0, x * LN_2),
+        Function::Tanh | Function::Atan => (x, -x * seen(x * x / 3.0)),
+        Function::Tan => (x, x * seen(x * x / 3.0)),
+        Function::Asin => (x, x * seen(x * x / 6.0)),
         Function::Sin => (x, -x * seen(x * x / 6.0)),
         Function::Cos => (1.0, -seen(x * x / 2.0)),
         Function::Silu => (x / 2.0, x.abs() * seen(x.abs() / 4.0)),
         Function::Expm1 => (x, x.abs() * seen(x.abs() / 2.0)),
         Function::Log1p => (x, -x.abs() * seen(x.abs() / 2.0)),
         Function::Sqrt | Function::Rsqrt | Function::Log | Function::Softplus => return None,
+        Function::Erf | Function::Acos | Function::Log2 => return None,
     };
     Some((Pair::sum(first, second), second.abs() * power_of_two(-38)))
 }
@@ -145,12 +189,18 @@ fn approximate(function: Function, x: f64) -> Option<(Pair, f64)> {
         Function::Log => beside(0.0, pxfm::f_log(x).into(), ROUGH),
         Function::Softplus => beside(x.max(0.0), pxfm::f_log1p(pxfm::f_exp((-x.abs()).max(-EXP_RANGE))).into(), ROUGH),
         Function::Expm1 if x < -1.0 => beside(-1.0, exp(&EXP_TABLE, x, false), FINE),
-        Function::Sin | Function::Cos | Function::Expm1 | Function::Log1p if x.abs() < power_of_two(-900) => {
-            return None;
-        }
+        Function::Log2 => beside(0.0, pxfm::f_log2(x).into(), ROUGH),
+        Function::Acos => beside(0.0, pxfm::f_acos(x).into(), ROUGH),
+        Function::Rsqrt => beside(0.0, pxfm::f_rsqrt(x).into(), ROUGH),
+        _ if x.abs() < power_of_two(-900) => return None,
+        Function::Erf if x.abs() > 1.0 => beside(sign, (-sign * pxfm::f_erfc(x.abs())).into(), ROUGH),
+        Function::Erf => beside(0.0, pxfm::f_erf(x).into(), ROUGH),
+        Function::Tan => beside(0.0, pxfm::f_tan(x).into(), ROUGH),
+        Function::Atan => beside(0.0, pxfm::f_atan(x).into(), ROUGH),
+        Function::Asin => beside(0.0, pxfm::f_asin(x).into(), ROUGH),
+        Function::Exp2 => beside(0.0, pxfm::f_exp2(x).into(), ROUGH),
         Function::Sin => beside(0.0, pxfm::f_sin(x).into(), ROUGH),
         Function::Cos => beside(0.0, pxfm::f_cos(x).into(), ROUGH),
-        Function::Rsqrt => beside(0.0, pxfm::f_rsqrt(x).into(), ROUGH),
         Function::Expm1 => beside(0.0, pxfm::f_expm1(x).into(), ROUGH),
         Function::Log1p => beside(0.0, pxfm::f_log1p(x).into(), ROUGH),
         Function::Sigmoid | Function::Tanh | Function::Silu if x.abs() < power_of_two(-40) => return None,
@@ -189,7 +239,7 @@ pub(super) static EXP_TABLE: LazyLock<ExpTable> = LazyLock::new(|| {
 fn exp(table: &ExpTable, x: f64, minus_one: bool) -> Pair {
     /// Its last place is 1, so a sum with it has a whole number in its low bits.
     const MAGIC: f64 = 1.5 * power_of_two(52);
-    let shifted = x * (128.0 * std::f64::consts::LOG2_E) + MAGIC;
+    let shifted = x * (128.0 * LOG2_E) + MAGIC;
     let (steps, bits) = (shifted - MAGIC, shifted.to_bits());
     // |r| < 2^-8.5, within 2^-77.
     let r = Pair::sum(x - steps * table.step[0], -steps * table.step[1]);

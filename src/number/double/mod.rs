@@ -46,6 +46,7 @@ impl DoubleRounding {
             | Op::Max
             | Op::Mod
             | Op::Pow
+            | Op::Atan2
             | Op::Fma
             | Op::Less
             | Op::LessEqual
@@ -110,6 +111,7 @@ impl DoubleRounding {
             Op::Pow if b == 2.0 => self.round(product(a, a)?, random),
             Op::Pow if a == 0.0 && a.is_sign_positive() && b > 0.0 => self.round_exact(0.0, random),
             Op::Pow => self.power(a, b, random),
+            Op::Atan2 => self.angle(a, b, random),
             Op::Function(function) => self.function(function, a, random),
             // The rest make no new bits.
             Op::Copy => self.round_exact(a, random),

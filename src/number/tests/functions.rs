@@ -8,12 +8,12 @@ use rug::float::{Constant, Round};
 use rug::ops::Pow;
 
 use super::{assert_same, describe};
-use crate::number::Function::{Cos, Expm1, Log1p, Rsqrt, Silu, Sin};
+use crate::number::Function::{Acos, Asin, Atan, Cos, Erf, Exp2, Expm1, Log1p, Log2, Rsqrt, Silu, Sin, Tan};
 use crate::number::double::DoubleRounding;
 use crate::number::samples::{self, MODES};
 use crate::number::{Flags, Format, Function, Op, Real, Value, reference};
 
-const FUNCTIONS: [Function; 6] = [Sin, Cos, Silu, Rsqrt, Expm1, Log1p];
+const FUNCTIONS: [Function; 13] = [Sin, Cos, Silu, Rsqrt, Expm1, Log1p, Erf, Tan, Atan, Asin, Acos, Exp2, Log2];
 
 /// Enough to tell `sin` of the least bf16 from its argument.
 const BITS: u32 = 400;
@@ -33,6 +33,15 @@ fn by_mpfr(function: Function, x: &Float) -> Value {
         Rsqrt => Float::with_val(BITS, x.recip_sqrt_ref()),
         Expm1 => Float::with_val(BITS, within.exp_m1_ref()),
         Log1p => Float::with_val(BITS, x.ln_1p_ref()),
+        Tan => Float::with_val(BITS, x.tan_ref()),
+        Atan => Float::with_val(BITS, x.atan_ref()),
+        Asin => Float::with_val(BITS, x.asin_ref()),
+        Acos => Float::with_val(BITS, x.acos_ref()),
+        Log2 => Float::with_val(BITS, x.log2_ref()),
+        Exp2 => Float::with_val(BITS, within.exp2_ref()),
+        // From 12 on it is within 2^-200 of 1, which it must not reach.
+        Erf if x.is_finite() => Float::with_val(BITS, x.clone().clamp(&-12, &12).erf_ref()),
+        Erf => Float::with_val(BITS, x.erf_ref()),
         Silu if x.is_infinite() && *x < 0 => -Float::new(2),
         Silu => {
             Float::with_val(BITS, if *x < 0 { &within } else { x }) / (Float::with_val(BITS, -&within).exp() + 1u32)
@@ -74,7 +83,7 @@ fn functions_agree_with_mpfr_at_turning_points_and_zeros() {
     let pi = Float::with_val(BITS, Constant::Pi);
     let least_silu = Float::with_val(BITS, Float::parse("-1.2784645427610737951093587390229801554394774886").unwrap());
     let points = [pi.clone() / 2u32, pi.clone(), pi * -1001i32 / 2u32, least_silu, Float::with_val(BITS, 1e300)];
-    for (point, bits, function, mode) in iproduct!(points, [24, 53, 113], [Sin, Cos, Silu], MODES) {
+    for (point, bits, function, mode) in iproduct!(points, [24, 53, 113], [Sin, Cos, Silu, Tan, Atan], MODES) {
         let name = format!("mpfr{bits}:{mode}");
         let (format, op, x) = (samples::format(&name), Op::Function(function), Float::with_val(bits, &point));
         if function != Silu || x > -200 {
@@ -83,6 +92,39 @@ fn functions_agree_with_mpfr_at_turning_points_and_zeros() {
             assert_same(&got, &format.round(&by_mpfr(function, &x), 77), || describe(&name, op, &operands, 77));
         }
     }
+}
+
+#[test]
+fn doubles_agree_with_mpfr_in_every_mode() {
+    let edges = [0.0, -0.0, 1.0, -1.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+    let ops = [Erf, Tan, Atan, Asin, Acos, Exp2, Log2].map(Op::Function).into_iter().chain([Op::Atan2]);
+    iproduct!(["fp64", "fp32"], ops).par_bridge().for_each(|(base, op)| {
+        let names = MODES.map(|mode| format!("{base}:{mode}"));
+        let grids = names.each_ref().map(|name| DoubleRounding::new(&samples::format(name)));
+        let mut rng = samples::rng(13);
+        for _ in 0..1500 {
+            let [a, b] = [(); 2].map(|()| match rng.random_range(0..6) {
+                0 => *edges.choose(&mut rng).unwrap(),
+                1 => 1.0 - rng.random_range(0.0..1.0) * 2f64.powi(rng.random_range(-53..0)),
+                2 => rng.random_range(-1.0..1.0) * 2f64.powi(rng.random_range(-80..0)),
+                _ => rng.random_range(-1.0..1.0) * 2f64.powi(rng.random_range(-3..8)),
+            });
+            let [x, y] = [a, b].map(|double| Float::with_val(53, double));
+            let precise = match op {
+                Op::Function(function) => by_mpfr(function, &x),
+                _ => to_value(&Float::with_val(BITS, x.atan2_ref(&y))),
+            };
+            let operands = [a, b, b].map(Value::Double);
+            for (name, grid) in names.iter().zip(&grids) {
+                let random = samples::random_bits(&mut rng);
+                let (want, context) = (grid.format.round(&precise, random), || describe(name, op, &operands, random));
+                assert_same(&reference::apply(op, operands.each_ref(), &grid.format, random), &want, context);
+                if let Some((got, flags)) = grid.apply(op, [a, b, b], random) {
+                    assert_same(&(Value::Double(got), flags), &want, context);
+                }
+            }
+        }
+    });
 }
 
 #[test]
@@ -107,6 +149,7 @@ fn powers_remainders_and_steps_agree_with_mpfr() {
         let rounded = |exact: Float| Float::with_val_round(bits, exact, round).0;
         for (op, want) in [
             (Op::Pow, Float::with_val_round(bits, (&x).pow(&y), round).0),
+            (Op::Atan2, Float::with_val_round(bits, x.atan2_ref(&y), round).0),
             (Op::Mod, rounded(remainder)),
             (Op::Ceil, rounded(x.clone().ceil())),
             (Op::Trunc, rounded(x.clone().trunc())),
@@ -145,6 +188,24 @@ fn exact_and_extreme_cases_end_with_the_right_result() {
         (call(Log1p), "1x-999999", "0", "mpfr2:rdn", "3x-1000001", none),
         (call(Rsqrt), "1/9", "0", "fp16:rup", "3", none),
         (call(Rsqrt), "1x-1000000", "0", "mpfr8:rtz", "1x500000", none),
+        (call(Tan), "1x65536", "0", "fp32", "nan", Flags::TOO_LARGE),
+        (call(Tan), "1x-999999", "0", "mpfr2:rup", "3x-1000000", none),
+        (call(Tan), "355/226", "0", "fp32", "-7497258", none),
+        (call(Atan), "-1x999999999", "0", "fp16", "-1.5703125", none),
+        (call(Asin), "-1x-999999", "0", "mpfr2:rdn", "-3x-1000000", none),
+        (call(Acos), "1x-999999999", "0", "fp16", "1.5703125", none),
+        (call(Acos), "4/3", "0", "q7.8", "nan", Flags::INVALID),
+        (call(Erf), "-1x-999999", "0", "mpfr4", "-9x-1000002", none),
+        (call(Erf), "1x999999", "0", "bf16:rtz", "0.99609375", none),
+        (call(Exp2), "-999999", "0", "mpfr2:rup", "1x-999999", none),
+        (call(Exp2), "1x999999", "0", "fp16", "inf", Flags::OVERFLOW),
+        (call(Exp2), "-1x999999", "0", "fp16:rup", "1x-24", none),
+        (call(Exp2), "1e9", "0", "q40.0:wrap", "0", Flags::OVERFLOW),
+        (call(Exp2), "2000000001/2", "0", "q40.0:wrap", "nan", Flags::TOO_LARGE),
+        (call(Log2), "1x-999999", "0", "fp32:rup", "-999999", none),
+        (Op::Atan2, "-1x-999999999", "-1", "fp16", "-3.140625", none),
+        (Op::Atan2, "1x-999999", "1", "mpfr2:rtz", "3x-1000001", none),
+        (Op::Atan2, "1/3", "-1/3", "fp16", "2.35546875", none),
         (Op::Pow, "8/27", "-2/3", "exact", "9/4", none),
         (Op::Pow, "2", "0.5", "exact", "nan", Flags::INVALID),
         (Op::Pow, "0", "-1", "exact", "nan", Flags::INVALID),

@@ -103,8 +103,9 @@ fn fp64_functions_are_right_and_rarely_decline() {
 
 #[test]
 fn to_nearest_the_other_functions_and_powers_rarely_decline() {
-    use Function::{Cos, Expm1, Log1p, Rsqrt, Silu, Sin};
-    let ops = [Sin, Cos, Silu, Rsqrt, Expm1, Log1p].map(Op::Function).into_iter().chain([Op::Pow]);
+    use Function::{Acos, Asin, Atan, Cos, Erf, Exp2, Expm1, Log1p, Log2, Rsqrt, Silu, Sin, Tan};
+    let ops = [Sin, Cos, Silu, Rsqrt, Expm1, Log1p, Erf, Tan, Atan, Asin, Acos, Exp2, Log2];
+    let ops = ops.map(Op::Function).into_iter().chain([Op::Pow, Op::Atan2]);
     iproduct!(["fp64", "fp32"], ops).par_bridge().for_each(|(name, op)| {
         let grid = double::DoubleRounding::new(&samples::format(name));
         let mut rng = samples::rng(10);
