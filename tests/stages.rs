@@ -177,3 +177,20 @@ fn no_files_import_each_other() {
         graph.iter().map(|(module, homes)| format!("{} uses {}", name(module), homes.iter().map(name).join(", ")));
     assert!(graph.is_empty(), "{}", cycles.format("\n"));
 }
+
+#[test]
+fn no_import_points_to_a_later_folder_of_exec() {
+    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let folders = page.lines().filter_map(|row| words(row.strip_prefix("| `exec/")?).next()).collect_vec();
+    assert!(!folders.is_empty());
+    let rank = |module: &[String]| match module {
+        [stage, folder, ..] if stage == "exec" => folders.iter().position(|known| known == folder),
+        _ => None,
+    };
+    let imports = Imports::read();
+    for (module, paths) in imports.0.iter().filter(|(module, _)| rank(module).is_some()) {
+        for home in paths.iter().filter_map(|path| imports.home(module, path)) {
+            assert!(rank(&home) <= rank(module), "{} uses {}", module.join("::"), home.join("::"));
+        }
+    }
+}

@@ -7,12 +7,11 @@ use itertools::{Itertools, iproduct};
 use rand::prelude::*;
 use rayon::prelude::*;
 
-use super::batch::{Output, with_batches_on};
-use super::engine::run_on;
-use super::kernel::{Isa, Kernels};
-use super::schedule::Schedule;
-use super::{Arithmetic, Engine, Job, Machine, Number, Program, Settings, samples};
-use super::{Deadline, Input};
+use super::domain::Number;
+use super::fast::{Arithmetic, Isa, Kernels, Schedule};
+use super::machine::{Deadline, Engine, Machine, Program, Settings};
+use super::replay::{Input, Job, Output, run_on, with_batches_on};
+use super::samples;
 use crate::base::error::Place;
 use crate::graph;
 use crate::model::Model;

@@ -186,7 +186,7 @@ impl<A: Arithmetic> Observer<A> for Inspector {
     }
 
     #[inline]
-    fn is_dull(&mut self, _: &Frame) -> bool {
+    fn can_skip(&mut self, _: &Frame) -> bool {
         self.steps_left = self.steps_left.saturating_sub(1);
         self.steps_left > 0
     }

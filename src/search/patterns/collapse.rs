@@ -59,13 +59,13 @@ impl<A: Arithmetic> Orbit<'_, A> {
         self.read(&self.block.symbols, self.block.slope)
     }
 
-    /// Right after [`Self::next`], passes sizes up to `until` for as long as `is_dull` says so of their states.
+    /// Right after [`Self::next`], passes sizes up to `until` for as long as `can_skip` says so of their states.
     #[inline]
-    fn cruise(&mut self, until: u64, mut is_dull: impl FnMut(&[f64]) -> bool) -> Result<(), Stop> {
+    fn cruise(&mut self, until: u64, mut can_skip: impl FnMut(&[f64]) -> bool) -> Result<(), Stop> {
         if self.block.slope == 1 && self.block.symbols.len() == 1 {
             let len = self.state().len();
             let most = until.saturating_sub(self.size);
-            let done = self.driver.machine.cruise(most, false, |frame| is_dull(&frame[..len]))?;
+            let done = self.driver.machine.cruise(most, false, |frame| can_skip(&frame[..len]))?;
             self.size += done;
             self.budget.spend(done * self.step_work)?;
         }

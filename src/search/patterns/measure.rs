@@ -55,7 +55,7 @@ impl<A: Arithmetic> Observer<A> for Measure<'_> {
     }
 
     #[inline]
-    fn is_dull(&mut self, frame: &Frame) -> bool {
+    fn can_skip(&mut self, frame: &Frame) -> bool {
         self.comparison.measure([frame; 3], &mut self.errors);
         true
     }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::merge::{Sightings, next_check};
 use super::plan::{Node, Plan, Words};
-use crate::exec::{Arithmetic, Engine, Number};
+use crate::exec::{Arithmetic, Domain, Engine, Number};
 use crate::judge::Goal;
 use crate::search::Stop;
 use crate::search::walk::{Status, Track, Verdict, WalkContext, WalkerPool};
@@ -33,7 +33,7 @@ const BATCH_NUMBERS: usize = 1 << 18;
 /// A word that has not merged after this many checks may well run to its end.
 const UNMERGED_AFTER: u64 = 256;
 
-type Tracks<A> = Vec<Track<<A as Arithmetic>::Number>>;
+type Tracks<A> = Vec<Track<<A as Domain>::Number>>;
 
 /// Visits the sizes from `first` to `last`. With `may_skip`, it may leave out sizes that pass, and it ends
 /// early if they start to repeat.

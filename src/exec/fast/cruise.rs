@@ -13,7 +13,7 @@ pub type Frame = [f64; 256];
 const MOST_OPERATIONS: usize = 48;
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum Opcode {
     Add,
     Sub,
     Mul,
@@ -27,7 +27,7 @@ enum Kind {
 
 #[derive(Clone, Copy)]
 struct Operation {
-    kind: Kind,
+    opcode: Opcode,
     operands: [u8; 2],
     result: u8,
     site: usize,
@@ -61,22 +61,22 @@ impl Cruise {
             }
             let is_single = instruction.format == Format::of(Family::Float(Float::ieee(8, 23)))
                 && a.envelope.union(b.envelope).within(&Envelope::F32);
-            let kind = match (op, instruction.format == Format::FP64, is_single) {
-                (Op::Add, true, _) => Kind::Add,
-                (Op::Sub, true, _) => Kind::Sub,
-                (Op::Mul, true, _) => Kind::Mul,
-                (Op::Div, true, _) => Kind::Div,
-                (Op::Add, _, true) => Kind::AddSingle,
-                (Op::Sub, _, true) => Kind::SubSingle,
-                (Op::Mul, _, true) => Kind::MulSingle,
-                (Op::Div, _, true) => Kind::DivSingle,
-                _ => Kind::Other(op),
+            let opcode = match (op, instruction.format == Format::FP64, is_single) {
+                (Op::Add, true, _) => Opcode::Add,
+                (Op::Sub, true, _) => Opcode::Sub,
+                (Op::Mul, true, _) => Opcode::Mul,
+                (Op::Div, true, _) => Opcode::Div,
+                (Op::Add, _, true) => Opcode::AddSingle,
+                (Op::Sub, _, true) => Opcode::SubSingle,
+                (Op::Mul, _, true) => Opcode::MulSingle,
+                (Op::Div, _, true) => Opcode::DivSingle,
+                _ => Opcode::Other(op),
             };
             for (element, register) in instruction.result.span.range().enumerate() {
                 varies[register] = true;
                 let operands = [a, b].map(|operand| operand.at(element) as u8);
                 let operations = if site < tape.readout_from { &mut step } else { &mut readout };
-                operations.push(Operation { kind, operands, result: register as u8, site });
+                operations.push(Operation { opcode, operands, result: register as u8, site });
             }
         }
         let stores = tape.stores.iter().flat_map(|(new, old)| new.range().zip(old.range()));
@@ -102,16 +102,16 @@ impl Cruise {
             let [a, b] = operation.operands.map(|operand| frame[usize::from(operand)]);
             // A double has more than twice the bits of a single, so rounding these twice is harmless.
             let single = |double: f64| f64::from(double as f32);
-            let result = match operation.kind {
-                Kind::Add => a + b,
-                Kind::Sub => a - b,
-                Kind::Mul => a * b,
-                Kind::Div => a / b,
-                Kind::AddSingle => single(a + b),
-                Kind::SubSingle => single(a - b),
-                Kind::MulSingle => single(a * b),
-                Kind::DivSingle => single(a / b),
-                Kind::Other(op) => match self.grids[operation.site].apply(op, [a, b, b], 0) {
+            let result = match operation.opcode {
+                Opcode::Add => a + b,
+                Opcode::Sub => a - b,
+                Opcode::Mul => a * b,
+                Opcode::Div => a / b,
+                Opcode::AddSingle => single(a + b),
+                Opcode::SubSingle => single(a - b),
+                Opcode::MulSingle => single(a * b),
+                Opcode::DivSingle => single(a / b),
+                Opcode::Other(op) => match self.grids[operation.site].apply(op, [a, b, b], 0) {
                     Some((result, flags)) if flags.is_empty() => result,
                     _ => return false,
                 },
@@ -124,16 +124,16 @@ impl Cruise {
         true
     }
 
-    /// Takes up to `most` steps while `is_dull` says so of each, and tells how many. If they are fewer, `frame` is spoilt.
+    /// Takes up to `most` steps while `can_skip` says so of each, and tells how many. If they are fewer, `frame` is spoilt.
     #[inline]
-    pub fn run(&self, frame: &mut Frame, most: u64, reads_out: bool, mut is_dull: impl FnMut(&Frame) -> bool) -> u64 {
+    pub fn run(&self, frame: &mut Frame, most: u64, reads_out: bool, mut can_skip: impl FnMut(&Frame) -> bool) -> u64 {
         let readout = if reads_out { self.readout.as_slice() } else { &[] };
         for done in 0..most {
             if !self.perform(&self.step, frame) {
                 return done;
             }
             self.stores.iter().for_each(|&[new, old]| frame[usize::from(old)] = frame[usize::from(new)]);
-            if !self.perform(readout, frame) || !is_dull(frame) {
+            if !self.perform(readout, frame) || !can_skip(frame) {
                 return done;
             }
         }

@@ -9,10 +9,10 @@ use rug::ops::{AssignRound, Pow};
 use rug::{Assign, Float};
 use rustc_hash::FxBuildHasher;
 
+use super::accelerator::Accelerator;
 use super::kernel::{Call, Outcome};
-use super::operation::slowly;
 use super::rows::Rows;
-use super::{Arithmetic, Number};
+use crate::exec::domain::{Domain, Number, slowly};
 use crate::number::{Family, Flags, Format, Function, MAX_ANGLE_BINADE, Op, Real, Rounding, Specials, Value, wide};
 use crate::tape::{Action, Tape};
 
@@ -210,11 +210,10 @@ impl Site {
     }
 }
 
-impl Arithmetic for Mpfr {
+impl Domain for Mpfr {
     type Number = Float;
 
     const SLOW: bool = true;
-    const KERNEL_FROM: usize = 1;
 
     fn apply(&self, site: usize, op: Op, operands: [&Float; 3], random: u32) -> (Float, Flags) {
         let Site { format, plain, .. } = &self.sites[site];
@@ -224,6 +223,20 @@ impl Arithmetic for Mpfr {
         });
         quick.unwrap_or_else(|| slowly(op, operands, format, random))
     }
+
+    #[inline]
+    fn settle(&self, number: &Float) -> Value {
+        number.to_value()
+    }
+
+    #[inline(always)]
+    fn was_conditional(&self) -> bool {
+        false
+    }
+}
+
+impl Accelerator for Mpfr {
+    const KERNEL_FROM: usize = 1;
 
     fn kernel(&self, site: usize, Call { registers, result, .. }: Call<'_, Float>) -> Option<Outcome> {
         thread_local!(static SPARE: RefCell<[Float; 3]> = RefCell::new([2; 3].map(Float::new)));

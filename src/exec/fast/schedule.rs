@@ -153,9 +153,13 @@ impl<N> Schedule<N> {
         let is_private = has_one_reader
             && terms[1 - addend].span == product.result.span
             && matches!(first.result, Window::Reused { .. });
-        (is_private && product.shape == sum.shape && [product.format, sum.format] == [own; 2]).then_some(())?;
+        if !is_private || product.shape != sum.shape || [product.format, sum.format] != [own; 2] {
+            return None;
+        }
         // The sum may be overwriting a state that has a factor within it.
-        factors.iter().all(|factor| !overlap(factor.span, tape.state)).then_some(())?;
+        if factors.iter().any(|factor| overlap(factor.span, tape.state)) {
+            return None;
+        }
         second.outer = Some([second.operands[addend], first.operands[column], first.operands[row]]);
         self.strips.remove(self.strips.len() - 2);
         Some(())

@@ -4,7 +4,7 @@ use super::call::{Call, Outcome};
 use super::pairs::PairKernel;
 use super::scale::Scale;
 use super::simd::{Isa, LANES};
-use crate::exec::Number;
+use crate::exec::domain::Number;
 use crate::number::double::DoubleRounding;
 use crate::number::{Envelope, Quantizer};
 use crate::tape::{Action, Instruction, Span, Tape};

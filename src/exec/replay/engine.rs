@@ -1,10 +1,8 @@
 //! Chooses the arithmetic for a tape.
 
-use super::arithmetic::{Native, Unbounded, WideFixed, formats};
-use super::in_pairs::InPairs;
-use super::kernel::{Fallbacks, Isa, Kernels};
-use super::mpfr::Mpfr;
-use super::{Arithmetic, Engine, Program, Settings};
+use crate::exec::domain::{Unbounded, formats};
+use crate::exec::fast::{Arithmetic, Fallbacks, InPairs, Isa, Kernels, Mpfr, Native, WideFixed};
+use crate::exec::machine::{Engine, Program, Settings};
 use crate::number::{Envelope, double, fixed_point};
 use crate::tape::Tape;
 
@@ -20,7 +18,7 @@ pub fn run<J: Job>(tape: &Tape, settings: Settings, job: J) -> J::Output {
     run_on(Isa::best(), tape, settings, job)
 }
 
-pub(super) fn run_on<J: Job>(isa: Isa, tape: &Tape, settings: Settings, job: J) -> J::Output {
+pub fn run_on<J: Job>(isa: Isa, tape: &Tape, settings: Settings, job: J) -> J::Output {
     let unbounded = match settings.engine {
         Engine::Reference => Unbounded::reference(tape),
         Engine::Softfloat => Unbounded::softfloat(tape),

@@ -5,13 +5,27 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use super::arithmetic::{Arithmetic, formats, kernels_in_doubles};
+use super::accelerator::Accelerator;
 use super::kernel::{Call, Fallbacks, Isa, Outcome};
-use super::number::{Held, Number};
-use super::operation::in_doubles;
+use crate::exec::domain::{Domain, Held, Number, formats, in_doubles};
 use crate::number::double::DoubleRounding;
-use crate::number::{Flags, Op, Real, Value, reference};
+use crate::number::{Family, Flags, Format, Op, Real, Value, reference};
 use crate::tape::Tape;
+
+/// Kernels for a tape that does not fit doubles, if nearly all its values will be doubles or pairs of them all the same.
+pub(super) fn kernels_in_doubles(tape: &Tape, grids: &[DoubleRounding], isa: Isa) -> Option<Fallbacks> {
+    /// Leaves a double room for the integer bits of a usual value.
+    const MOST_FRACTION_BITS: i64 = 40;
+    let is_short = |format: &Format| match format.family {
+        Family::Float(float) => float.precision <= 53,
+        Family::Fixed(fixed) => fixed.unit >= -MOST_FRACTION_BITS,
+        Family::Exact | Family::Unrounded { .. } => true,
+    };
+    // A state that is never rounded keeps growing.
+    let mut states = tape.runs.iter().flat_map(|run| &run.states);
+    let suits = formats(tape).all(is_short) && states.all(|state| state.format.width().is_some());
+    suits.then(|| Fallbacks::plan(tape, grids, isa))
+}
 
 pub struct InPairs {
     grids: Vec<DoubleRounding>,
@@ -25,7 +39,7 @@ impl InPairs {
     }
 }
 
-impl Arithmetic for InPairs {
+impl Domain for InPairs {
     type Number = Wide;
 
     const SLOW: bool = true;
@@ -35,6 +49,18 @@ impl Arithmetic for InPairs {
         in_doubles(&self.grids[site], op, operands, random)
     }
 
+    #[inline]
+    fn settle(&self, number: &Wide) -> Value {
+        number.to_value()
+    }
+
+    #[inline(always)]
+    fn was_conditional(&self) -> bool {
+        false
+    }
+}
+
+impl Accelerator for InPairs {
     fn lanes(&self) -> usize {
         self.kernels.lanes
     }

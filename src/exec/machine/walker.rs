@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::kernel::Isa;
-use super::program::Samples;
-use super::screen::Screen;
-use super::{Arithmetic, Engine, Frame, Interrupted, Number, Program};
+use super::deadline::Interrupted;
+use super::program::{Engine, Program, Samples};
 use crate::base::aligned::Aligned;
+use crate::exec::domain::Number;
+use crate::exec::fast::{Arithmetic, Frame, Isa, Screen};
 use crate::number::random::Stream;
 use crate::number::{Flags, Value};
 use crate::tape::{Span, Tape};
@@ -50,7 +50,7 @@ pub struct Machine<'p, A: Arithmetic> {
     pub(super) program: &'p Program<'p, A>,
     pub(super) lanes: usize,
     /// Register by register, the lanes of each together.
-    pub(super) registers: Aligned<A::Number>,
+    pub(in crate::exec) registers: Aligned<A::Number>,
     /// Which instructions must run when next reached.
     pub(super) stale: Vec<bool>,
     /// The symbol that all lanes have read last, or else that of each of the first lanes.
@@ -148,7 +148,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
         );
     }
 
-    pub(super) fn has_stepped(&self) -> bool {
+    pub(in crate::exec) fn has_stepped(&self) -> bool {
         self.clock > 0
     }
 
@@ -229,7 +229,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
 
     /// Rounds the exact sample of each column into one lane, for the next [`Self::advance`].
     #[inline]
-    pub(super) fn set_samples(&mut self, lane: usize, sample: impl Fn(usize) -> Value) {
+    pub(in crate::exec) fn set_samples(&mut self, lane: usize, sample: impl Fn(usize) -> Value) {
         let mut changed = false;
         for Samples { run, span, first_column, rounding: grid } in &self.program.samples {
             for (register, element) in span.range().zip(*first_column..) {
@@ -251,7 +251,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
     /// The same for samples that are already rounded: `rounded` gives those of a whole step for each input. A plain
     /// step after it needs [`Self::mark_input`].
     #[inline]
-    pub(super) fn set_rounded_samples<'r>(&mut self, lane: usize, rounded: impl Fn(usize) -> &'r [f64]) {
+    pub(in crate::exec) fn set_rounded_samples<'r>(&mut self, lane: usize, rounded: impl Fn(usize) -> &'r [f64]) {
         for (input, Samples { span, first_column, .. }) in self.program.samples.iter().enumerate() {
             let samples = &rounded(input)[*first_column..][..span.len];
             if self.lanes == 1 {
@@ -265,7 +265,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
     }
 
     /// Has what reads the samples run at the next step.
-    pub(super) fn mark_input(&mut self) {
+    pub(in crate::exec) fn mark_input(&mut self) {
         mark(&mut self.stale, &self.program.input_readers);
     }
 
@@ -282,7 +282,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
 
     /// Takes a step on the input that has been set. Tells whether any state changed.
     #[inline(always)]
-    pub(super) fn advance(&mut self) -> Result<bool, Interrupted> {
+    pub(in crate::exec) fn advance(&mut self) -> Result<bool, Interrupted> {
         self.count_step()?;
         self.run(0..self.program.tape.readout_from)?;
         let mut moved = false;
@@ -298,7 +298,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
         Ok(moved)
     }
 
-    /// Reads the last symbol again, up to `most` times, for as long as nothing happens and `is_dull` says so of the
+    /// Reads the last symbol again, up to `most` times, for as long as nothing happens and `can_skip` says so of the
     /// registers after each step. Tells how many steps that was. Only the state is up to date afterwards.
     ///
     /// It may take no step for any reason, so the caller must go on with [`Self::step`].
@@ -307,10 +307,12 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
         &mut self,
         most: u64,
         reads_out: bool,
-        is_dull: impl FnMut(&Frame) -> bool,
+        can_skip: impl FnMut(&Frame) -> bool,
     ) -> Result<u64, Interrupted> {
-        let may_cruise = self.lanes == 1 && most >= *CRUISE.start() && self.clock >= self.cruise_from;
-        let Some(cruise) = self.program.arithmetic.cruise().filter(|_| may_cruise) else { return Ok(0) };
+        if self.lanes != 1 || most < *CRUISE.start() || self.clock < self.cruise_from {
+            return Ok(0);
+        }
+        let Some(cruise) = self.program.arithmetic.cruise() else { return Ok(0) };
         // An instruction that depends on the symbol alone is not run again, so it must not be one that faults.
         if self.first_invalid.is_some() {
             return Ok(0);
@@ -319,7 +321,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
         let (mut start, most) = ([0.0; 256], most.min(*CRUISE.end()));
         start.iter_mut().zip(&*self.registers).for_each(|(double, number)| *double = number.approximate());
         let mut frame = start;
-        let done = cruise.run(&mut frame, most, reads_out, is_dull);
+        let done = cruise.run(&mut frame, most, reads_out, can_skip);
         if done < most {
             frame = start;
             cruise.run(&mut frame, done, false, |_| true);
@@ -410,7 +412,7 @@ fn mark(stale: &mut [bool], readers: &[usize]) {
 
 /// Stores `new`, and tells whether it differs from what was there.
 #[inline(always)]
-pub(super) fn replace<N: Number>(slot: &mut N, new: N) -> bool {
+pub(in crate::exec) fn replace<N: Number>(slot: &mut N, new: N) -> bool {
     let changed = !slot.identical(&new);
     *slot = new;
     changed

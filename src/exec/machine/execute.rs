@@ -1,11 +1,10 @@
 //! Carries out one instruction on a machine's registers.
 
-use super::arithmetic::Arithmetic;
 use super::deadline::Interrupted;
-use super::kernel::{Call, Isa, Outcome};
-use super::machine::{Machine, replace};
-use super::number::Number;
 use super::program::Engine;
+use super::walker::{Machine, replace};
+use crate::exec::domain::Number;
+use crate::exec::fast::{Arithmetic, Call, Isa, Outcome};
 use crate::number::random::Stream;
 use crate::number::{Flags, Op, Scaled, Value};
 use crate::tape::{Action, Instruction, Operand, table_position};

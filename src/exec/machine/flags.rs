@@ -4,11 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use super::arithmetic::Arithmetic;
-use super::machine::{Deferred, Event, Machine, Overflowed};
-use super::number::Number;
-use super::partial_sums::PartialSums;
-use super::screen::Screen;
+use super::walker::{Deferred, Event, Machine, Overflowed};
+use crate::exec::domain::Number;
+use crate::exec::fast::{Arithmetic, PartialSums, Screen};
 use crate::number::Flags;
 use crate::tape::{Action, Instruction, Operand};
 

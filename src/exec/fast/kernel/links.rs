@@ -10,7 +10,7 @@ use super::method::Method;
 use super::quick::Kernels;
 use super::rounder::{Keep, Rounder};
 use super::shortcut::Shortcut;
-use crate::exec::operation::in_doubles;
+use crate::exec::domain::in_doubles;
 use crate::number::double::DoubleRounding;
 use crate::tape::{Action, Tape};
 

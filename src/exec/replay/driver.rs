@@ -2,12 +2,9 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::arithmetic::Arithmetic;
-use super::cruise::Frame;
-use super::deadline::Interrupted;
-use super::machine::Machine;
-use super::program::Program;
 use crate::base::error::Error;
+use crate::exec::fast::{Arithmetic, Frame};
+use crate::exec::machine::{Interrupted, Machine, Program};
 use crate::number::{Flags, Value};
 use crate::task::{Samples, Word};
 
@@ -68,7 +65,7 @@ pub type Flow = Result<ControlFlow<()>, Abort>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Skips {
     None,
-    /// Those of a [cruise](Machine::cruise), which it is shown by [`Observer::is_dull`].
+    /// Those of a [cruise](Machine::cruise), which it is shown by [`Observer::can_skip`].
     Dull,
     /// Those too that follow a fixed point, to the end of their block.
     DullAndRepeated,
@@ -82,7 +79,7 @@ pub trait Observer<A: Arithmetic> {
     }
 
     /// Is shown the states and the readout after a step of a cruise. If it says no, the step is taken again and seen.
-    fn is_dull(&mut self, _frame: &Frame) -> bool {
+    fn can_skip(&mut self, _frame: &Frame) -> bool {
         false
     }
 }
@@ -184,7 +181,7 @@ impl<'p, A: Arithmetic> Driver<'p, A> {
             }
             // The last step is a plain one, which brings every register up to date.
             if skips != Skips::None && symbols.len() == 1 && left > 1 {
-                left -= self.machine.cruise(left - 1, self.reads_out, |frame| observer.is_dull(frame))?;
+                left -= self.machine.cruise(left - 1, self.reads_out, |frame| observer.can_skip(frame))?;
             }
         }
         Ok(Continue(()))

@@ -6,14 +6,10 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::arithmetic::Arithmetic;
-use super::deadline::Interrupted;
 use super::engine::{Job, run_on};
-use super::kernel::{Isa, SliceRounder};
-use super::machine::Machine;
-use super::number::Number;
-use super::program::{Engine, Program, SIDE_BY_SIDE_FROM, Settings};
-use super::schedule::Schedule;
+use crate::exec::domain::Number;
+use crate::exec::fast::{Arithmetic, Isa, Schedule, SliceRounder};
+use crate::exec::machine::{Engine, Interrupted, Machine, Program, SIDE_BY_SIDE_FROM, Settings};
 use crate::number::{Flags, Numbers};
 use crate::tape::{Span, Tape};
 
@@ -59,7 +55,7 @@ pub fn with_batches<T>(
     with_batches_on(Isa::best(), tape, settings, watched, reads_out, work)
 }
 
-pub(super) fn with_batches_on<T>(
+pub fn with_batches_on<T>(
     isa: Isa,
     tape: &Tape,
     settings: Settings,

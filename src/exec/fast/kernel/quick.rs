@@ -16,7 +16,7 @@ use super::squash::Squash;
 use super::stochastic::Stochastic;
 use super::table::Table;
 use super::{loops, matrices};
-use crate::exec::operation::in_doubles;
+use crate::exec::domain::in_doubles;
 use crate::number::double::DoubleRounding;
 use crate::number::random::Stream;
 use crate::number::{Envelope, Format, Op, Overflow, Quantizer, StandIn};

@@ -2,7 +2,7 @@
 
 use super::carrier::Carrier;
 use super::simd::Isa;
-use crate::exec::Number;
+use crate::exec::domain::Number;
 use crate::number::Quantizer;
 use crate::number::random::Stream;
 

@@ -2,13 +2,12 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::arithmetic::Arithmetic;
 use super::driver::{Abort, Driver, Input, Reading};
 use super::engine::{Job, run};
-use super::machine::Machine;
-use super::number::Number;
-use super::program::{Program, Settings};
 use crate::base::error::{Result, bail};
+use crate::exec::domain::Number;
+use crate::exec::fast::Arithmetic;
+use crate::exec::machine::{Machine, Program, Settings};
 use crate::graph::{self, Expr, READOUT, Scope};
 use crate::number::{Precision, Value};
 use crate::tape::{self, Constants, Tape, Variable};

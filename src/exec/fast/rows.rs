@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use super::Number;
+use crate::exec::domain::Number;
 use crate::number::{Matrix, Value};
 use crate::tape::Tape;
 

@@ -16,7 +16,7 @@ use super::simd::{Isa, LANES};
 use super::squash::bits_below_one;
 
 use crate::base::aligned::Aligned;
-use crate::exec::number::{Held, Number};
+use crate::exec::domain::{Held, Number};
 use crate::number::double::DoubleRounding;
 use crate::number::{Entries, Function, Matrix, Op};
 use crate::tape::{Action, Instruction, Operand, Tape};
@@ -97,7 +97,9 @@ impl PairKernel {
         let (mut matrix, mut exactly) = (None, None);
         match instruction.action {
             Action::Map(Op::Function(Function::Sigmoid | Function::Tanh), _) => {
-                (bits_below_one(&grid.format) <= MOST_ESTIMATED_BITS).then_some(())?;
+                if bits_below_one(&grid.format) > MOST_ESTIMATED_BITS {
+                    return None;
+                }
             }
             Action::Map(Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Copy | Op::Function(Function::Sqrt), _) => {}
             Action::Map(Op::Mod | Op::Pow | Op::Atan2 | Op::Fma | Op::Function(_), _) => return None,

@@ -1,10 +1,8 @@
 //! Takes a step of a machine by a [`Schedule`].
 
-use super::arithmetic::Arithmetic;
 use super::deadline::Interrupted;
-use super::kernel::Turn;
-use super::machine::Machine;
-use super::schedule::{Pass, Schedule, Window};
+use super::walker::Machine;
+use crate::exec::fast::{Arithmetic, Pass, Schedule, Turn, Window};
 use crate::number::random::Stream;
 use crate::tape::Span;
 
@@ -12,7 +10,11 @@ impl<A: Arithmetic> Machine<'_, A> {
     /// As [`Self::advance`] and then the readout if it is wanted, in a machine of one lane that has made both before.
     /// Afterwards only the state and what the schedule watches are up to date.
     #[inline]
-    pub(super) fn advance_by(&mut self, schedule: &Schedule<A::Number>, reads_out: bool) -> Result<(), Interrupted> {
+    pub(in crate::exec) fn advance_by(
+        &mut self,
+        schedule: &Schedule<A::Number>,
+        reads_out: bool,
+    ) -> Result<(), Interrupted> {
         self.count_step()?;
         self.execute_in_turn(&schedule.before)?;
         if !schedule.strips.is_empty() {

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::rows::Rows;
-use super::{Arithmetic, Deadline, Number};
+use super::deadline::Deadline;
 use crate::base::error::Result;
+use crate::exec::domain::{Guards, Number, Symbolic, formats};
+use crate::exec::fast::{Arithmetic, Rows};
 use crate::number::double::DoubleRounding;
 use crate::number::{Precision, Quantizer, softfloat};
 use crate::tape::{Action, Instruction, Span, Tape};
@@ -46,22 +47,22 @@ pub struct Settings {
 pub struct Program<'t, A: Arithmetic> {
     pub tape: &'t Tape,
     pub engine: Engine,
-    pub(super) arithmetic: A,
+    pub(in crate::exec) arithmetic: A,
     pub(super) seed: u64,
     pub(super) deadline: Deadline,
-    pub(super) registers: Vec<A::Number>,
+    pub(in crate::exec) registers: Vec<A::Number>,
     pub(super) rows: Rows<A::Number>,
     /// The instructions that read the result of each instruction, and those that read the input.
     pub(super) readers: Vec<Vec<usize>>,
     pub(super) input_readers: Vec<usize>,
     pub(super) states: Vec<State>,
-    pub(super) samples: Vec<Samples>,
+    pub(in crate::exec) samples: Vec<Samples>,
     /// For each instruction that scales.
     pub(super) quantizers: FxHashMap<usize, Quantizer>,
 }
 
 /// Where one run keeps the samples of one input, and how it rounds them.
-pub(super) struct Samples {
+pub(in crate::exec) struct Samples {
     pub run: usize,
     pub span: Span,
     pub first_column: usize,
@@ -95,7 +96,7 @@ pub(super) struct State {
 }
 
 impl<'t, A: Arithmetic> Program<'t, A> {
-    pub(super) fn new(tape: &'t Tape, arithmetic: A, settings: Settings) -> Self {
+    pub(in crate::exec) fn new(tape: &'t Tape, arithmetic: A, settings: Settings) -> Self {
         let Settings { engine, seed, deadline } = settings;
         let states = tape.runs.iter().flat_map(|run| &run.states).map(|state| state.span);
         let results = tape.instructions.iter().map(|instruction| instruction.result.span);
@@ -156,5 +157,17 @@ impl<'t, A: Arithmetic> Program<'t, A> {
     /// What each lane of a machine starts with.
     pub fn registers(&self) -> &[A::Number] {
         &self.registers
+    }
+}
+
+impl<'t> Program<'t, Symbolic> {
+    /// The tape must not be stochastic.
+    pub fn symbolic(tape: &'t Tape, deadline: &Deadline) -> Self {
+        let settings = Settings { deadline: deadline.clone(), ..Settings::default() };
+        Self::new(tape, Symbolic::new(formats(tape).copied().collect()), settings)
+    }
+
+    pub fn guards(&self) -> &Guards {
+        &self.arithmetic.guards
     }
 }

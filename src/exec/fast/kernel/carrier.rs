@@ -5,7 +5,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::simd::Tiled;
 use crate::base::aligned::Aligned;
-use crate::exec::Number;
+use crate::exec::domain::Number;
 use crate::number::{Entries, Envelope, Family, Float};
 
 pub trait Carrier:

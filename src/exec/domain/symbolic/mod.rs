@@ -1,4 +1,4 @@
-//! An arithmetic that also says how far a run stays valid.
+//! A domain that also says how far a run stays valid.
 //!
 //! Its numbers are [`Form`]s. Wherever all its [`Guards`] hold, each form equals the value that a plain run computes,
 //! but perhaps for the sign of a zero.
@@ -20,10 +20,10 @@ use rustc_hash::FxHashMap;
 pub use form::{Form, Line, fraction};
 pub use guard::{Guard, Guards};
 
-use super::arithmetic::{Unbounded, formats};
-use super::{Arithmetic, Deadline, Number, Program, Settings};
+use super::meaning::Domain;
+use super::number::Number;
+use super::unbounded::Unbounded;
 use crate::number::{Flags, Format, Function, Op, Real, Value};
-use crate::tape::Tape;
 
 /// How many results of functions are remembered.
 const MOST_RESULTS: usize = 1 << 12;
@@ -31,26 +31,14 @@ const MOST_RESULTS: usize = 1 << 12;
 pub struct Symbolic {
     formats: Vec<Format>,
     constants: Unbounded,
-    guards: Guards,
+    pub guards: Guards,
     /// Each size meets the same arguments again, and a wide `tanh` is most of the cost of a step.
     results: RefCell<FxHashMap<(usize, Real), (Value, Flags)>>,
     flats: RefCell<FxHashMap<(Op, Format, bool), Value>>,
 }
 
-impl<'t> Program<'t, Symbolic> {
-    /// The tape must not be stochastic.
-    pub fn symbolic(tape: &'t Tape, deadline: &Deadline) -> Self {
-        let settings = Settings { deadline: deadline.clone(), ..Settings::default() };
-        Self::new(tape, Symbolic::new(formats(tape).copied().collect()), settings)
-    }
-
-    pub fn guards(&self) -> &Guards {
-        &self.arithmetic.guards
-    }
-}
-
 impl Symbolic {
-    fn new(formats: Vec<Format>) -> Self {
+    pub fn new(formats: Vec<Format>) -> Self {
         let (results, flats) = Default::default();
         Self { constants: Unbounded::doubles(formats.iter()), formats, guards: Guards::default(), results, flats }
     }
@@ -128,7 +116,7 @@ impl Symbolic {
     }
 }
 
-impl Arithmetic for Symbolic {
+impl Domain for Symbolic {
     type Number = Form;
 
     const SLOW: bool = true;

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rug::{Integer, Rational};
 
 use super::{Form, Guard, Guards, Line, Symbolic};
-use crate::exec::{Arithmetic, Number};
+use crate::exec::domain::{Domain, Number};
 use crate::number::samples::{MODES, rng};
 use crate::number::{Flags, Format, Op, Value, reference};
 
