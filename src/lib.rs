@@ -49,7 +49,7 @@ pub use advise::minimize::Family;
 pub use api::{
     Calc, Check, Compile, Explain, Explained, Export, Import, Listing, Minimize, Reproduce, Sweep, Trace, Train,
 };
-pub use api::{Memory, ModelBuilder, ModelSource, Outputs, Question, Seeds, Timeout};
+pub use api::{Memory, ModelBuilder, ModelSource, Outputs, Question, RunFlags, Seeds, Timeout};
 pub use api::{Monitor, Progress, Snapshot, Status, round_f32, round_f64, round_scaled};
 pub use base::array::Array;
 pub use base::error::Error;
@@ -61,4 +61,4 @@ pub use model::Model;
 pub use number::Precision;
 pub use report::{Column, ColumnType, CsvWriter, Datum, Number, Row, end_without_drafts, fill, table};
 pub use search::{Against, Cause, Finding, Search, Shard, Size};
-pub use task::SignalSource;
+pub use task::{Framing, SignalSource, Spectrum, Window};

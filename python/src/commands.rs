@@ -9,7 +9,6 @@ use pyo3::types::PyDict;
 use tarpit::{Check, Explain, Export, Minimize, Status, Sweep, Trace};
 
 use crate::arrays::{Floats, row_by_row};
-use crate::error::Error;
 use crate::flags::Flags;
 use crate::listener::Listener;
 use crate::model::Model;
@@ -29,50 +28,25 @@ fn answer<'py>(
 
 #[pyfunction]
 pub fn sweep<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyResult<Answer<'py>> {
-    let flags = Flags(flags);
-    let mut sweep = Sweep::default();
-    sweep.precisions = flags.list("precision")?;
-    sweep.question = flags.question("max")?;
-    sweep.each = flags.is_set("each")?;
-    sweep.require = flags.parse("require")?;
-    sweep.resume = flags.list("resume")?;
-    sweep.shard = flags.parse("shard")?;
-    sweep.outputs = flags.outputs()?;
-    flags.finish()?;
+    let sweep = Flags(flags).asking(|sweep: &mut Sweep| &mut sweep.question)?;
     answer(reporter, |listener| sweep.run(listener))
 }
 
 #[pyfunction]
 pub fn minimize<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyResult<Answer<'py>> {
-    let flags = Flags(flags);
-    let mut minimize = Minimize::default();
-    minimize.family = flags.parse("family")?;
-    minimize.mixed = flags.is_set("mixed")?;
-    minimize.max_bits = flags.parse("max_bits")?.unwrap_or(minimize.max_bits);
-    minimize.question = flags.question("holds_to")?;
-    minimize.among = flags.list("among")?;
-    minimize.widths = flags.list("widths")?;
-    minimize.headroom = flags.parse("headroom")?;
-    minimize.output = flags.take("output")?;
-    minimize.plot = flags.take("plot")?;
-    minimize.title = flags.take("title")?;
-    flags.finish()?;
+    let minimize = Flags(flags).asking(|minimize: &mut Minimize| &mut minimize.question)?;
     answer(reporter, |listener| minimize.run(listener))
 }
 
 #[pyfunction]
 pub fn check<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyResult<Answer<'py>> {
     let flags = Flags(flags);
-    let mut check = Check::default();
+    let mut check: Check = flags.parse(&["files", "csv", "model", "signal", "against"])?;
     check.files = flags.list("files")?;
     check.csv = flags.take("csv")?;
     check.models = flags.list::<PyRef<'py, Model>>("model")?.iter().map(|model| model.0.clone()).collect();
     check.signal = flags.signal()?;
     check.against = flags.against()?;
-    check.update = flags.is_set("update")?;
-    check.engine = flags.parse("engine")?.unwrap_or_default();
-    check.threads = flags.parse("threads")?;
-    flags.finish()?;
     answer(reporter, |listener| check.run(listener))
 }
 
@@ -83,12 +57,7 @@ pub fn explain<'py>(
     reporter: Bound<'py, PyAny>,
 ) -> PyResult<(Table<'py>, String, Option<String>)> {
     let py = flags.py();
-    let flags = Flags(flags);
-    let mut explain = Explain::default();
-    explain.precisions = flags.list("precision")?;
-    explain.question = flags.question("max")?;
-    explain.outputs = flags.outputs()?;
-    flags.finish()?;
+    let explain = Flags(flags).asking(|explain: &mut Explain| &mut explain.question)?;
     let ((text, svg), listener) = Listener::run(reporter, |listener| {
         let explained = explain.run(listener)?;
         Ok((explained.to_string(), explained.svg().ok()))
@@ -103,25 +72,7 @@ pub fn trace<'py>(
     reporter: Bound<'py, PyAny>,
 ) -> PyResult<Vec<(String, String, Bound<'py, PyAny>)>> {
     let py = flags.py();
-    let flags = Flags(flags);
-    let mut models = flags.models()?;
-    if models.len() > 1 {
-        return Err(Error::new_err(format!("`trace` takes one model, not {}", models.len())));
-    }
-    let mut trace = Trace::default();
-    trace.model = models.pop();
-    trace.precisions = flags.list("precision")?;
-    trace.word = flags.take("word")?;
-    trace.signal = flags.signal()?;
-    trace.repeat = flags.is_set("repeat")?;
-    trace.columns = flags.list("columns")?;
-    trace.max = flags.parse("max")?;
-    trace.watch = flags.list("watch")?;
-    trace.set = flags.list("set")?;
-    trace.seed = flags.parse("seed")?.unwrap_or_default();
-    trace.engine = flags.parse("engine")?.unwrap_or_default();
-    trace.outputs = flags.outputs()?;
-    flags.finish()?;
+    let trace: Trace = Flags(flags).running("trace")?;
 
     let ((), listener) = Listener::run(reporter, |listener| trace.run(listener))?;
     let mut arrays = Vec::new();
@@ -136,25 +87,7 @@ pub fn trace<'py>(
 #[pyfunction]
 pub fn export<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyResult<Table<'py>> {
     let py = flags.py();
-    let flags = Flags(flags);
-    let mut models = flags.models()?;
-    if models.len() > 1 {
-        return Err(Error::new_err(format!("`export` takes one model, not {}", models.len())));
-    }
-    let mut export = Export::default();
-    export.model = models.pop();
-    export.precisions = flags.list("precision")?;
-    export.word = flags.take("word")?;
-    export.signal = flags.signal()?;
-    export.repeat = flags.is_set("repeat")?;
-    export.columns = flags.list("columns")?;
-    export.max = flags.parse("max")?;
-    export.watch = flags.list("watch")?;
-    export.set = flags.list("set")?;
-    export.seed = flags.parse("seed")?.unwrap_or_default();
-    export.engine = flags.parse("engine")?.unwrap_or_default();
-    export.outputs = flags.list("files")?;
-    flags.finish()?;
+    let export: Export = Flags(flags).running("export")?;
     let ((), listener) = Listener::run(reporter, |listener| export.run(listener))?;
     table(py, &listener)
 }

@@ -1,18 +1,26 @@
 //! A function's keywords, each as the text that its flag would have.
 
-use std::fmt::Display;
-use std::str::FromStr;
+use std::ffi::OsString;
+use std::ops::DerefMut;
 
+use clap::{Args, Command};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tarpit::{Against, ModelSource, Outputs, Question, SignalSource};
+use tarpit::{Against, ModelSource, Question, RunFlags, SignalSource};
 
 use crate::arrays::Floats;
 use crate::error::Error;
 use crate::model::Model;
 
-/// Each keyword is removed as it is read, so that none can be ignored unseen.
 pub struct Flags<'py>(pub Bound<'py, PyDict>);
+
+#[derive(FromPyObject)]
+enum GivenFlag {
+    Switch(bool),
+    One(OsString),
+    Several(Vec<OsString>),
+}
 
 #[derive(FromPyObject)]
 enum GivenModel<'py> {
@@ -29,26 +37,44 @@ enum GivenSignal<'py> {
 
 impl<'py> Flags<'py> {
     pub fn take<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
-        let Some(value) = self.0.get_item(name)? else { return Ok(None) };
-        self.0.del_item(name)?;
-        value.extract().map(Some).map_err(Into::into)
+        self.0.get_item(name)?.map(|value| value.extract().map_err(Into::into)).transpose()
     }
 
-    pub fn parse<T: FromStr<Err: Display>>(&self, name: &str) -> PyResult<Option<T>> {
-        let Some(text) = self.take::<String>(name)? else { return Ok(None) };
-        let refuse = |cause| Error::new_err(format!("invalid value '{text}' for `{name}`: {cause}"));
-        text.parse().map(Some).map_err(refuse)
-    }
-
-    pub fn is_set(&self, name: &str) -> PyResult<bool> {
-        Ok(self.take(name)?.unwrap_or(false))
+    /// Reads the keywords as the command line reads its flags. Those named in `others` are left, to be taken one by one.
+    pub fn parse<C: Args>(&self, others: &[&str]) -> PyResult<C> {
+        // The library says what is missing.
+        let command = C::augment_args(Command::new("tarpit")).mut_args(|flag| flag.required(false));
+        let mut arguments = Vec::new();
+        for (keyword, given) in &self.0 {
+            let keyword: String = keyword.extract()?;
+            if others.contains(&keyword.as_str()) {
+                continue;
+            }
+            let long = keyword.trim_end_matches('_').replace('_', "-");
+            if !command.get_arguments().any(|flag| flag.get_long() == Some(&long)) {
+                return Err(PyTypeError::new_err(format!("unexpected keyword argument '{keyword}'")));
+            }
+            let with_value = |value: OsString| OsString::from_iter([format!("--{long}=").into(), value]);
+            match given.extract()? {
+                GivenFlag::Switch(false) => {}
+                GivenFlag::Switch(true) => arguments.push(format!("--{long}").into()),
+                GivenFlag::One(value) => arguments.push(with_value(value)),
+                GivenFlag::Several(values) => arguments.extend(values.into_iter().map(with_value)),
+            }
+        }
+        let parsed = command.no_binary_name(true).try_get_matches_from(arguments);
+        parsed.and_then(|matches| C::from_arg_matches(&matches)).map_err(|error| {
+            // The paragraphs after the first are about the command line.
+            let message = error.to_string();
+            Error::new_err(message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default().to_owned())
+        })
     }
 
     pub fn list<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Vec<T>> {
         Ok(self.take(name)?.unwrap_or_default())
     }
 
-    pub fn models(&self) -> PyResult<Vec<ModelSource>> {
+    fn models(&self) -> PyResult<Vec<ModelSource>> {
         let source = |given| match given {
             GivenModel::Name(name) => ModelSource::Name(name),
             GivenModel::Open(model) => ModelSource::Model(model.0.clone()),
@@ -85,47 +111,25 @@ impl<'py> Flags<'py> {
         Ok(self.recordings("against")?.map(Against::Recording))
     }
 
-    /// `max` is the keyword for the last size.
-    pub fn question(&self, max: &str) -> PyResult<Question> {
-        let mut question = Question::default();
+    /// A command that has a [`Question`].
+    pub fn asking<C: Args>(&self, question_of: fn(&mut C) -> &mut Question) -> PyResult<C> {
+        let mut command = self.parse(&["model", "equations", "signal", "against"])?;
+        let question = question_of(&mut command);
         question.models = self.models()?;
-        question.task = self.take("task")?;
-        question.samples = self.parse("samples")?;
-        question.words = self.take("words")?;
-        question.labels = self.take("labels")?;
         question.signal = self.signal()?;
-        question.repeat = self.is_set("repeat")?;
-        question.columns = self.list("columns")?;
-        question.criterion = self.parse("criterion")?;
-        question.set = self.list("set")?;
-        question.min = self.parse("min")?;
-        question.max = self.parse(max)?;
-        question.tolerance = self.parse("tolerance")?;
-        question.watch = self.list("watch")?;
-        question.assert = self.list("assert_")?;
-        question.reference = self.parse("reference")?;
         question.against = self.against()?;
-        question.level = self.parse("level")?;
-        question.seed = self.parse("seed")?.unwrap_or_default();
-        question.timeout = self.parse("timeout")?.unwrap_or_default();
-        question.memory = self.parse("memory")?.unwrap_or_default();
-        question.engine = self.parse("engine")?.unwrap_or_default();
-        question.threads = self.parse("threads")?;
-        Ok(question)
+        Ok(command)
     }
 
-    pub fn outputs(&self) -> PyResult<Outputs> {
-        let mut outputs = Outputs::default();
-        outputs.output = self.take("output")?;
-        outputs.plot = self.take("plot")?;
-        outputs.title = self.take("title")?;
-        Ok(outputs)
-    }
-
-    pub fn finish(self) -> PyResult<()> {
-        match self.0.keys().iter().next() {
-            Some(name) => Err(Error::new_err(format!("the keyword `{name}` was not read; this is a bug in tarpit"))),
-            None => Ok(()),
+    /// A command that runs one model.
+    pub fn running<C: Args + DerefMut<Target = RunFlags>>(&self, name: &str) -> PyResult<C> {
+        let mut command: C = self.parse(&["model", "equations", "signal"])?;
+        let mut models = self.models()?;
+        if models.len() > 1 {
+            return Err(Error::new_err(format!("`{name}` takes one model, not {}", models.len())));
         }
+        command.model = models.pop();
+        command.signal = self.signal()?;
+        Ok(command)
     }
 }

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,48 +10,25 @@ from numpy.typing import ArrayLike
 
 from . import _tarpit
 from ._arrays import Doubles, Floats, floats
-from ._keywords import Against, Columns, Names, OneModel, Settings, Signal, Size, flags
+from ._keywords import Against, Names, OneModel, QuestionKeywords, RunKeywords, Signal, Size, flags, spelt_out
 from ._model import Model, Path
 from ._reporter import Reporter, TarpitWarning
 from ._results import Explanation, NotMet, frame, rows_unless
-from ._text import several
+from ._text import several, texts
 
 
+@spelt_out
 def sweep(
     model: OneModel | Iterable[OneModel] | None = None,
     precision: Names | None = None,
     *,
-    equations: str | None = None,
-    task: str | None = None,
-    words: Path | None = None,
-    labels: Path | None = None,
-    signal: Signal | None = None,
-    repeat: bool = False,
-    columns: Columns | None = None,
-    criterion: str | None = None,
-    set: Settings | None = None,
-    min: Size | None = None,
     max: Size | None = None,
-    tolerance: float | str | None = None,
-    watch: Names | None = None,
-    assert_: Names | None = None,
-    reference: str | None = None,
-    against: Against | None = None,
-    level: float | str | None = None,
-    samples: int | None = None,
     seed: int | str | Iterable[int] | None = None,
-    timeout: float | None = None,
-    memory: int | str | None = None,
-    engine: str | None = None,
-    threads: int | None = None,
     each: bool = False,
     require: Size | None = None,
     resume: Path | Iterable[Path] | None = None,
     shard: str | None = None,
-    output: Path | None = None,
-    plot: Path | None = None,
-    title: str | None = None,
-    progress: bool | None = None,
+    **shared: Unpack[QuestionKeywords],
 ) -> pd.DataFrame:
     """Finds the first size at which each model fails, at each precision.
 
@@ -66,12 +43,16 @@ def sweep(
             For several recordings: a list of those, a folder, or an array of `[recordings, steps, inputs]`.
         repeat: Loop the signal, up to `max`.
         columns: The signal's columns to read: numbers from 1, or names in a file's header.
+        frame: Cut a recording of one column into rows of this many samples, one row for each step.
+        hop: The samples from one frame to the next.
+        spectrum: `"magnitude"` or `"complex"`: make each frame a spectrum, as `torch.stft` does with `center=False`.
+        window: `"hann"`, `"sqrt-hann"` or `"none"`. By default a spectrum has the first, and a plain frame none.
         criterion: When a size fails, such as `"drift"` or `"collapse"`.
         set: Values for params, such as `{"gain": [6, 7.5]}`.
         min: The first size to search.
         max: The last size to search.
         tolerance: For drift: a distance such as `0.01`, a share (`"1%recent"` by default), or a ratio such as `"40dB"`.
-        watch: For drift: the variables to compare.
+        watch: For drift: the variables to compare. `*` matches any characters.
         assert_: Expressions that must be neither 0 nor NaN after each step, such as `"abs(s) < 1"`.
         reference: A precision to take for the true result, in place of real arithmetic.
         against: In place of the reference run: another model, or the watched variable as a device recorded it.
@@ -99,7 +80,7 @@ def sweep(
         NotMet: A row fell short of `require`.
     """
     given = flags(locals())
-    with Reporter(progress) as reporter:
+    with Reporter(shared.get("progress")) as reporter:
         table, is_met, raised = _tarpit.sweep(given, reporter)
         rows = rows_unless(raised, table, reporter.notes)
     if not is_met:
@@ -109,28 +90,20 @@ def sweep(
     return rows
 
 
+@spelt_out
 def trace(
     model: OneModel | None = None,
     precision: Names | None = None,
     *,
-    equations: str | None = None,
-    word: str | None = None,
-    signal: Signal | None = None,
-    repeat: bool = False,
-    columns: Columns | None = None,
-    max: Size | None = None,
-    watch: Names | None = None,
-    set: Settings | None = None,
-    seed: int | None = None,
-    engine: str | None = None,
     output: Path | None = None,
     plot: Path | None = None,
     title: str | None = None,
-    progress: bool | None = None,
+    **shared: Unpack[RunKeywords],
 ) -> dict[Any, Doubles]:
     """Gives the values after each step of one word, such as `"a^9 b^9"`, or of one signal.
 
-    `watch` names the variables, by default the states and `y`. The other keywords are those of `sweep`.
+    `watch` names the variables, by default the states and `y`. An `output` that ends in `.wav` gets one
+    variable as sound. The other keywords are those of `sweep`.
 
     Returns:
         For each variable, a float64 array with a row for each step and a column for each element, or for a matrix
@@ -138,29 +111,20 @@ def trace(
         With several precisions the keys are pairs, such as `("bf16", "h")`.
     """
     given = flags(locals())
-    with Reporter(progress) as reporter:
+    with Reporter(shared.get("progress")) as reporter:
         series = _tarpit.trace(given, reporter)
     if len({label for label, _, _ in series}) > 1:
         return {(label, variable): values for label, variable, values in series}
     return {variable: values for _, variable, values in series}
 
 
+@spelt_out
 def export(
     model: OneModel | None = None,
     precision: str | None = None,
     *,
     output: Path | Iterable[Path],
-    equations: str | None = None,
-    word: str | None = None,
-    signal: Signal | None = None,
-    repeat: bool = False,
-    columns: Columns | None = None,
-    max: Size | None = None,
-    watch: Names | None = None,
-    set: Settings | None = None,
-    seed: int | None = None,
-    engine: str | None = None,
-    progress: bool | None = None,
+    **shared: Unpack[RunKeywords],
 ) -> pd.DataFrame:
     """Writes the rounded weights, and the inputs and expected states of a run, as integer codes or bit patterns.
 
@@ -171,54 +135,33 @@ def export(
     Returns:
         A row for each array: its name, role, format, shape, bits and fraction bits.
     """
-    given = flags({**locals(), "output": None, "files": output})
-    with Reporter(progress) as reporter:
+    given = flags({**locals(), "output": None})
+    given["output"] = texts(output, "output")
+    with Reporter(shared.get("progress")) as reporter:
         table = _tarpit.export(given, reporter)
     return frame(table, reporter.notes)
 
 
+@spelt_out
 def explain(
     model: OneModel | None = None,
     precision: str | None = None,
     *,
-    equations: str | None = None,
-    task: str | None = None,
-    words: Path | None = None,
-    labels: Path | None = None,
-    signal: Signal | None = None,
-    repeat: bool = False,
-    columns: Columns | None = None,
-    criterion: str | None = None,
-    set: Settings | None = None,
-    min: Size | None = None,
     max: Size | None = None,
-    tolerance: float | str | None = None,
-    watch: Names | None = None,
-    assert_: Names | None = None,
-    reference: str | None = None,
-    against: Against | None = None,
-    level: float | str | None = None,
-    samples: int | None = None,
     seed: int | None = None,
-    timeout: float | None = None,
-    memory: int | str | None = None,
-    engine: str | None = None,
-    threads: int | None = None,
-    output: Path | None = None,
-    plot: Path | None = None,
-    title: str | None = None,
-    progress: bool | None = None,
+    **shared: Unpack[QuestionKeywords],
 ) -> Explanation:
     """Says in plain words where and why a model fails at one precision, and what to widen.
 
     The keywords are those of `sweep`.
     """
     given = flags(locals())
-    with Reporter(progress) as reporter:
+    with Reporter(shared.get("progress")) as reporter:
         table, text, svg = _tarpit.explain(given, reporter)
     return Explanation(text, frame(table, reporter.notes), svg)
 
 
+@spelt_out
 def minimize(
     model: OneModel | None = None,
     *,
@@ -229,32 +172,8 @@ def minimize(
     among: Names | None = None,
     widths: int | str | Iterable[int] | None = None,
     headroom: int | None = None,
-    equations: str | None = None,
-    task: str | None = None,
-    words: Path | None = None,
-    labels: Path | None = None,
-    signal: Signal | None = None,
-    repeat: bool = False,
-    columns: Columns | None = None,
-    criterion: str | None = None,
-    set: Settings | None = None,
-    min: Size | None = None,
-    tolerance: float | str | None = None,
-    watch: Names | None = None,
-    assert_: Names | None = None,
-    reference: str | None = None,
-    against: Against | None = None,
-    level: float | str | None = None,
-    samples: int | None = None,
     seed: int | None = None,
-    timeout: float | None = None,
-    memory: int | str | None = None,
-    engine: str | None = None,
-    threads: int | None = None,
-    output: Path | None = None,
-    plot: Path | None = None,
-    title: str | None = None,
-    progress: bool | None = None,
+    **shared: Unpack[QuestionKeywords],
 ) -> pd.DataFrame:
     """Finds the formats of fewest bits that hold up to a size. The keywords not listed here are those of `sweep`.
 
@@ -276,7 +195,7 @@ def minimize(
         KeyboardInterrupt: On Ctrl-C. Its `rows` has the best so far.
     """
     given = flags(locals())
-    with Reporter(progress) as reporter:
+    with Reporter(shared.get("progress")) as reporter:
         table, is_met, raised = _tarpit.minimize(given, reporter)
         rows = rows_unless(raised, table, reporter.notes)
     if not is_met:

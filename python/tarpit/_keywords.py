@@ -1,8 +1,10 @@
 """Keywords, as the extension takes them."""
 
+import inspect
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypedDict, TypeVar, get_args
 
 from numpy.typing import ArrayLike
 
@@ -28,9 +30,65 @@ SIZES = {"min", "max", "holds_to", "require"}
 LISTS = {"precision", "columns", "watch", "assert_", "resume", "files", "among", "widths"}
 
 
-def flags(keywords: Mapping[str, object]) -> dict[str, object]:
+class SharedKeywords(TypedDict, total=False):
+    equations: str | None
+    signal: Signal | None
+    repeat: bool
+    columns: Columns | None
+    frame: int | None
+    hop: int | None
+    spectrum: str | None
+    window: str | None
+    set: Settings | None
+    watch: Names | None
+    engine: str | None
+    progress: bool | None
+
+
+class RunKeywords(SharedKeywords, total=False):
+    word: str | None
+    max: Size | None
+    seed: int | None
+
+
+class QuestionKeywords(SharedKeywords, total=False):
+    task: str | None
+    words: Path | None
+    labels: Path | None
+    criterion: str | None
+    min: Size | None
+    tolerance: float | str | None
+    assert_: Names | None
+    reference: str | None
+    against: Against | None
+    level: float | str | None
+    samples: int | None
+    timeout: float | None
+    memory: int | str | None
+    threads: int | None
+    output: Path | None
+    plot: Path | None
+    title: str | None
+
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def spelt_out(function: Function) -> Function:
+    """Has `help` and a notebook list each keyword of a function's `**shared`, as a type checker does."""
+    signature = inspect.signature(function)
+    *parameters, shared = signature.parameters.values()
+    for name, kind in get_args(shared.annotation)[0].__annotations__.items():
+        default = False if kind is bool else None
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind))
+    vars(function)["__signature__"] = signature.replace(parameters=parameters)
+    return function
+
+
+def flags(keywords: Mapping[str, Any]) -> dict[str, object]:
     """Takes a function's `locals()`. A keyword that is `None` has the command's default."""
-    given = {name: value for name, value in keywords.items() if value is not None and name != "progress"}
+    every = {**keywords, **keywords.get("shared", {})}
+    given = {name: value for name, value in every.items() if value is not None and name not in ("shared", "progress")}
     if "model" in given and "equations" in given:
         raise Error("`equations` takes the place of a model; leave one out")
     return {name: _flag(name, value) for name, value in given.items()}

@@ -3,6 +3,7 @@
 import csv
 import inspect
 import io
+import keyword
 import math
 import re
 import shlex
@@ -215,7 +216,7 @@ def test_exported_codes_are_the_values_of_a_trace():
 def test_each_flag_is_a_keyword(command, name):
     flags = re.findall(r"^ {2}(?:-\w, | {4})--([a-z-]+)", command(name, "-h").stdout, re.MULTILINE)
     keywords = set(inspect.signature(getattr(tarpit, name)).parameters) - {"model", "rows", "progress"}
-    expected = {flag.replace("-", "_") for flag in flags} - {"help"}
+    expected = {flag.replace("-", "_") + "_" * keyword.iskeyword(flag) for flag in flags} - {"help"}
     assert keywords == expected | ({"signal", "against"} if name == "check" else set())
 
 
@@ -280,3 +281,20 @@ def test_a_model_opens_as_a_runtime(command):
         tarpit.Model("squashed.toml", runtime="hls4ml")
     with pytest.raises(tarpit.Error, match="did you mean `hls4ml`"):
         tarpit.Model(name, runtime="hls4m")
+
+
+def test_an_unknown_keyword_is_a_type_error():
+    with pytest.raises(TypeError, match="tolerence"):
+        tarpit.sweep("stack", "bf16", tolerence="1%")
+    with pytest.raises(TypeError, match="max"):
+        tarpit.minimize("stack", max=3)
+
+
+def test_an_array_is_cut_into_spectra():
+    samples = np.random.default_rng(0).normal(size=40)
+    keywords = {"signal": samples, "frame": 8, "hop": 4, "spectrum": "magnitude", "window": "none"}
+    frames = np.lib.stride_tricks.sliding_window_view(samples, 8)[::4]
+    spectra = tarpit.trace(equations="state s; s = x", precision="fp64", **keywords)["s"]
+    np.testing.assert_allclose(spectra, abs(np.fft.rfft(frames)), atol=1e-14)
+    rows = tarpit.sweep(equations="state s; s = 0.5 * s + x", precision="bf16", **keywords)
+    assert tarpit.check(rows, signal=samples).empty

@@ -19,18 +19,23 @@ use crate::report::rows;
 use crate::tape;
 
 /// Evaluates expressions, rounding after every operation.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Calc {
-    /// Expressions of numbers, operators and functions. `-` reads one a line from stdin.
+    /// Expressions of numbers, operators and functions; `-` reads one a line from stdin
+    #[arg(value_name = "EXPRESSION", required = true)]
     pub expressions: Vec<String>,
-    /// Lists as `-p` takes them.
+    /// Precisions, such as `bf16,q7.8,fp32+store=fp16,e5m{2..10}` (`tarpit formats` lists the formats)
+    #[arg(short, long = "precision", required = true)]
     pub precisions: Vec<String>,
-    /// How to compute.
+    /// How to compute. Every engine gives the same results
+    #[arg(long, value_enum, default_value_t)]
     pub engine: Engine,
-    /// For stochastic rounding.
+    /// The seed for stochastic rounding
+    #[arg(long, default_value_t = 0)]
     pub seed: u64,
-    /// For the rows, as CSV.
+    /// Write the CSV to this file
+    #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 }
 

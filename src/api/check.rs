@@ -20,24 +20,32 @@ use crate::search::{Against, Limits};
 use crate::task::SignalSource;
 
 /// Runs the rows of a sweep again, on the models as they are now, to see whether any has moved.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Check {
-    /// CSV files written by `sweep`.
+    /// CSV files written by `sweep`
+    #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
     /// More such CSV, in memory.
+    #[arg(skip)]
     pub csv: Option<String>,
     /// Models in memory. A row that names one of these opens no file.
+    #[arg(skip)]
     pub models: Vec<Model>,
     /// The signal of the rows whose task is `signal:<array>`.
+    #[arg(skip)]
     pub signal: Option<SignalSource>,
     /// What rows were judged against, if that has no file.
+    #[arg(skip)]
     pub against: Option<Against>,
-    /// Whether to write the new rows over the old ones, in `files`.
+    /// Write the new rows over those that have moved, or whose model or task has changed, and exit with 0
+    #[arg(long)]
     pub update: bool,
-    /// How to compute.
+    /// How to compute. Every engine gives the same results
+    #[arg(long, value_enum, default_value_t)]
     pub engine: Engine,
-    /// From 1 to 1024. By default there is one for each core.
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
 }
 

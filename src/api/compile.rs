@@ -10,19 +10,21 @@ use crate::make::compile::{Target, compile};
 use crate::task::automaton::Automaton;
 
 /// Turns a DFA, a counter machine or a stack machine into a network.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Compile {
-    /// A built-in machine, or a machine file.
+    /// A built-in machine (`tarpit machines` lists them) or a machine file
     pub machine: String,
-    /// The built-in cell to compile into.
+    /// lstm, gru, srnn, irnn or satlin. Counters need lstm or irnn, and stacks satlin
+    #[arg(long)]
     pub cell: String,
-    /// For the model. Without it, the text goes to [`Monitor::model_file`].
+    /// Write the model to this file [default: stdout]
+    #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 }
 
 impl Compile {
-    /// Writes the model.
+    /// Writes the model. Without `output`, the text goes to [`Monitor::model_file`].
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<()> {
         let automaton = Automaton::open(&self.machine, Path::new(""))?;
         let target = Target::open(&self.cell)?;

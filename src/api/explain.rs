@@ -15,14 +15,17 @@ use crate::report::{Row, explanation, plot, rows};
 use crate::search::Finding;
 
 /// Says in plain words where and why a model fails at one precision, and what to widen.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Explain {
-    /// Lists as `-p` takes them, which must come to one precision.
+    /// A precision, such as `bf16` or `fp32+store=fp16`
+    #[arg(short, long = "precision", value_name = "PRECISION", required = true)]
     pub precisions: Vec<String>,
     /// It has one model, one seed, and one value for each param.
+    #[command(flatten)]
     pub question: Question,
     /// The files to write.
+    #[command(flatten)]
     pub outputs: Outputs,
 }
 

@@ -2,6 +2,10 @@
 //!
 //! A command is a struct with a field for each flag. Its `run` tells a [`Monitor`] of rows, warnings and progress, and
 //! writes the files that it is asked for. Nothing here prints.
+//!
+//! That field is the flag's one declaration: the command line and Python both parse into it, and its comment is the help.
+//! Models and signals may be in memory, so each client fills those in itself.
+#![allow(rustdoc::broken_intra_doc_links, reason = "help gives a default in brackets")]
 
 mod builder;
 mod calc;
@@ -44,6 +48,7 @@ pub use output::Outputs;
 pub use question::Question;
 pub use reproduce::Reproduce;
 pub use round::{round_f32, round_f64, round_scaled};
+pub use single_run::RunFlags;
 pub use sources::ModelSource;
 pub use sweep::Sweep;
 pub use trace::Trace;

@@ -48,14 +48,17 @@ pub fn claim_csv<'a>(path: &Path, in_use: impl IntoIterator<Item = &'a Path>) ->
 }
 
 /// The files that a command writes. Each is checked before the work starts, and replaced only once it is whole.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Outputs {
-    /// For the rows, as CSV. The monitor gets them too. `-` names no file.
+    /// Write the CSV to this file
+    #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// For a plot, as SVG.
+    /// Draw the results to this SVG file
+    #[arg(long, value_name = "FILE")]
     pub plot: Option<PathBuf>,
-    /// The title of the plot.
+    /// The title of the plot
+    #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,
 }
 

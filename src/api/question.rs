@@ -14,57 +14,86 @@ use crate::judge::{Criterion, Level, Tolerance};
 use crate::model::Model;
 use crate::number::Precision;
 use crate::search::{Against, Grid, Limits, Options, Search, Searches, Size};
-use crate::task::{LABELS, SignalSource, WORDS};
+use crate::task::{Framing, LABELS, SignalSource, WORDS};
 
 /// What `sweep`, `explain` and `minimize` ask, but for the precision. Each field is the flag of its name.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Question {
     /// At least one. Only `sweep` takes more.
+    #[arg(skip)]
     pub models: Vec<ModelSource>,
-    /// A built-in task, a task file, a pattern, `all:MACHINE` or `random:MACHINE`, in place of the model's own.
-    pub task: Option<String>,
-    /// How many words `random:MACHINE` draws. The default is 64.
-    pub samples: Option<Size>,
-    /// A CSV of labelled words, in place of a task.
-    pub words: Option<String>,
-    /// A file with the label of each of `words`, which then has one word on each line.
-    pub labels: Option<String>,
     /// A signal, in place of a task.
+    #[arg(skip)]
     pub signal: Option<SignalSource>,
-    /// Whether the signal loops, up to `max`.
-    pub repeat: bool,
-    /// The signal's columns to read: names, numbers from 1, or ranges such as `2..5`.
-    pub columns: Vec<String>,
-    /// When a size fails.
-    pub criterion: Option<Criterion>,
-    /// Values for params, each such as `gain=6,7.5` or `gain=2..20`.
-    pub set: Vec<String>,
-    /// The first size to search.
-    pub min: Option<Size>,
-    /// The last size to search. For `minimize` it is the size to hold to.
-    pub max: Option<Size>,
-    /// For `drift`, how far a value may be from the reference; for `agree`, the share of steps that may differ.
-    pub tolerance: Option<Tolerance>,
-    /// For `drift`, the variables to compare.
-    pub watch: Vec<String>,
-    /// Expressions that must be neither 0 nor NaN after each step.
-    pub assert: Vec<String>,
-    /// The precision that stands in for the true result.
-    pub reference: Option<Precision>,
     /// On a signal, what takes the place of the reference run.
+    #[arg(skip)]
     pub against: Option<Against>,
-    /// For `agree`, what an output of one element must be above to say yes. The default is 0.
+    /// A built-in task, a task file, a pattern such as 'a^n b^n', all:MACHINE or random:MACHINE [default: the model's]
+    #[arg(long, allow_hyphen_values = true)]
+    pub task: Option<String>,
+    /// A CSV of words, each with the label 1 or 0, in place of a task
+    #[arg(long, value_name = "FILE")]
+    pub words: Option<String>,
+    /// The labels of --words, one on each line; that file then has one word on each line
+    #[arg(long, value_name = "FILE")]
+    pub labels: Option<String>,
+    /// Loop the signal, up to `--max`
+    #[arg(long)]
+    pub repeat: bool,
+    /// The signal's columns to read: names, numbers from 1, or a range such as 2..5 [default: all]
+    #[arg(long)]
+    pub columns: Vec<String>,
+    /// How the signal is cut into frames.
+    #[command(flatten)]
+    pub framing: Framing,
+    /// When a size fails [default: decide; predict for logits with no threshold; drift on a signal, or with no readout]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub criterion: Option<Criterion>,
+    /// Values for a param, such as `gain=6,7.5`, `gain=2..20` or `k=0..1..0.25`
+    #[arg(long, value_name = "NAME=VALUES")]
+    pub set: Vec<String>,
+    /// How many words random:MACHINE draws [default: 64]
+    #[arg(long, value_name = "N")]
+    pub samples: Option<Size>,
+    /// The first size to search [default: 1; for a machine and --words, 0]
+    #[arg(long, value_name = "N")]
+    pub min: Option<Size>,
+    /// The last size to search, such as 1000, 1e6 or 2^24 [default: none]
+    #[arg(long, value_name = "N")]
+    pub max: Option<Size>,
+    /// For drift: a distance (0.01); a share of the reference's peak so far (1%), of that and its present level
+    /// (1%recent), of each element (1%each) or of its peak over the whole run (1%peak); a sum (1%+0.001); or a
+    /// signal-to-noise ratio (40dB) [default: 1%recent]. For agree: the share of all steps that may differ [default: none]
+    #[arg(long, allow_hyphen_values = true)]
+    pub tolerance: Option<Tolerance>,
+    /// For drift and agree: the variables to compare, in which `*` matches any characters [default: y, else those that no equation reads, else the states]
+    #[arg(long, value_name = "NAMES")]
+    pub watch: Vec<String>,
+    /// Fail a step after which an element of EXPR is 0 or NaN, as in `--assert 'P[1, 1] >= 0'`. Without --criterion or
+    /// --tolerance, nothing else is judged
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub assert: Vec<String>,
+    /// A precision to take for the true result [default: real arithmetic]
+    #[arg(long, value_name = "PRECISION")]
+    pub reference: Option<Precision>,
+    /// For agree: what an output of one element must be above to say yes [default: 0]
+    #[arg(long, allow_hyphen_values = true)]
     pub level: Option<Level>,
-    /// A row for each.
+    /// Seeds for stochastic rounding, noise and random words, such as `7`, `1,5` or `0..9`
+    #[arg(long, value_name = "SEEDS", default_value_t)]
     pub seed: Seeds,
-    /// For each row.
+    /// Give up on a row after this many seconds; 0 for never
+    #[arg(long, value_name = "SECONDS", default_value_t, allow_hyphen_values = true)]
     pub timeout: Timeout,
-    /// For each row.
+    /// Give up on a row whose tables outgrow this, such as 512M or 4G
+    #[arg(long, value_name = "BYTES", default_value_t)]
     pub memory: Memory,
-    /// How to compute.
+    /// How to compute. Every engine gives the same results
+    #[arg(long, value_enum, default_value_t)]
     pub engine: Engine,
-    /// From 1 to 1024. By default there is one for each core.
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
 }
 
@@ -82,12 +111,12 @@ impl Question {
         if self.labels.is_some() && self.words.is_none() {
             bail!("`--labels` is for a list of words; give one with `--words`");
         }
-        let options = self.options();
+        let options = self.options()?;
         let labels = self.labels.as_ref().map(|file| format!("{LABELS}{file}")).unwrap_or_default();
         let task = self.task.clone().or(self.words.as_ref().map(|file| format!("{WORDS}{file}{labels}")));
         // A signal is opened once for all models, since it may be a pipe.
         let signal = self.signal.clone().or(task.as_deref().and_then(SignalSource::of_task));
-        let signal = signal.map(|signal| signal.open(&options.columns, monitor)).transpose()?;
+        let signal = signal.map(|signal| signal.open(options.choices(), monitor)).transpose()?;
         let opened: Vec<_> = self.models.iter().map(|model| model.open(signal.as_ref(), monitor)).try_collect()?;
         let (models, signals): (Vec<Model>, Vec<_>) = opened.into_iter().unzip();
 
@@ -142,8 +171,8 @@ impl Question {
         }
     }
 
-    fn options(&self) -> Options {
-        Options {
+    fn options(&self) -> Result<Options> {
+        Ok(Options {
             min: self.min.clone(),
             max: self.max.clone(),
             tolerance: self.tolerance.clone(),
@@ -151,11 +180,12 @@ impl Question {
             watch: names(&self.watch),
             repeat: self.repeat,
             columns: names(&self.columns),
+            frames: self.framing.frames()?,
             level: self.level.clone(),
             samples: self.samples.clone(),
             assertions: self.assert.iter().map(|expression| expression.split_whitespace().join(" ")).collect(),
             ..Options::default()
-        }
+        })
     }
 
     pub(super) fn limits(&self) -> Limits {

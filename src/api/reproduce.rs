@@ -15,16 +15,20 @@ use crate::number::expand_braces;
 use crate::report::study;
 
 /// Tests each claim of Weiss, Goldberg and Yahav (2018), and writes the results, figures and a page.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, clap::Args)]
 #[non_exhaustive]
 pub struct Reproduce {
-    /// The folder to write to.
+    /// The folder to write to
+    #[arg(short, long, value_name = "FOLDER", default_value_os_t = Reproduce::default().output)]
     pub output: PathBuf,
-    /// Whether to train the networks again.
+    /// Train the networks again, into FOLDER/learned, and use those
+    #[arg(long)]
     pub retrain: bool,
-    /// An edited copy of the study, in place of the built-in one.
+    /// Run this edited copy of `data/reproduce.md.jinja` in place of the built-in one
+    #[arg(long, value_name = "FILE")]
     pub study: Option<PathBuf>,
     /// The program that runs the study's commands, and any arguments that go before theirs. The default is `tarpit`.
+    #[arg(skip)]
     pub program: Vec<OsString>,
 }
 

@@ -65,8 +65,8 @@ impl ModelSource {
 
 impl SignalSource {
     /// Warns of what a folder has that was left out.
-    pub(super) fn open(&self, columns: &[String], monitor: &mut dyn Monitor) -> Result<OpenSignal> {
-        let signal = OpenSignal::new(self, Path::new(""), Choices::of_columns(columns))?;
+    pub(super) fn open(&self, choices: Choices, monitor: &mut dyn Monitor) -> Result<OpenSignal> {
+        let signal = OpenSignal::new(self, Path::new(""), choices)?;
         signal.warnings().iter().for_each(|warning| monitor.warning(warning));
         Ok(signal)
     }

@@ -1,5 +1,7 @@
 //! `trace`
 
+use std::path::Path;
+
 use itertools::Itertools;
 
 use super::flags::{precisions, refuse_idle_options};
@@ -8,53 +10,35 @@ use super::output::Outputs;
 use super::pacer::Pacer;
 use super::params::{overflow_warning, warn_of_unchecked};
 use super::results::Results;
-use super::single_run::{RunFlags, invalid_warning};
-use super::sources::ModelSource;
+use super::single_run::{RunFlags, SingleRun, invalid_warning, share_run_flags};
 use crate::base::error::{Result, bail};
-use crate::exec::{self, Deadline, Engine, Settings};
+use crate::exec::{self, Deadline, Settings};
 use crate::report::arrays::TraceArrays;
-use crate::report::{Destination, plot, rows};
-use crate::search::Size;
-use crate::task::SignalSource;
+use crate::report::{Destination, Sound, plot, rows};
 
 /// Gives the values after each step of one word or signal.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Trace {
-    /// It must be given.
-    pub model: Option<ModelSource>,
-    /// Lists as `-p` takes them. Each precision has a run of its own.
-    pub precisions: Vec<String>,
-    /// The word, such as `a^1000 b^1000` or a witness.
-    pub word: Option<String>,
-    /// A signal, in place of a word.
-    pub signal: Option<SignalSource>,
-    /// Whether the signal loops, up to `max`.
-    pub repeat: bool,
-    /// The signal's columns to read.
-    pub columns: Vec<String>,
-    /// The last step of the signal.
-    pub max: Option<Size>,
-    /// The variables to give; by default, the states and `y`.
-    pub watch: Vec<String>,
-    /// Values for params, each such as `gain=6`.
-    pub set: Vec<String>,
-    /// For stochastic rounding and for noise.
-    pub seed: u64,
-    /// How to compute.
-    pub engine: Engine,
-    /// The files to write. An `output` that ends in `.npz` gets arrays of float64 in place of CSV.
+    #[command(flatten)]
+    flags: RunFlags,
+    /// The files to write. An `output` that ends in `.npz` gets arrays of float64 in place of CSV, and one in `.wav` sound.
+    #[command(flatten)]
     pub outputs: Outputs,
 }
+
+share_run_flags!(Trace);
 
 impl Trace {
     /// The monitor gets a [`Snapshot`] of each variable after each step. It all runs on the caller's thread.
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<()> {
-        let flags = self.run_flags();
-        if !flags.has_input() {
+        if !self.has_input() {
             bail!("`trace` needs something to read; give a `--word` or a `--signal`");
         }
-        let run = flags.open(monitor)?;
+        let mut run = self.open("trace", monitor)?;
+        if self.watch.is_empty() && self.outputs.output.as_deref().is_some_and(|path| has_suffix(path, "wav")) {
+            run.watched = run.model.0.graph.results().into_iter().map(str::to_owned).collect();
+        }
         let (model, steps) = (&run.model, run.steps);
         let precisions = precisions(&self.precisions, self.engine)?;
         precisions.iter().try_for_each(|precision| model.0.graph.admit(precision))?;
@@ -63,13 +47,14 @@ impl Trace {
 
         warn_of_unchecked([model], &precisions, monitor);
         let mut outputs = self.outputs.clone();
-        let npz_path =
-            outputs.output.take_if(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("npz")));
+        let npz_path = outputs.output.take_if(|path| has_suffix(path, "npz"));
+        let wav_path = outputs.output.take_if(|path| has_suffix(path, "wav"));
+        let mut sound = wav_path.as_deref().map(|path| begin_sound(path, &run, precisions.len())).transpose()?;
         if npz_path.is_some() {
             run.limit_arrays()?;
         }
         let npz = npz_path.as_deref().map(|path| Destination::claim(path, run.files())).transpose()?;
-        let [csv, svg] = outputs.claim(run.files().chain(npz_path.as_deref()))?;
+        let [csv, svg] = outputs.claim(run.files().chain(npz_path.as_deref()).chain(wav_path.as_deref()))?;
 
         let labels = precisions.iter().map(ToString::to_string).collect_vec();
         let has_several = !labels.iter().all_equal();
@@ -96,6 +81,9 @@ impl Trace {
                 if let Some(arrays) = &mut arrays {
                     arrays.push(&sample)?;
                 }
+                if let Some(sound) = &mut sound {
+                    sound.push(&sample)?;
+                }
                 let snapshot = Snapshot {
                     precision: label,
                     step: sample.step,
@@ -115,27 +103,30 @@ impl Trace {
         if let Some((npz, arrays)) = npz.zip(arrays) {
             write_arrays(&npz, arrays, monitor)?;
         }
+        if let Some(sound) = sound {
+            sound.finish()?.iter().for_each(|warning| monitor.warning(warning));
+        }
         results.finish(monitor)?;
 
         let Some((svg, curves)) = svg.zip(curves) else { return Ok(()) };
         let subtitle = format!("{} on {}", run.model_name(), run.input_name());
         svg.write(self.outputs.titled(curves.figure(subtitle)))
     }
+}
 
-    fn run_flags(&self) -> RunFlags<'_> {
-        RunFlags {
-            command: "trace",
-            model: self.model.as_ref(),
-            word: self.word.as_deref(),
-            signal: self.signal.as_ref(),
-            repeat: self.repeat,
-            columns: &self.columns,
-            max: self.max.as_ref(),
-            watch: &self.watch,
-            set: &self.set,
-            seed: self.seed,
-        }
+fn has_suffix(path: &Path, suffix: &str) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case(suffix))
+}
+
+fn begin_sound(path: &Path, run: &SingleRun, precisions: usize) -> Result<Sound> {
+    if precisions > 1 {
+        bail!("a WAV holds one precision, not {precisions}; run `trace` once for each");
     }
+    let [variable] = run.watched.as_slice() else {
+        bail!("a WAV holds one variable, not {}; choose it with `--watch`", run.watched.len());
+    };
+    let width = run.model.0.graph.shape_of(variable).map_or(0, |shape| shape.len());
+    Sound::begin(Destination::claim(path, run.files())?, (variable, width), run.recording()?, run.steps)
 }
 
 fn write_arrays(npz: &Destination, mut arrays: TraceArrays, monitor: &mut dyn Monitor) -> Result<()> {

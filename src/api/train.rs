@@ -14,36 +14,50 @@ use crate::task::Task;
 const MAX_BATCH: usize = 4096;
 
 /// Trains a next-symbol predictor on a task's members.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, clap::Args)]
 #[non_exhaustive]
 pub struct Train {
-    /// A built-in cell, or a file of equations in which every unassigned name is a weight.
+    /// A built-in cell, or a file of equations in which every unassigned name is a weight
+    #[arg(long)]
     pub cell: String,
-    /// A built-in task, a task file, a pattern, `all:MACHINE`, `words:FILE` or `words:FILE labels:FILE`.
+    /// A built-in task, a task file, a pattern such as 'a^n b^n', all:MACHINE, or 'words:FILE labels:FILE'
+    #[arg(long, allow_hyphen_values = true, default_value = "", hide_default_value = true)]
     pub task: String,
-    /// How many units.
+    /// How many units
+    #[arg(long, value_name = "N", default_value_t = Train::default().hidden)]
     pub hidden: u16,
-    /// The largest size to train on.
+    /// The largest size to train on
+    #[arg(long, value_name = "N", default_value_t = Train::default().max)]
     pub max: u64,
-    /// For the first weights and the order of the words.
+    /// The seed for the first weights and the order of the words
+    #[arg(long, default_value_t = 0)]
     pub seed: u64,
-    /// The most updates.
+    /// Give up after this many updates
+    #[arg(long, value_name = "N", default_value_t = Train::default().updates)]
     pub updates: u64,
-    /// Adam's learning rate.
+    /// Adam's learning rate
+    #[arg(long, default_value_t = Train::default().rate)]
     pub rate: f64,
-    /// The rate of the last update, to which it falls by equal factors. By default it stays as it is.
+    /// Let the rate fall to this by the last update [default: it stays]
+    #[arg(long, value_name = "RATE")]
     pub final_rate: Option<f64>,
-    /// How many words each update has.
+    /// How many words each update has. They run 16 at a time
+    #[arg(long, value_name = "N", default_value_t = Train::default().batch)]
     pub batch: usize,
-    /// The number of updates over which the largest size grows to `max`. With 0, it is that from the start.
+    /// Start with small sizes, and reach `--max` after this many updates
+    #[arg(long, value_name = "UPDATES", default_value_t = Train::default().grow)]
     pub grow: u64,
-    /// Whether a run that does not converge ends with the weights that made the fewest mistakes.
+    /// If it does not converge, keep the weights that made the fewest mistakes, and not the last
+    #[arg(long)]
     pub keep_best: bool,
-    /// Whether the weights go beside the model file, as safetensors.
+    /// Put the weights beside the model, as safetensors
+    #[arg(long)]
     pub weights_file: bool,
-    /// For the model. Without it, the text goes to [`Monitor::model_file`].
+    /// Write the model to this file
+    #[arg(short, long, value_name = "FILE", required = true)]
     pub output: Option<PathBuf>,
-    /// For the loss of every 100 updates, as CSV.
+    /// Write the loss of every 100 updates to this CSV file
+    #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,
 }
 
@@ -70,6 +84,7 @@ impl Default for Train {
 
 impl Train {
     /// If the model goes to a file, the monitor gets one row, which says how the training ended.
+    /// Without `output`, the text goes to [`Monitor::model_file`].
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<()> {
         let settings = self.settings()?;
         let equations = Equations::open(&self.cell)?;

@@ -1,31 +1,23 @@
 //! The command line: arguments and messages only. It knows nothing of the library but what that exports.
 #![allow(clippy::field_reassign_with_default, reason = "another crate cannot write the commands as literals")]
 
-mod calc;
-mod check;
-mod compile;
+mod commands;
 mod console;
-mod explain;
-mod export;
-mod flags;
 mod import;
 mod interrupt;
 mod lists;
 mod manuals;
-mod minimize;
 mod progress;
-mod question;
-mod reproduce;
-mod sweep;
+mod sources;
 mod terminal;
-mod trace;
-mod train;
 
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use tarpit::{Error, Status};
+
+use self::commands::Command;
 
 /// Says exactly where a recurrent computation breaks in finite precision, and why
 #[derive(Parser)]
@@ -50,34 +42,12 @@ struct Cli {
     command: Command,
 }
 
-#[derive(Subcommand)]
-enum Command {
-    Sweep(Box<sweep::SweepFlags>),
-    Explain(Box<explain::ExplainFlags>),
-    Minimize(Box<minimize::MinimizeFlags>),
-    Trace(trace::TraceFlags),
-    Export(export::ExportFlags),
-    Calc(calc::CalcFlags),
-    Check(check::CheckFlags),
-    Import(import::ImportFlags),
-    Compile(compile::CompileFlags),
-    Train(train::TrainFlags),
-    Reproduce(reproduce::ReproduceFlags),
-    Formats(lists::FormatsFlags),
-    Models(lists::ModelsFlags),
-    Tasks(lists::TasksFlags),
-    Machines(lists::MachinesFlags),
-    Runtimes(lists::RuntimesFlags),
-    Completions(manuals::CompletionsFlags),
-    Man(manuals::ManFlags),
-}
-
 /// Runs the `tarpit` command, and gives its exit status. The first of `arguments` is its name.
 ///
 /// `program` is how `reproduce` starts the command again: a program, and any arguments that go before the command's own.
 pub fn run(mut arguments: Vec<OsString>, program: &[OsString]) -> u8 {
     if arguments.get(1).is_some_and(|command| command == "calc") {
-        arguments.iter_mut().for_each(calc::shield_minus);
+        arguments.iter_mut().for_each(commands::shield_minus);
     }
     let parsed = Cli::command().try_get_matches_from(arguments);
     let status = match parsed.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
@@ -110,25 +80,5 @@ fn dispatch(command: Command, matches: &ArgMatches, program: &[OsString]) -> Res
     #[cfg(unix)]
     interrupt::end_cleanly().map_err(|cause| Error::io("catch", "Ctrl-C".as_ref(), &cause))?;
     let flags = matches.subcommand().map_or(matches, |subcommand| subcommand.1);
-    match command {
-        Command::Sweep(sweep) => return sweep.run(flags),
-        Command::Explain(explain) => explain.run(flags),
-        Command::Minimize(minimize) => return minimize.run(flags),
-        Command::Trace(trace) => trace.run(),
-        Command::Export(export) => export.run(),
-        Command::Calc(calc) => calc.run(),
-        Command::Check(check) => return check.run(),
-        Command::Import(import) => import.run(),
-        Command::Runtimes(runtimes) => runtimes.run(),
-        Command::Compile(compile) => compile.run(),
-        Command::Train(train) => train.run(),
-        Command::Reproduce(reproduce) => reproduce.run(program),
-        Command::Machines(machines) => machines.run(),
-        Command::Formats(formats) => formats.run(),
-        Command::Models(models) => models.run(),
-        Command::Tasks(tasks) => tasks.run(),
-        Command::Completions(completions) => completions.run(Cli::command()),
-        Command::Man(man) => man.run(Cli::command()),
-    }
-    .map(|()| Status::Met)
+    command.run(flags, Cli::command, program)
 }

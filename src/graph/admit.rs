@@ -1,9 +1,11 @@
 //! Refuses what a graph cannot be asked to do.
 
+use itertools::Itertools;
+
 use super::nodes::{Graph, INPUT, NodeId, Source};
 use crate::base::error::{Result, bail};
-use crate::base::text::suggest;
-use crate::number::{Family, Op, Part, Precision, Role, Setting};
+use crate::base::text::{shorten, suggest};
+use crate::number::{Family, Op, Part, Precision, Role, Setting, matches};
 
 impl Graph {
     /// The equations that `precision` runs.
@@ -69,6 +71,21 @@ impl Graph {
         Ok(())
     }
 
+    /// The variables that the `patterns` of `--watch` stand for, each once. One that matches none stays, to be refused.
+    pub fn matching<'a>(&'a self, patterns: &'a [String]) -> Vec<&'a str> {
+        let mut names = Vec::new();
+        for pattern in patterns {
+            let before = names.len();
+            if pattern.contains('*') {
+                names.extend(self.variables().filter(|name| matches(pattern, name)));
+            }
+            if names.len() == before {
+                names.push(pattern.as_str());
+            }
+        }
+        names.into_iter().unique().collect()
+    }
+
     /// Refuses a name in `--watch` that is no variable.
     pub fn admit_watched<'a>(&self, mut names: impl Iterator<Item = &'a str>) -> Result<()> {
         if let Some(name) = names.find(|name| !self.variables().any(|known| known == *name)) {
@@ -105,8 +122,8 @@ impl Graph {
             };
             bail!(
                 "the reference keeps `{}` but the model `{}`; give both the same states, in the same order",
-                list(&reference),
-                list(&self)
+                shorten(&list(&reference), 200),
+                shorten(&list(&self), 200)
             );
         }
         Ok(Self { reference: Some(Box::new(reference)), ..self })

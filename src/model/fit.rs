@@ -67,8 +67,8 @@ fn is_plain(inputs: &Inputs) -> bool {
 fn widths_in_columns(inputs: &Inputs, signal: &Recording) -> Result<Vec<(String, usize)>> {
     let columns = signal.columns.len();
     let (free, fixed): (Vec<_>, Vec<_>) = inputs.0.iter().partition(|input| input.size.is_some());
-    let is_noise = columns == 0;
-    if is_noise || columns == inputs.width() || is_plain(inputs) && free.is_empty() {
+    let is_generated = columns == 0;
+    if is_generated || columns == inputs.width() || is_plain(inputs) && free.is_empty() {
         return Ok(Vec::new());
     }
     let left = columns.saturating_sub(fixed.iter().map(|input| input.width).sum());
@@ -77,11 +77,17 @@ fn widths_in_columns(inputs: &Inputs, signal: &Recording) -> Result<Vec<(String,
         signal.admit_equations()?;
         return Ok(free.iter().map(|input| (input.name.clone(), left / free.len())).collect());
     }
+    if signal.frames().is_some() {
+        signal.admit(inputs.width())?;
+    }
     let describe = |input: &NamedInput| match &input.size {
         Some(size) => format!("{} ({size} = {})", input.name, input.width),
         None => format!("{} ({})", input.name, input.width),
     };
     let way_out = match sizes {
+        0 if signal.rate().is_some() && columns < inputs.width() => {
+            "give it those columns, or cut audio into rows with `--frame` and any `--spectrum`"
+        }
         0 => "give it those columns, in that order",
         1 => "no value of its size fits that many",
         _ => "for other sizes, give the inputs by name, as npz or safetensors",

@@ -24,7 +24,9 @@ impl Model {
                 ),
                 Some((_, value)) => *param = Param { text: value.to_string(), value: value.clone(), ..param.clone() },
                 None if param.is_set => {}
-                None if self.0.layer_params.contains(&param.name) && !recording.is_noise() => missing.push(&own.name),
+                None if self.0.layer_params.contains(&param.name) && !recording.is_generated() => {
+                    missing.push(&own.name)
+                }
                 None => *param = own.clone(),
             }
         }

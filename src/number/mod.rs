@@ -52,5 +52,5 @@ pub use precision_list::{MAX_ROWS, expand_braces, expand_lists, parse_precisions
 pub use quantizer::Quantizer;
 pub use real::{MAX_EXACT_BITS, Real};
 pub use scaled::Scaled;
-pub use setting::{Part, Setting, Storage};
+pub use setting::{Part, Setting, Storage, matches};
 pub use value::Value;

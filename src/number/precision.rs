@@ -134,10 +134,12 @@ impl Precision {
         }
     }
 
-    /// What the samples of an input round to.
+    /// What the samples of an input round to. An option that spells out its name beats one for all inputs.
     pub(crate) fn input(&self, name: &str) -> Storage {
-        let settings = [INPUTS, name].into_iter().filter_map(|name| self.setting(Part::Variable, name));
-        self.or_format(settings.max_by_key(|setting| !setting.is_pinned))
+        let is_for_it = |setting: &&Setting| setting.applies_to(INPUTS) || setting.applies_to(name);
+        let variables = self.settings.iter().filter(|setting| setting.part == Part::Variable);
+        let own = self.setting(Part::Variable, name).filter(|setting| setting.name.as_deref() == Some(name));
+        self.or_format(variables.filter(is_for_it).chain(own).max_by_key(|setting| !setting.is_pinned))
     }
 
     pub(crate) fn weight(&self, name: &str) -> Storage {

@@ -80,7 +80,7 @@ pub const PARTS: [(&str, Part); 3] = [("weights", Part::Weights), ("store", Part
 #[derive(Clone, Debug)]
 pub struct Setting {
     pub part: Part,
-    /// The variable, or a pattern for the names to which the part is limited.
+    /// A pattern for the variables, or for the names to which the part is limited.
     pub name: Option<String>,
     pub storage: Storage,
     /// How the format was written.
@@ -113,16 +113,12 @@ impl Setting {
     }
 
     pub fn applies_to(&self, name: &str) -> bool {
-        match &self.name {
-            None => true,
-            Some(variable) if self.part == Part::Variable => variable == name,
-            Some(pattern) => matches(pattern, name),
-        }
+        self.name.as_ref().is_none_or(|pattern| matches(pattern, name))
     }
 }
 
 /// In `pattern`, `*` stands for any run of characters.
-fn matches(pattern: &str, name: &str) -> bool {
+pub fn matches(pattern: &str, name: &str) -> bool {
     let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
     let Some(inside) = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail)) else { return false };

@@ -17,7 +17,7 @@ use crate::judge::Criterion;
 use crate::model::Model;
 use crate::search::{Against, Options, Search, Yardstick};
 use crate::task::open_signal::OpenSignal;
-use crate::task::{ARRAY, Choices, Request, SignalSource, Task};
+use crate::task::{ARRAY, Frames, Request, SignalSource, Task};
 
 /// Which row it is, and its verdict. A pinned file may have lost the other columns.
 const NEEDED: [&str; 11] = *COLUMNS.first_chunk().expect("there are more than 11");
@@ -81,8 +81,8 @@ struct Sources<'a> {
     models: FxHashMap<(String, usize), Model>,
     /// By name, and the model that reads its words.
     tasks: FxHashMap<(String, String), Arc<Task>>,
-    /// By name and columns.
-    signals: FxHashMap<(String, String), Arc<OpenSignal>>,
+    /// By name, columns and frames.
+    signals: FxHashMap<(String, String, Option<Frames>), Arc<OpenSignal>>,
     /// By the task and the options of their rows, and the first variable that those watch.
     yardsticks: FxHashMap<[String; 3], Option<Yardstick>>,
 }
@@ -94,9 +94,9 @@ impl Sources<'_> {
     }
 
     /// The signal of `task`, if it has one.
-    fn signal(&mut self, task: &str, columns: &[String]) -> Result<Option<Arc<OpenSignal>>> {
+    fn signal(&mut self, task: &str, options: &Options) -> Result<Option<Arc<OpenSignal>>> {
         let Some(named) = SignalSource::of_task(task) else { return Ok(None) };
-        let key = (task.to_owned(), columns.join(","));
+        let key = (task.to_owned(), options.columns.join(","), options.frames);
         if let Some(known) = self.signals.get(&key) {
             return Ok(Some(known.clone()));
         }
@@ -105,7 +105,7 @@ impl Sources<'_> {
             Some(given) => given,
             None => bail!("the signal of this row was an array in memory; check it from the library, with that array"),
         };
-        let signal = OpenSignal::new(source, self.base(&source.first_path()), Choices::of_columns(columns))?;
+        let signal = OpenSignal::new(source, self.base(&source.first_path()), options.choices())?;
         Ok(Some(self.signals.entry(key).or_insert(Arc::new(signal)).clone()))
     }
 
@@ -143,8 +143,8 @@ impl Sources<'_> {
         Ok(model.clone())
     }
 
-    fn open(&mut self, name: String, task: String, columns: &[String]) -> Result<(Model, Arc<Task>)> {
-        let signal = self.signal(&task, columns)?;
+    fn open(&mut self, name: String, task: String, options: &Options) -> Result<(Model, Arc<Task>)> {
+        let signal = self.signal(&task, options)?;
         let model = self.model(&name, signal.as_deref())?;
         if let Some(signal) = signal {
             return model.task_on(&signal).map(|task| (model, task));
@@ -161,7 +161,7 @@ impl Sources<'_> {
         let [name, _, task, criterion, options, precision, seed, verdict @ ..] = NEEDED.map(|name| record.cell(name));
         let is_in_memory = self.in_memory.models.iter().any(|model| model.0.name.trim() == name);
         let options: Options = options.parse()?;
-        let (model, task) = self.open(name, task, &options.columns)?;
+        let (model, task) = self.open(name, task, &options)?;
         let Some(seed) = whole("seed", &seed)?.to_u64() else {
             bail!("seed `{}` is not from 0 to 2^64 - 1", shorten(&seed, 40));
         };

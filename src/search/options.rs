@@ -9,6 +9,7 @@ use crate::base::error::{Error, Result, bail};
 use crate::base::text::suggest;
 use crate::judge::{Level, Tolerance};
 use crate::number::Precision;
+use crate::task::{Choices, Frames, Framing};
 
 /// The other settings that bear on a result. Displayed as `max=100 tolerance=1%`, or `none`.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +22,7 @@ pub struct Options {
     /// For a signal: whether it loops, and the columns to read, by name until it has been opened and then by number.
     pub repeat: bool,
     pub columns: Vec<String>,
+    pub frames: Option<Frames>,
     pub level: Option<Level>,
     /// The names of what takes the place of the reference run.
     pub against: Vec<String>,
@@ -34,7 +36,7 @@ pub struct Options {
     pub set: Vec<String>,
 }
 
-const NAMES: &str = "min max tolerance reference watch repeat columns level against samples assert headroom set";
+const NAMES: &str = "min max tolerance reference watch repeat columns frame hop spectrum window level against samples assert headroom set";
 
 /// In a path or an expression, each of these would be taken for the end of it, or for the start of an escape.
 const ESCAPES: [(&str, &str); 5] = [("%", "%25"), (" ", "%20"), (",", "%2C"), ("\t", "%09"), ("\n", "%0A")];
@@ -45,6 +47,13 @@ fn escaped(path: &str) -> String {
 
 fn unescaped(path: &str) -> String {
     ESCAPES.iter().rev().fold(path.to_owned(), |path, (plain, escape)| path.replace(escape, plain))
+}
+
+impl Options {
+    /// How the signal is read.
+    pub fn choices(&self) -> Choices {
+        Choices { columns: self.columns.clone(), frames: self.frames, ..Choices::default() }
+    }
 }
 
 impl fmt::Display for Options {
@@ -59,6 +68,7 @@ impl fmt::Display for Options {
             (!self.watch.is_empty()).then(|| format!("watch={}", self.watch.join(","))),
             self.repeat.then(|| "repeat".to_owned()),
             (!self.columns.is_empty()).then(|| format!("columns={}", self.columns.join(","))),
+            self.frames.map(|frames| frames.to_string()),
             self.level.as_ref().map(|level| format!("level={level}")),
             (!self.against.is_empty())
                 .then(|| format!("against={}", self.against.iter().map(|path| escaped(path)).join(","))),
@@ -77,7 +87,7 @@ impl std::str::FromStr for Options {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let mut options = Self::default();
+        let (mut options, mut framing) = (Self::default(), Framing::default());
         for option in text.split_ascii_whitespace().filter(|option| *option != "none") {
             match option.split_once('=').unwrap_or((option, "")) {
                 ("min", size) => options.min = Some(size.parse()?),
@@ -87,6 +97,7 @@ impl std::str::FromStr for Options {
                 ("watch", names) => options.watch = names.split(',').map(str::to_owned).collect(),
                 ("repeat", "") => options.repeat = true,
                 ("columns", names) => options.columns = names.split(',').map(str::to_owned).collect(),
+                (name @ ("frame" | "hop" | "spectrum" | "window"), value) => framing.set(name, value)?,
                 ("level", level) => options.level = Some(level.parse()?),
                 ("against", paths) => options.against = paths.split(',').map(unescaped).collect(),
                 ("samples", count) => options.samples = Some(count.parse()?),
@@ -99,6 +110,6 @@ impl std::str::FromStr for Options {
                 (name, _) => bail!("unknown option `{name}`; {}", suggest(name, NAMES.split(' '))),
             }
         }
-        Ok(options)
+        Ok(Self { frames: framing.frames()?, ..options })
     }
 }

@@ -20,7 +20,7 @@ use crate::model::{Model, Param, Params};
 use crate::number::{Precision, Role};
 use crate::tape::Tape;
 use crate::task::open_signal::OpenSignal;
-use crate::task::{Choices, MAX_COUNT, SignalSource, Task, Word};
+use crate::task::{MAX_COUNT, SignalSource, Task, Word};
 
 /// The largest size at which a search can start.
 pub(super) const MAX_START: u64 = MAX_COUNT;
@@ -101,7 +101,7 @@ impl Search {
     /// Sets the task: a built-in name, the path of a task file, a pattern, `all:MACHINE`, `random:MACHINE`,
     /// `words:FILE` or `signal:FILE`.
     pub fn task(self, task: &str) -> Result<Self> {
-        let choices = Choices::of_columns(&self.options.columns);
+        let choices = self.options.choices();
         let task = match SignalSource::of_task(task) {
             Some(signal) => self.model.task_on(&OpenSignal::new(&signal, Path::new(""), choices)?)?,
             None => Arc::new(Task::open(task, self.model.0.symbols()?, Path::new(""))?),
@@ -114,7 +114,8 @@ impl Search {
         if let Some(signal) = task.signal() {
             self.model = self.model.fitted(signal)?;
             if !self.options.columns.is_empty() {
-                self.options.columns = signal.typical().columns.iter().map(|column| (column + 1).to_string()).collect();
+                self.options.columns =
+                    signal.typical().uncut().columns.iter().map(|column| (column + 1).to_string()).collect();
             }
         }
         if !self.is_criterion_set {
@@ -240,6 +241,9 @@ impl Search {
         }
         if self.the_task().signal().is_none() && (*repeat || !columns.is_empty()) {
             bail!("`--repeat` and `--columns` are for a `--signal`");
+        }
+        if self.the_task().signal().is_none() && self.options.frames.is_some() {
+            bail!("`--frame` is for a signal; give one with `--signal`");
         }
         if let Some(samples) = &self.options.samples {
             if !self.the_task().is_random() {
@@ -435,7 +439,7 @@ impl Search {
     pub(crate) fn watched(&self) -> Vec<&str> {
         match self.options.watch.as_slice() {
             [] => self.model.0.graph.results(),
-            names => names.iter().map(String::as_str).unique().collect(),
+            names => self.model.0.graph.matching(names),
         }
     }
 }

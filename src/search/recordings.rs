@@ -165,6 +165,14 @@ impl Search {
         }
         for index in 0..signal.count() {
             let (input, output) = (signal.recording(index), recorded.recording(index));
+            // A model's spectra are not those of the sound that they make, and a device's sound may be delayed.
+            if input.frames().is_some() && output.rate().is_some() {
+                bail!(
+                    "`--against`: `{}` is audio, but under `--frame` a step is a frame; \
+                     save `{variable}` as an npy with a row for each frame",
+                    output.name()
+                );
+            }
             input.admit_rate(output).map_err(|error| error.within("`--against`"))?;
             let (name, columns, needed) = (output.name(), output.columns.len(), self.steps_of(index, self.last_size()));
             if columns != width {

@@ -21,6 +21,7 @@ pub use list::{Listed, WordList};
 pub use pattern::{Block, MAX_COUNT, Pattern};
 pub use prefix::{ALL, ARRAY, LABELS, RANDOM, SIGNAL, WORDS};
 pub use signal::{Bound, Choices, Range, Recording, Request, Requested, Samples, Signal};
+pub use signal::{Frames, Framing, Spectrum, Synthesis, Window};
 pub use signal_source::SignalSource;
 pub use word::Word;
 

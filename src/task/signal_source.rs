@@ -10,7 +10,8 @@ use crate::base::array::Array;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum SignalSource {
-    /// A CSV, npy, npz, safetensors, WAV or FLAC file, a folder of them, `-` for stdin, or `noise:STEPS[:SEED]`.
+    /// A CSV, npy, npz, safetensors, WAV or FLAC file, a folder of them, `-` for stdin, `noise:STEPS[:SEED]`,
+    /// `impulse:STEPS`, `step:STEPS` or `sine:STEPS:CYCLES_PER_STEP`.
     Name(String),
     /// Of the shape `[steps]`, `[steps, inputs]` or `[recordings, steps, inputs]`. Rows call its task `signal:<array>`.
     Array(Array),

@@ -250,10 +250,11 @@ fn an_output_is_not_written_under_the_name_of_another_format() {
         "tarpit calc 1 -p fp16 -o",
         train,
     ] {
-        for name in ["out.wav", "out.NPY", "out.xlsx", "out.json", "out.svg", "out.csv.gz"] {
+        for name in ["out.flac", "out.NPY", "out.xlsx", "out.json", "out.svg", "out.csv.gz"] {
             shell.refused(&format!("{command} {name}"), &[name, "is CSV", "`out.csv`"]);
         }
     }
+    shell.refused("tarpit sweep lstm-counter -p e5m2 -o out.wav", &["is CSV", "`out.csv`"]);
     shell.refused("tarpit sweep lstm-counter -p e5m2 --plot out.png", &["is SVG", "`out.svg`"]);
     shell.refused("tarpit compile anbn --cell lstm -o out.onnx", &["is TOML", "`out.toml`"]);
     assert_eq!(shell.ok("ls -A"), "");

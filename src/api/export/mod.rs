@@ -16,58 +16,38 @@ use super::monitor::Monitor;
 use super::pacer::Pacer;
 use super::params::{overflow_warning, warn_of_unchecked};
 use super::results::Results;
-use super::single_run::{RunFlags, SingleRun, invalid_warning};
-use super::sources::ModelSource;
+use super::single_run::{RunFlags, SingleRun, invalid_warning, share_run_flags};
 use crate::base::error::{Result, bail};
 use crate::base::text::shorten;
-use crate::exec::{self, Deadline, Engine, Settings};
+use crate::exec::{self, Deadline, Settings};
 use crate::number::Precision;
 use crate::report::rows;
-use crate::search::Size;
 use crate::tape::Tape;
-use crate::task::SignalSource;
 
 /// Writes a model's rounded weights, and the inputs and expected states of a run, as integer codes or bit patterns.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Export {
-    /// It must be given.
-    pub model: Option<ModelSource>,
-    /// Lists as `-p` takes them, which must come to one precision.
-    pub precisions: Vec<String>,
-    /// The word to run. With neither a word nor a signal, only the weights and start states are written.
-    pub word: Option<String>,
-    /// A signal, in place of a word.
-    pub signal: Option<SignalSource>,
-    /// Whether the signal loops, up to `max`.
-    pub repeat: bool,
-    /// The signal's columns to read.
-    pub columns: Vec<String>,
-    /// The last step of the signal.
-    pub max: Option<Size>,
-    /// The variables to write for each step; by default, the states and `y`.
-    pub watch: Vec<String>,
-    /// Values for params, each such as `gain=6`.
-    pub set: Vec<String>,
-    /// For stochastic rounding and for noise.
-    pub seed: u64,
-    /// How to compute.
-    pub engine: Engine,
-    /// The files to write, each ending in `.npz`, `.h` or `.hex`. `STEM.hex` stands for a `STEM.ARRAY.hex` of each array.
+    #[command(flatten)]
+    flags: RunFlags,
+    /// Write FILE.npz, a C header FILE.h, or with FILE.hex, a FILE.ARRAY.hex of each array for $readmemh. It may be repeated
+    #[arg(short, long = "output", value_name = "FILE", required = true)]
     pub outputs: Vec<PathBuf>,
 }
 
+share_run_flags!(Export);
+
 impl Export {
-    /// The monitor gets a row for each array, once the files are written.
+    /// The monitor gets a row for each array, once the files are written. With no word and no signal, those have only
+    /// the weights and start states.
     pub fn run(&self, monitor: &mut dyn Monitor) -> Result<()> {
-        let flags = self.run_flags();
         if self.outputs.is_empty() {
             bail!("`export` needs a file to write; name one with `-o`, ending in `.npz`, `.h` or `.hex`");
         }
-        if !flags.has_input() && !self.watch.is_empty() {
+        if !self.has_input() && !self.watch.is_empty() {
             bail!("`--watch` is for the steps of a run; give a `--word` or a `--signal`");
         }
-        let run = flags.open(monitor)?;
+        let run = self.open("export", monitor)?;
         run.limit_arrays()?;
         let Ok(precision) = precisions(&self.precisions, self.engine)?.into_iter().exactly_one() else {
             bail!("`export` takes one precision; run it once for each");
@@ -83,11 +63,11 @@ impl Export {
         let constants = &model.0.constants(&run.params)?;
         let source = Source { model, constants, precision: &precision.pinned(&model.0.pins), tape: &tape };
         let constants = source.constants()?;
-        let mut recorder = if flags.has_input() { source.recorder(&run.watched)? } else { Recorder::default() };
+        let mut recorder = if self.has_input() { source.recorder(&run.watched)? } else { Recorder::default() };
         let planned = constants.iter().chain(recorder.tensors()).flat_map(Tensor::arrays).collect_vec();
         let files = Files::claim(&self.outputs, &planned, run.files())?;
         let mut title = format!("tarpit export of {} in {precision}", run.model_name());
-        if flags.has_input() {
+        if self.has_input() {
             self.record(&run, &tape, &precision, &mut recorder, monitor)?;
             title += &format!(" on {}, seed {}", shorten(&run.input_name(), 100), self.seed);
         }
@@ -96,21 +76,6 @@ impl Export {
         let mut arrays = tensors.flat_map(Tensor::into_arrays).collect_vec();
         files.write(&title, &mut arrays)?;
         Results::give(rows::EXPORT, arrays.iter().map(rows::export).collect(), None, monitor)
-    }
-
-    fn run_flags(&self) -> RunFlags<'_> {
-        RunFlags {
-            command: "export",
-            model: self.model.as_ref(),
-            word: self.word.as_deref(),
-            signal: self.signal.as_ref(),
-            repeat: self.repeat,
-            columns: &self.columns,
-            max: self.max.as_ref(),
-            watch: &self.watch,
-            set: &self.set,
-            seed: self.seed,
-        }
     }
 
     fn record(

@@ -29,28 +29,42 @@ const DEFAULT_MAX_BITS: u32 = 64;
 const WIDTHS: RangeInclusive<u32> = 1..=*MAX_BITS.end();
 
 /// Finds the formats of fewest bits that hold up to a size.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, clap::Args)]
+#[command(mut_arg("max", |max| {
+    max.long("holds-to").alias("max")
+        .help("The size to hold up to, such as 1000, 1e6 or 2^24 [default: the end of --signal or --words]")
+}))]
 #[non_exhaustive]
 pub struct Minimize {
-    /// The formats to try; by default, both families.
+    /// The formats to try [default: both families]
+    #[arg(long, value_enum, ignore_case = true)]
     pub family: Option<Family>,
-    /// Whether to go on to narrow each variable and the weights.
+    /// Go on to narrow each variable and the weights
+    #[arg(long)]
     pub mixed: bool,
-    /// The widest format to try, from 4 to 256. The default is 64.
+    /// The widest format to try, from 4 to 256
+    #[arg(long, value_name = "BITS", default_value_t = DEFAULT_MAX_BITS)]
     pub max_bits: u32,
-    /// Lists as `-p` takes them. If there are any, these are tried in place of every format.
+    /// Try these precisions in place of every format, the cheapest in weights and state first; lists as for `sweep -p`
+    #[arg(long, value_name = "PRECISIONS", conflicts_with = "max_bits")]
     pub among: Vec<String>,
-    /// Lists such as `8,16,32`. If there are any, only formats of these widths are tried.
+    /// Try only formats of these widths, such as 8,16,32, in `--mixed` too
+    #[arg(long, value_name = "BITS", conflicts_with = "max_bits")]
     pub widths: Vec<String>,
-    /// A precision is refused unless no result overflows with this many bits less range.
+    /// Refuse a precision unless no result overflows with this many bits of range to spare
+    #[arg(long, value_name = "BITS")]
     pub headroom: Option<u32>,
     /// Its `max` is `--holds-to`. It has one model, one seed, and one value for each param.
+    #[command(flatten)]
     pub question: Question,
-    /// For the rows, as CSV.
+    /// Write the CSV to this file
+    #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// For a plot of quality against bits, as SVG.
+    /// Draw quality against bits to this SVG file
+    #[arg(long, value_name = "FILE")]
     pub plot: Option<PathBuf>,
-    /// The title of the plot.
+    /// The title of the plot
+    #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,
 }
 

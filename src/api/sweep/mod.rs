@@ -22,22 +22,29 @@ use crate::report::{Destination, Matched, plot, rows};
 use crate::search::{Grid, Searches, Shard, Size};
 
 /// Finds the first size at which each model fails, at each precision.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Sweep {
-    /// Lists as `-p` takes them, such as `bf16,e5m{2..10}`.
+    /// Precisions, such as `bf16,q7.8,fp32+store=fp16,e5m{2..10}` (`tarpit formats` lists the formats)
+    #[arg(short, long = "precision", required = true)]
     pub precisions: Vec<String>,
     /// The models, the task and the rest.
+    #[command(flatten)]
     pub question: Question,
-    /// Whether to give the accuracy at every size, in place of thresholds.
+    /// Give the accuracy at every size up to `--max`, or to the end of the words or the signal, past failures too
+    #[arg(long)]
     pub each: bool,
-    /// The size to which every row must hold, which is then the default of `max`.
+    /// Exit with 1 unless every row holds up to this size, which is then the default of `--max`
+    #[arg(long, value_name = "N")]
     pub require: Option<Size>,
-    /// Files whose finished rows are reused.
+    /// Reuse the finished rows of these files, carry on those that stopped, and run again those whose model or task has changed
+    #[arg(long, value_name = "FILE", num_args = 1..)]
     pub resume: Vec<PathBuf>,
-    /// The share of the rows to run.
+    /// Run only the Kth of every N rows. `--resume` merges the shards
+    #[arg(long, value_name = "K/N")]
     pub shard: Option<Shard>,
     /// The files to write.
+    #[command(flatten)]
     pub outputs: Outputs,
 }
 

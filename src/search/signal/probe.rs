@@ -3,6 +3,7 @@
 use super::blocks::Blocks;
 use super::pass::Runs;
 use crate::base::error::Result;
+use crate::base::text::shorten;
 use crate::exec::Abort;
 use crate::judge::{Criterion, Rung, Step};
 use crate::search::{Budget, Search, Stop};
@@ -18,7 +19,7 @@ impl Search {
         {
             return Ok(None);
         }
-        let name = self.watched().join("`, `");
+        let name = shorten(&self.watched().join("`, `"), 100);
         let width = self.model.0.graph.shape_of(self.watched()[0]).map_or(0, |shape| shape.len());
         Ok(Some(match &self.options.tolerance {
             Some(tolerance) if is_decibels => format!(

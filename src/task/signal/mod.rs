@@ -3,6 +3,8 @@
 mod archive;
 mod audio;
 mod columns;
+mod frames;
+mod generated;
 mod header;
 mod layout;
 mod named;
@@ -13,20 +15,23 @@ mod recording;
 mod request;
 mod set;
 mod source;
+mod stft;
 mod table;
 mod wav;
 
 pub use archive::Archive;
+pub use frames::{Frames, Framing, Spectrum, Window};
 pub use open::{Opened, Part, indexed};
 pub use range::{Bound, Range};
 pub use recording::{Recording, Samples};
 pub use request::{Choices, Request, Requested};
 pub use set::Signal;
+pub use stft::Synthesis;
 
 /// The first recording of a file with this content.
 #[cfg(any(test, fuzzing))]
 pub fn of_bytes(bytes: &[u8], columns: &[String]) -> crate::base::error::Result<std::sync::Arc<Recording>> {
-    let (mut opened, choices) = (Opened::default(), Choices::of_columns(columns));
+    let (mut opened, choices) = (Opened::default(), Choices { columns: columns.to_vec(), ..Choices::default() });
     opened.add_source("signal", source::Source::spool("signal", bytes)?, None, &choices)?;
     opened.parts[0].1.recording(&Request::Plain, &choices)
 }

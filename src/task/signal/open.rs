@@ -7,6 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::archive::Archive;
+use super::generated::Generator;
 use super::layout::Layout;
 use super::npy::Npy;
 use super::recording::Recording;
@@ -18,8 +19,6 @@ use crate::base::array::npy::{Header, MAGIC};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::{count, shorten};
 
-/// What the name of a signal of noise starts with.
-const NOISE: &str = "noise:";
 const MAX_RECORDINGS: usize = 100_000;
 /// The files of a folder that are taken for recordings.
 const SUFFIXES: [&str; 8] = ["wav", "wave", "flac", "npy", "npz", "safetensors", "csv", "tsv"];
@@ -38,6 +37,13 @@ pub enum Part {
 
 impl Part {
     pub fn recording(&self, request: &Request, choices: &Choices) -> Result<Arc<Recording>> {
+        let Some(frames) = choices.frames else { return self.samples(request, choices) };
+        // The model's inputs are parts of a frame, so the file need not name them.
+        let request = Request::Model { inputs: Vec::new(), params: request.params().to_vec() };
+        self.samples(&request, choices)?.framed(frames).map(Arc::new)
+    }
+
+    fn samples(&self, request: &Request, choices: &Choices) -> Result<Arc<Recording>> {
         match self {
             Self::Recording(recording) => Ok(recording.clone()),
             Self::Archive(archive) => Recording::of_archive(archive, request, choices).map(Arc::new),
@@ -63,10 +69,14 @@ pub fn indexed(name: &str) -> Option<(&str, u64)> {
 }
 
 impl Opened {
-    /// Adds noise, `-` for stdin, a file, one recording of a file, or a folder.
+    /// Adds a generated signal, `-` for stdin, a file, one recording of a file, or a folder.
     pub fn add_named(&mut self, name: &str, folder: &Path, choices: &Choices) -> Result<()> {
-        if let Some(noise) = name.strip_prefix(NOISE) {
-            return self.add_recording(name, Recording::noise(name, noise, &choices.columns)?);
+        let generated = Generator::named(name).map_err(|error| error.within(format!("`{}`", shorten(name, 40))))?;
+        if let Some((generator, steps)) = generated {
+            if !choices.columns.is_empty() {
+                bail!("`--columns` is for a file; `{}` has a column for each input", shorten(name, 40));
+            }
+            return self.add_recording(name, Recording::generated(name, generator, steps));
         }
         let path = folder.join(name);
         if name != "-" && path.is_dir() {

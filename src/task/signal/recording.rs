@@ -5,15 +5,17 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::archive::Archive;
+use super::frames::Frames;
+use super::generated::Generator;
 use super::layout::{Layout, Rows};
 use super::range::Bound;
 use super::request::{Choices, Request, Requested};
 use super::source::Source;
+use super::stft::Analysis;
 use super::{columns, header, named};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::error::{Error, Result, bail};
-use crate::base::text::{count, shorten};
-use crate::number::random::{self, Stream};
+use crate::base::text::count;
 use crate::number::{Numbers, Value};
 
 /// A lone recording of up to this many samples is kept in memory, so that it is cheap to repeat.
@@ -29,8 +31,9 @@ fn looks_transposed(steps: u64, width: usize) -> bool {
 }
 
 enum Content {
-    /// With its own seed, if it has one, and the ranges that it is folded into.
-    Noise(Option<u64>, Vec<Bound>),
+    /// With the ranges that it is folded into, if it is noise.
+    Generated(Generator, Vec<Bound>),
+    Framed(Arc<Recording>, Frames),
     File {
         source: Arc<Source>,
         layout: Arc<dyn Layout>,
@@ -39,11 +42,11 @@ enum Content {
     },
 }
 
-/// One run of samples: a file, an array, or noise.
+/// One run of samples: a file, an array or a generated signal, or the frames of one.
 pub struct Recording {
     name: String,
     content: Content,
-    /// The columns that are read, from 0. Noise has as many as a model has inputs.
+    /// The columns that are read, from 0. A generated signal has as many as a model has inputs.
     pub columns: Vec<usize>,
     /// The width of each named input, if the file names them.
     pub widths: Vec<(String, usize)>,
@@ -65,29 +68,52 @@ impl std::fmt::Debug for Recording {
 }
 
 impl Recording {
-    /// `text` is `STEPS` or `STEPS:SEED`.
-    pub(super) fn noise(name: &str, text: &str, columns: &[String]) -> Result<Self> {
-        let (steps, seed) = text.split_once(':').map_or((text, None), |(steps, seed)| (steps, Some(seed)));
-        let Ok(seed) = seed.map(str::parse::<u64>).transpose() else {
-            bail!("`{}`: the seed of noise is one number from 0 to 2^64 - 1, as in `noise:1000:7`", shorten(name, 40));
+    pub(super) fn generated(name: &str, generator: Generator, steps: u64) -> Self {
+        Self {
+            name: name.to_owned(),
+            content: Content::Generated(generator, Vec::new()),
+            widths: Vec::new(),
+            columns: Vec::new(),
+            steps,
+            constants: Vec::new(),
+            may_be_transposed: false,
+            may_be_batch: false,
+            digest: generator.digest(),
+        }
+    }
+
+    /// With a step for each whole frame of its samples.
+    pub(super) fn framed(self: Arc<Self>, frames: Frames) -> Result<Self> {
+        let (name, width) = (self.name.clone(), self.columns.len());
+        if width > 1 {
+            let way_out = if self.may_be_transposed { "save it transposed" } else { "pick one, as in `--columns 1`" };
+            bail!("`--frame` cuts one column of samples, and `{name}` has {width}; {way_out}");
+        }
+        let Some(spare) = self.steps.checked_sub(frames.len as u64) else {
+            let samples = count(self.steps as usize, "sample");
+            bail!("`{name}` has {samples}, fewer than one frame of {}; give a longer signal", frames.len);
         };
-        if !columns.is_empty() {
-            bail!("`--columns` is for a file; noise has a column for each input");
-        }
-        match steps.parse::<f64>() {
-            Ok(steps @ 1.0..=1e15) if steps.fract() == 0.0 => Ok(Self {
-                name: name.to_owned(),
-                content: Content::Noise(seed, Vec::new()),
-                widths: Vec::new(),
-                columns: Vec::new(),
-                steps: steps as u64,
-                constants: Vec::new(),
-                may_be_transposed: false,
-                may_be_batch: false,
-                digest: seed.as_ref().map(Digest::of),
-            }),
-            _ => bail!("`{}`: noise needs a number of steps from 1 to 10^15, as in `noise:1000`", shorten(name, 40)),
-        }
+        Ok(Self {
+            name,
+            widths: Vec::new(),
+            columns: (0..frames.width()).collect(),
+            steps: spare / frames.hop as u64 + 1,
+            constants: self.constants.clone(),
+            may_be_transposed: false,
+            may_be_batch: false,
+            digest: Some(Digest::of(&(self.digest, frames.to_string()))),
+            content: Content::Framed(self, frames),
+        })
+    }
+
+    /// How it was cut from its samples, if it was.
+    pub fn frames(&self) -> Option<Frames> {
+        if let Content::Framed(_, frames) = self.content { Some(frames) } else { None }
+    }
+
+    /// Itself, before it was cut into any frames.
+    pub fn uncut(&self) -> &Self {
+        if let Content::Framed(samples, _) = &self.content { samples } else { self }
     }
 
     /// The arrays that a model asks for, as the columns of one signal.
@@ -169,27 +195,32 @@ impl Recording {
         Ok(Self { name, content, columns, widths, steps, constants, may_be_transposed, may_be_batch, digest })
     }
 
-    /// The same noise, folded into `bounds`. A file stays as it is.
+    /// The same noise, folded into `bounds`. Any other recording stays as it is.
     pub(super) fn folded(self: &Arc<Self>, bounds: &[Bound]) -> Arc<Self> {
-        let Content::Noise(seed, _) = self.content else { return self.clone() };
-        let (name, content) = (self.name.clone(), Content::Noise(seed, bounds.to_vec()));
+        let Content::Generated(noise @ Generator::Noise(_), _) = self.content else { return self.clone() };
+        let (name, content) = (self.name.clone(), Content::Generated(noise, bounds.to_vec()));
         Arc::new(Self { name, content, columns: Vec::new(), widths: Vec::new(), constants: Vec::new(), ..**self })
     }
 
     /// Refuses a sample that is out of `bounds`, and noise that has not been folded into them.
     pub(super) fn admit_bounds(&self, bounds: &[Bound]) -> Result<()> {
-        if let Content::Noise(_, folded) = &self.content {
+        if let Content::Generated(Generator::Noise(_), folded) = &self.content {
             let Some((range, _)) = bounds.iter().find(|bound| !folded.contains(bound)) else { return Ok(()) };
             bail!("the model takes {range}, and the noise is made for one that does not; give both the same `ranges`");
         }
-        let (mut samples, mut step) = (self.samples(self.steps, self.columns.len(), 0), 0);
+        let width = bounds.iter().map(|bound| bound.1.end).fold(self.columns.len(), usize::max);
+        let way_out = if self.is_generated() {
+            "use `noise`, which keeps to the ranges, or a file"
+        } else {
+            "if it is a gate, it may have been saved before its activation, so apply that"
+        };
+        let (mut samples, mut step) = (self.samples(self.steps, width, 0), 0);
         while let Some(row) = samples.step()? {
             step += 1;
             for (range, positions) in bounds {
                 if let Some(sample) = row[positions.clone()].iter().find(|sample| !range.contains(sample)) {
                     bail!(
-                        "`{}`, step {step}: `{}` is {sample}, but the model takes {range}; \
-                         if it is a gate, it may have been saved before its activation, so apply that",
+                        "`{}`, step {step}: `{}` is {sample}, but the model takes {range}; {way_out}",
                         self.name,
                         range.name
                     );
@@ -212,8 +243,9 @@ impl Recording {
         }
     }
 
-    pub(super) fn rate(&self) -> Option<u32> {
-        if let Content::File { layout, .. } = &self.content { layout.rate() } else { None }
+    /// Samples per second, if its file tells.
+    pub fn rate(&self) -> Option<u32> {
+        if let Content::File { layout, .. } = &self.uncut().content { layout.rate() } else { None }
     }
 
     /// What a header calls the columns that are read.
@@ -222,8 +254,8 @@ impl Recording {
         layout.headers().first().map(|names| self.columns.iter().map(|&column| &names[column]).collect_vec())
     }
 
-    pub fn is_noise(&self) -> bool {
-        matches!(self.content, Content::Noise(..))
+    pub fn is_generated(&self) -> bool {
+        matches!(self.uncut().content, Content::Generated(..))
     }
 
     pub fn name(&self) -> &str {
@@ -232,7 +264,7 @@ impl Recording {
 
     /// Whether its samples depend on the seed of a run.
     pub fn takes_seed(&self) -> bool {
-        matches!(self.content, Content::Noise(None, _))
+        matches!(self.uncut().content, Content::Generated(Generator::Noise(None), _))
     }
 
     /// Bare equations take any number of inputs, so [`Self::admit`] cannot tell them that the file is transposed.
@@ -258,11 +290,26 @@ impl Recording {
 
     /// Refuses a model with another number of inputs.
     pub fn admit(&self, inputs: usize) -> Result<()> {
+        if let Some(frames) = self.frames()
+            && frames.width() != inputs
+        {
+            bail!(
+                "with `{frames}`, `{}` gives {} a step, but the model has {}; a frame of N samples gives N, \
+                 or N/2 + 1 under `--spectrum magnitude`, and twice that under `complex`",
+                self.name,
+                count(frames.width(), "number"),
+                count(inputs, "input")
+            );
+        }
         let Content::File { layout, .. } = &self.content else { return Ok(()) };
         let hint = match self.columns.len() {
             width if width == inputs => return Ok(()),
             _ if self.steps == inputs as u64 => "each row is one step, so the file may need transposing".to_owned(),
             width if width > inputs => format!("choose {inputs} with `--columns`{}", layout.hint()),
+            _ if layout.rate().is_some() => {
+                "each step needs a number for every input, so cut audio into rows with `--frame` and any `--spectrum`"
+                    .to_owned()
+            }
             _ => "each step needs a number for every input".to_owned(),
         };
         let (width, inputs) = (count(self.columns.len(), "column"), count(inputs, "input"));
@@ -271,7 +318,7 @@ impl Recording {
 
     /// The first `steps` steps for a model of `inputs` inputs, starting over at the signal's end. Noise may depend on `seed`.
     pub fn samples(&self, steps: u64, inputs: usize, seed: u64) -> Samples<'_> {
-        Samples { recording: self, rows: None, row: Vec::new(), done: 0, steps, inputs, seed }
+        Samples { recording: self, rows: None, row: Vec::new(), doubles: Vec::new(), done: 0, steps, inputs, seed }
     }
 }
 
@@ -279,19 +326,26 @@ pub struct Samples<'a> {
     recording: &'a Recording,
     rows: Option<Box<dyn Rows + 'a>>,
     row: Vec<Value>,
+    /// The same row, as a generator makes it.
+    doubles: Vec<f64>,
     done: u64,
     pub steps: u64,
     inputs: usize,
     seed: u64,
 }
 
-/// Gives the sample of each input at one step, from -1 up to 1.
 #[inline(always)]
-fn noise(seed: u64, position: u64) -> impl Fn(usize) -> f64 {
-    // No operation of a tape has this number.
-    let stream = Stream::new(seed, position, u64::MAX);
-    #[inline(always)]
-    move |input| f64::from(stream.draw(input, 0)) / f64::from(1 << (random::BITS - 1)) - 1.0
+fn fold(row: &mut [f64], bounds: &[Bound]) {
+    for (range, inputs) in bounds {
+        let fold = range.folding();
+        row[inputs.clone()].iter_mut().for_each(|slot| *slot = fold(*slot));
+    }
+}
+
+impl Rows for Samples<'_> {
+    fn next(&mut self, samples: &mut Vec<Value>) -> Result<bool> {
+        Ok(self.step()?.map(|row| samples.extend_from_slice(row)).is_some())
+    }
 }
 
 impl Samples<'_> {
@@ -304,13 +358,19 @@ impl Samples<'_> {
         self.done += 1;
         self.row.clear();
         match &recording.content {
-            Content::Noise(seed, bounds) => {
-                let sample = noise(seed.unwrap_or(self.seed), position);
-                self.row.extend((0..self.inputs).map(&sample).map(Value::Double));
-                for (range, inputs) in bounds {
-                    let fold = range.folding();
-                    inputs.clone().for_each(|input| self.row[input] = Value::Double(fold(sample(input))));
+            Content::Generated(generator, bounds) => {
+                self.doubles.resize(self.inputs, 0.0);
+                generator.fill(self.seed, position, &mut self.doubles);
+                fold(&mut self.doubles, bounds);
+                self.row.extend(self.doubles.iter().copied().map(Value::Double));
+            }
+            Content::Framed(uncut, frames) => {
+                if position == 0 {
+                    let samples = Box::new(uncut.samples(uncut.steps, 1, self.seed));
+                    self.rows = Some(Box::new(Analysis::new(&recording.name, samples, *frames)));
                 }
+                let is_read = self.rows.as_mut().expect("the first step has begun them").next(&mut self.row)?;
+                assert!(is_read, "there is a step for each whole frame");
             }
             Content::File { kept: Some(kept), .. } => {
                 return Ok(Some(&kept[position as usize * self.inputs..][..self.inputs]));
@@ -331,19 +391,13 @@ impl Samples<'_> {
     /// Appends the samples of the next `steps` steps, or of as many as are left.
     #[inline(always)]
     pub fn append(&mut self, steps: u64, numbers: &mut Numbers) -> Result<()> {
-        if let Content::Noise(seed, bounds) = &self.recording.content {
-            let (seed, len) = (seed.unwrap_or(self.seed), self.recording.steps);
+        if let Content::Generated(generator, bounds) = &self.recording.content {
+            let len = self.recording.steps;
             let end = self.steps.min(self.done.saturating_add(steps));
             let rows = numbers.grow((end - self.done) as usize * self.inputs).chunks_mut(self.inputs);
             for (step, row) in (std::mem::replace(&mut self.done, end)..end).zip(rows) {
-                let sample = noise(seed, if step < len { step } else { step % len });
-                for (input, slot) in row.iter_mut().enumerate() {
-                    *slot = sample(input);
-                }
-                for (range, inputs) in bounds {
-                    let fold = range.folding();
-                    row[inputs.clone()].iter_mut().for_each(|slot| *slot = fold(*slot));
-                }
+                generator.fill(self.seed, if step < len { step } else { step % len }, row);
+                fold(row, bounds);
             }
             return Ok(());
         }

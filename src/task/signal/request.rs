@@ -1,20 +1,18 @@
 //! Which columns of a file, and which arrays of an archive, are the signal.
 
+use super::frames::Frames;
+
 /// How a recording is read.
 #[derive(Clone, Default)]
 pub struct Choices {
     /// As `--columns` gives them. With none, all are read.
     pub columns: Vec<String>,
+    /// How its one column is cut into rows, if it is.
+    pub frames: Option<Frames>,
     /// Whether it is what a device has put out, which need not be finite.
     pub is_output: bool,
     /// Whether there may be too many for each to keep its file open, or its samples in memory.
     pub is_among_several: bool,
-}
-
-impl Choices {
-    pub fn of_columns(columns: &[String]) -> Self {
-        Self { columns: columns.to_vec(), ..Self::default() }
-    }
 }
 
 /// What is asked of a file whose arrays or columns have names.

@@ -14,7 +14,7 @@ use crate::base::text::count;
 pub struct Signal {
     /// Each with the name by which a witness knows it.
     recordings: Vec<(String, Arc<Recording>)>,
-    /// The first that is not noise, if any is.
+    /// The first that is not generated, if any is.
     typical: Arc<Recording>,
     /// Of the longest.
     pub steps: u64,
@@ -25,9 +25,9 @@ impl Signal {
     /// Of one recording or more.
     pub fn new(recordings: Vec<(String, Arc<Recording>)>, are_columns_chosen: bool) -> Result<Self> {
         let all = || recordings.iter().map(|named| &named.1);
-        let mut files = all().filter(|recording| !recording.columns.is_empty());
+        let mut files = all().filter(|recording| !recording.is_generated());
         let typical = files.next().unwrap_or(&recordings[0].1).clone();
-        files.try_for_each(|other| admit_together(&typical, other, are_columns_chosen))?;
+        files.try_for_each(|other| admit_together(typical.uncut(), other.uncut(), are_columns_chosen))?;
         for (first, other) in all().filter(|recording| recording.rate().is_some()).tuple_windows() {
             first.admit_rate(other)?;
         }
