@@ -127,8 +127,19 @@ impl Import {
     }
 
     fn options(&self, weights_name: &str) -> Result<Options> {
-        let Self { layers, head, activation, alphabet, logits, threshold, classifier, zero_biases, unpadded, runtime, .. } =
-            self.clone();
+        let Self {
+            layers,
+            head,
+            activation,
+            alphabet,
+            logits,
+            threshold,
+            classifier,
+            zero_biases,
+            unpadded,
+            runtime,
+            ..
+        } = self.clone();
         if !logits.is_empty() && alphabet.is_empty() {
             bail!("`--logits` names symbols; list them with `--alphabet`");
         }
@@ -161,7 +172,9 @@ impl Import {
 fn assignments(flag: &str, given: &[String], example: &str) -> Result<Vec<(String, String)>> {
     let mut pairs: Vec<(String, String)> = Vec::new();
     for text in given {
-        let Some((name, value)) = text.rsplit_once('=').filter(|(name, _)| pairs.iter().all(|pair| pair.0 != name.trim())) else {
+        let Some((name, value)) =
+            text.rsplit_once('=').filter(|(name, _)| pairs.iter().all(|pair| pair.0 != name.trim()))
+        else {
             bail!("`--{flag} {text}`: name each input once, as in `--{flag} {example}`");
         };
         pairs.push((name.trim().to_owned(), value.trim().to_owned()));

@@ -23,7 +23,9 @@ pub enum Callee {
     Transpose,
     Concat,
     Pad,
-    Conv { is_transposed: bool },
+    Conv {
+        is_transposed: bool,
+    },
 }
 
 /// A call that is not in the table of operations: its name, how many arguments it takes, what they are, and its keywords.

@@ -3,15 +3,15 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::call::Callee;
 use super::infer::{Scope, state_shapes};
 use super::moves;
 use super::nodes::{Assignment, Graph, INPUT, NodeId, READOUT, Source, Start, State};
-use super::call::Callee;
 use super::rule::{Selection, next_shape, order_of_axes};
-use super::tensors::Growing;
-use super::window::Window;
 use super::shape::Shape;
 use super::syntax::{self, Call, Cell, Equation, Term, TermId};
+use super::tensors::Growing;
+use super::window::Window;
 use crate::base::error::{Error, Place, Result, bail};
 use crate::base::text::{nearest, suggest};
 use crate::number::Op;
@@ -162,7 +162,8 @@ impl<'a> Checker<'a> {
             let (meaning, shape) = match term {
                 Term::Name(name) => self.name(name, place)?,
                 Term::Earlier(name, ago) => {
-                    let mut assignments = self.out.graph.equations.iter().rev().filter(|earlier| earlier.variable == *name);
+                    let mut assignments =
+                        self.out.graph.equations.iter().rev().filter(|earlier| earlier.variable == *name);
                     let node = assignments.nth(*ago).expect("the parser has counted them").nodes.end - 1;
                     (Meaning::Value(node), self.out.graph.nodes[node].shape)
                 }
@@ -305,7 +306,12 @@ impl<'a> Checker<'a> {
     }
 
     /// The nodes of operands whose elements meet in a result of `shape`.
-    fn meeting<const N: usize>(&mut self, terms: [TermId; N], shape: Shape, checked: &Checked<'a>) -> Result<[NodeId; N]> {
+    fn meeting<const N: usize>(
+        &mut self,
+        terms: [TermId; N],
+        shape: Shape,
+        checked: &Checked<'a>,
+    ) -> Result<[NodeId; N]> {
         let nodes = self.values(&terms, checked)?.try_into().expect("there is a node for each term");
         self.out.spread(nodes, shape, checked.place())
     }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::nodes::{INPUT, Input};
+use super::nodes::Input;
 use super::rule::presumed_shape;
 use super::shape::Shape;
 use super::syntax::{Cell, Equation, State, Term};
@@ -18,11 +18,6 @@ pub struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    /// For equations that read nothing but `x`.
-    pub fn of_input(width: usize) -> Self {
-        Self { inputs: vec![Input::new(INPUT, width)], ..Self::default() }
-    }
-
     fn constant(&self, name: &str) -> Option<Shape> {
         match self.constants.get(name) {
             Some(dims) => Shape::of(dims),

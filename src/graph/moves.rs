@@ -41,7 +41,10 @@ pub fn pad([node, zero]: [NodeId; 2], dims: &[usize], before: &[i64], wider: &[u
         Some(index) if index < dims[axis] => index * strides[axis],
         _ => outside,
     };
-    Source::Move { parts: vec![node, zero], positions: positions(wider, along).map(|at| at.min(outside) as u32).collect() }
+    Source::Move {
+        parts: vec![node, zero],
+        positions: positions(wider, along).map(|at| at.min(outside) as u32).collect(),
+    }
 }
 
 /// Joins `parts` along an axis: each is cut into `runs`, one for each index before that axis, and the runs take turns.

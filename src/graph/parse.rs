@@ -125,7 +125,9 @@ impl Parser {
             self.next = body;
             self.counters.push((counter.clone(), first + turn as i64 * step));
             let earlier = cell.equations.len();
-            while self.skip_breaks() != Kind::End && (self.ahead(1).place.text() == "=" || self.peek().place.text() != "end") {
+            while self.skip_breaks() != Kind::End
+                && (self.ahead(1).place.text() == "=" || self.peek().place.text() != "end")
+            {
                 self.line(cell)?;
             }
             self.require("end")?;
@@ -156,7 +158,8 @@ impl Parser {
             bail!(at place, "no loop has assigned `{name}`; to stack values, list them as in `[a, b]`");
         };
         let now = self.assignments[name];
-        let items = turns.into_iter().map(|then| self.push(first, Term::Earlier(name.to_owned(), now - then))).collect();
+        let items =
+            turns.into_iter().map(|then| self.push(first, Term::Earlier(name.to_owned(), now - then))).collect();
         self.require(")").map(|()| Term::List(items))
     }
 
@@ -368,8 +371,8 @@ impl Parser {
     /// What follows `whole[`.
     fn subscripts(&mut self, whole: TermId) -> Result<Term> {
         let sign = usize::from(self.peek().place.text() == "-");
-        let is_constant =
-            (self.ahead(sign).kind == Kind::Number || self.counter().is_some()) && matches!(self.ahead(sign + 1).place.text(), "]" | ":" | ",");
+        let is_constant = (self.ahead(sign).kind == Kind::Number || self.counter().is_some())
+            && matches!(self.ahead(sign + 1).place.text(), "]" | ":" | ",");
         if !is_constant && !matches!(self.peek().place.text(), ":" | "]" | "None") {
             let index = self.nested(Self::comparison)?;
             if matches!(self.peek().place.text(), ":" | ",") {

@@ -271,7 +271,9 @@ impl Rule<'_> {
         match callee {
             Callee::Map(_) | Callee::Where => self.elementwise(arguments),
             Callee::Fold(_) if axes.is_empty() => Ok(Shape::Scalar),
-            Callee::Fold(_) => shaped(&(0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis]).collect_vec()),
+            Callee::Fold(_) => {
+                shaped(&(0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis]).collect_vec())
+            }
             Callee::Outer => {
                 let role = "an argument of `outer`";
                 Ok(Shape::Matrix(self.vector(arguments[0], role)?, self.vector(arguments[1], role)?))
@@ -291,12 +293,17 @@ impl Rule<'_> {
             },
             Callee::Concat => self.concat(arguments, axes.first().copied().unwrap_or(0)),
             Callee::Pad => {
-                let [before, after] = ["before", "after"].map(|side| call.for_each_axis(side, 0, dims.len()).map_err(wrong));
+                let [before, after] =
+                    ["before", "after"].map(|side| call.for_each_axis(side, 0, dims.len()).map_err(wrong));
                 let (before, after) = (before?, after?);
                 if before.iter().chain(&after).any(|zeros| *zeros < 0) {
                     return Err(wrong("it adds zeros, and takes nothing away; to crop, take a slice".to_owned()));
                 }
-                shaped(&(0..dims.len()).map(|axis| dims[axis].saturating_add((before[axis] + after[axis]) as usize)).collect_vec())
+                shaped(
+                    &(0..dims.len())
+                        .map(|axis| dims[axis].saturating_add((before[axis] + after[axis]) as usize))
+                        .collect_vec(),
+                )
             }
             Callee::Conv { is_transposed } => {
                 let input = self.shapes[arguments[1]].dims();
@@ -333,12 +340,14 @@ impl Rule<'_> {
     }
 
     fn concat(&self, parts: &[TermId], axis: usize) -> Result<Shape, Mismatch> {
-        let dims_of = |part: TermId| if self.shapes[part] == Shape::Scalar { vec![1] } else { self.shapes[part].dims() };
+        let dims_of =
+            |part: TermId| if self.shapes[part] == Shape::Scalar { vec![1] } else { self.shapes[part].dims() };
         let mut dims = dims_of(parts[0]);
         for &part in &parts[1..] {
             let next = dims_of(part);
             if next.len() != dims.len() || (0..dims.len()).any(|other| other != axis && next[other] != dims[other]) {
-                let hint = "`concat` joins matrices that agree along their other axis, and `v[None]` is a matrix of one row";
+                let hint =
+                    "`concat` joins matrices that agree along their other axis, and `v[None]` is a matrix of one row";
                 return misfit(format!("{}; {hint}", self.contrast(parts[0], part)), shaped(&dims)?);
             }
             dims[axis] = dims[axis].saturating_add(next[axis]);

@@ -80,7 +80,8 @@ impl Shape {
     /// `[3]` or `[3, 17]`, and nothing for a scalar.
     pub fn subscript(self, element: usize) -> String {
         let dims = self.dims();
-        let indices: Vec<usize> = strides(&dims).iter().zip(&dims).map(|(stride, dim)| element / stride % dim).collect();
+        let indices: Vec<usize> =
+            strides(&dims).iter().zip(&dims).map(|(stride, dim)| element / stride % dim).collect();
         if indices.is_empty() { String::new() } else { format!("{indices:?}") }
     }
 }

@@ -54,7 +54,12 @@ impl Growing {
     }
 
     /// Kernels spread an operand that is one number, a row or a column of the result. Any other is written out.
-    pub fn spread<const N: usize>(&mut self, mut nodes: [NodeId; N], result: Shape, place: &Place) -> Result<[NodeId; N]> {
+    pub fn spread<const N: usize>(
+        &mut self,
+        mut nodes: [NodeId; N],
+        result: Shape,
+        place: &Place,
+    ) -> Result<[NodeId; N]> {
         for node in &mut nodes {
             let shape = self.shape(*node);
             let is_column = shape.columns() == 1 && shape.rows() == result.rows();
@@ -91,11 +96,13 @@ impl Growing {
         if right_batch.is_empty() {
             return Ok(Source::Product([a, b]));
         }
-        let (left_batch, rows) = if let [batch @ .., rows, _] = left.as_slice() { (batch, *rows) } else { ([].as_slice(), 1) };
+        let (left_batch, rows) =
+            if let [batch @ .., rows, _] = left.as_slice() { (batch, *rows) } else { ([].as_slice(), 1) };
         let batch = broadcast(left_batch, right_batch).expect("the rule for shapes has checked them");
         let mut products = Vec::new();
         for (first, second) in moves::meeting(left_batch, &batch).into_iter().zip(moves::meeting(right_batch, &batch)) {
-            let factors = [self.matrix(a, first, [rows, *terms], place), self.matrix(b, second, [*terms, *columns], place)];
+            let factors =
+                [self.matrix(a, first, [rows, *terms], place), self.matrix(b, second, [*terms, *columns], place)];
             products.push(self.push(Source::Product(factors), Shape::Matrix(rows, *columns), place)?);
         }
         Ok(self.one_after_another(products))
@@ -114,7 +121,8 @@ impl Growing {
         let shape = Shape::Matrix(dims[0].saturating_mul(taps), places);
         self.reserve(shape.len(), place)?;
         let parts = vec![input, self.zero(place)];
-        let patches = self.add(Source::Move { parts, positions: window.patches(&kernel, &dims, &output) }, shape, place);
+        let patches =
+            self.add(Source::Move { parts, positions: window.patches(&kernel, &dims, &output) }, shape, place);
 
         let (mut groups, shape) = (Vec::new(), Shape::Matrix(outputs, places));
         for group in 0..window.groups {

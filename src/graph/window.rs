@@ -28,7 +28,8 @@ impl Window {
     /// The dimensions of the result. Weights are `[outputs, inputs / groups, ...]`, or if transposed, `[inputs, outputs / groups, ...]`.
     pub fn output(&self, weights: &[usize], input: &[usize]) -> Result<Vec<usize>, String> {
         let lists = [&self.stride, &self.dilation, &self.before, &self.after];
-        if input.len() < 2 || weights.len() != input.len() + 1 || lists.iter().any(|list| list.len() != input.len() - 1) {
+        if input.len() < 2 || weights.len() != input.len() + 1 || lists.iter().any(|list| list.len() != input.len() - 1)
+        {
             return Err(format!(
                 "weights of the shape {weights:?} do not go with a value of {input:?}; they are `[outputs, channels, taps...]` \
                  and it is `[channels, length...]`"
@@ -44,7 +45,10 @@ impl Window {
         let of_groups = weights[1].saturating_mul(self.groups);
         let (inputs, outputs) = if self.is_transposed { (weights[0], of_groups) } else { (of_groups, weights[0]) };
         if inputs != input[0] || !weights[0].is_multiple_of(self.groups) {
-            return Err(format!("weights of the shape {weights:?} in {} groups do not go with {} channels", self.groups, input[0]));
+            return Err(format!(
+                "weights of the shape {weights:?} in {} groups do not go with {} channels",
+                self.groups, input[0]
+            ));
         }
         let mut dims = vec![outputs];
         for (&taps, &len, stride, dilation, before, after) in
@@ -55,7 +59,9 @@ impl Window {
                 true => (len - 1) * stride + reach - before - after,
                 false => (len - 1 + before + after - reach).div_euclid(*stride),
             };
-            dims.push(usize::try_from(last).map_err(|_| "the kernel is longer than the value that it slides along")? + 1);
+            dims.push(
+                usize::try_from(last).map_err(|_| "the kernel is longer than the value that it slides along")? + 1,
+            );
         }
         Ok(dims)
     }
@@ -74,9 +80,14 @@ impl Window {
                         true => (place - shift) / self.stride[axis],
                         false => place * self.stride[axis] + shift,
                     };
-                    if (0..input[axis + 1] as i64).contains(&index) { index as usize * strides[axis + 1] } else { outside }
+                    if (0..input[axis + 1] as i64).contains(&index) {
+                        index as usize * strides[axis + 1]
+                    } else {
+                        outside
+                    }
                 };
-                patches.extend(positions(&output[1..], along).map(|at| (channel * strides[0] + at).min(outside) as u32));
+                patches
+                    .extend(positions(&output[1..], along).map(|at| (channel * strides[0] + at).min(outside) as u32));
             }
         }
         patches

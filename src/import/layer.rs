@@ -8,8 +8,8 @@ use super::equations::Equations;
 use super::tensor::Tensor;
 use crate::base::builtin;
 use crate::base::error::{Error, Place, Result};
-use crate::graph::{INPUT, rename};
 use crate::base::text::count;
+use crate::graph::{INPUT, rename};
 use crate::import::runtime::{Namer, Runtime};
 
 /// The kind of a recurrent layer.
@@ -197,7 +197,14 @@ impl Layer {
     }
 
     /// The equations, whose weights are added to `out`.
-    fn write_alone(&self, x: &str, name: Namer<'_>, rows: usize, declares: bool, out: &mut Equations) -> Result<String> {
+    fn write_alone(
+        &self,
+        x: &str,
+        name: Namer<'_>,
+        rows: usize,
+        declares: bool,
+        out: &mut Equations,
+    ) -> Result<String> {
         let declaration = if declares { self.declaration(name, rows, out)? + "\n" } else { String::new() };
         let weights = self.weights();
         let mut templates = Environment::new();

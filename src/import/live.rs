@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::activation::Activation;
 use super::layer::{Framework, Kind, Layer};
 use super::message::quoted;
-use super::network::{self, Chain, Stage};
 use super::model_file::Imported;
+use super::network::{self, Chain, Stage};
 use super::options::Options;
 use super::tensor::{self, Tensor};
 use crate::base::array::Array;
@@ -141,7 +141,9 @@ impl Part {
                 Stage::Linear(matrix, bias)
             }
             Self::Embedding(table) => Stage::Embedding(matrix(table)?),
-            Self::Arithmetic(sign @ ('+' | '-' | '*' | '/'), operand) => Stage::Arithmetic(Op::infix(&sign.to_string()).expect("it is an operator"), weight(operand)?),
+            Self::Arithmetic(sign @ ('+' | '-' | '*' | '/'), operand) => {
+                Stage::Arithmetic(Op::infix(&sign.to_string()).expect("it is an operator"), weight(operand)?)
+            }
             Self::Arithmetic(sign, _) => bail!("`{sign}` is not one of `+ - * /`"),
             Self::Activation(formula) => Stage::Activation(Activation::of_formula(formula)),
         })

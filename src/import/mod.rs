@@ -5,11 +5,11 @@
 mod activation;
 mod builder;
 mod dict;
-mod model_file;
 mod equations;
 mod layer;
 mod live;
 mod message;
+mod model_file;
 mod network;
 mod onnx;
 mod options;

@@ -40,16 +40,21 @@ impl Contents {
             constants: weights().map(|(name, dims, _)| (name, dims)).collect(),
             ..Scope::default()
         };
-        let formula = readout.iter().map(|text| graph::parse_expression(&Place::new("readout", text))).next().transpose()?;
+        let formula =
+            readout.iter().map(|text| graph::parse_expression(&Place::new("readout", text))).next().transpose()?;
         let formula = formula.map(|formula| formula.assigned_to(READOUT));
-        let graph = graph::check(&parse_equations(&Place::new("equations", &equations.text))?, formula.as_ref(), &scope)?;
+        let graph =
+            graph::check(&parse_equations(&Place::new("equations", &equations.text))?, formula.as_ref(), &scope)?;
 
         let (runtime, description) = (options.runtime.as_ref(), shorten(&description, 200));
         let mut file = Blueprint::new(&runtime.map_or(description.clone(), |runtime| runtime.describe(&description)));
         match inputs.as_slice() {
             [(name, width)] if name == INPUT => symbols::write_inputs(&mut file, options, *width)?,
             _ if !options.alphabet.is_empty() => {
-                bail!("`--alphabet` needs one input, and the network has `{}`", inputs.iter().map(|input| &input.0).join("`, `"))
+                bail!(
+                    "`--alphabet` needs one input, and the network has `{}`",
+                    inputs.iter().map(|input| &input.0).join("`, `")
+                )
             }
             _ => {
                 let widths = inputs.into_iter().map(|(name, width)| (name, Entry::number(width)));

@@ -68,7 +68,8 @@ impl Stage {
                 None => bail!("an embedding comes first"),
             },
             Self::Layer(layer) => {
-                let [every, ..] = builder.recurrent(name, layer, &value.reshaped(vec![1, 1, value.len()]), Steps::Kept)?;
+                let [every, ..] =
+                    builder.recurrent(name, layer, &value.reshaped(vec![1, 1, value.len()]), Steps::Kept)?;
                 Ok(flat(&every))
             }
             Self::Linear(matrix, bias) => {

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::tensor::{Tensor, limit_growth, size};
-use crate::graph::strides;
 use crate::base::error::{Error, Result};
+use crate::graph::strides;
 
 fn damaged() -> Error {
     Error::new("its indices do not fit its shape and its values; the file is damaged")

@@ -71,7 +71,9 @@ impl<'o> Builder<'o> {
         // An empty tensor can still have a long axis to go through.
         self.made += size(dims)?.max(dims.iter().copied().max().unwrap_or(0));
         if self.made > (self.loaded * MAX_GROWTH + ALLOWANCE).min(4 * MAX_WEIGHTS) {
-            bail!("the constants grow past the limit of {MAX_GROWTH} times the weights; export the network with them folded");
+            bail!(
+                "the constants grow past the limit of {MAX_GROWTH} times the weights; export the network with them folded"
+            );
         }
         Ok(())
     }
@@ -119,7 +121,12 @@ impl<'o> Builder<'o> {
     pub fn update(&mut self, state: &Value, next: &Value) -> Result<()> {
         let Value::Term(state) = state else { unreachable!("a state is a variable") };
         if next.len() != state.dims.iter().product::<usize>() {
-            bail!("the state `{}` has the shape {:?}, but is handed back with {:?}", state.text, state.dims, next.dims());
+            bail!(
+                "the state `{}` has the shape {:?}, but is handed back with {:?}",
+                state.text,
+                state.dims,
+                next.dims()
+            );
         }
         let next = self.named_if_computed(next)?;
         let next = self.term(&next, &state.form, Role::Factor)?;
@@ -136,7 +143,11 @@ impl<'o> Builder<'o> {
     pub(super) fn owner(&self) -> Option<String> {
         let layers = self.chain?;
         let width = layers.to_string().len();
-        Some(if self.is_in_readout() { READOUT.to_owned() } else { format!("{INPUT}{:0width$}", self.layers.len() + 1) })
+        Some(if self.is_in_readout() {
+            READOUT.to_owned()
+        } else {
+            format!("{INPUT}{:0width$}", self.layers.len() + 1)
+        })
     }
 
     /// Assigns a term to a new variable.
@@ -179,7 +190,9 @@ impl<'o> Builder<'o> {
     pub(super) fn term(&mut self, value: &Value, form: &[usize], role: Role) -> Result<Term> {
         let term = match value {
             Value::Known(tensor, name) => return self.constant(tensor, name.as_ref(), form, role),
-            Value::Term(term) if term.text == SYMBOL => bail!("the input is a symbol, which only an embedding may read"),
+            Value::Term(term) if term.text == SYMBOL => {
+                bail!("the input is a symbol, which only an embedding may read")
+            }
             Value::Term(term) if term.form == form => return Ok(term.clone()),
             Value::Term(term) => term,
         };

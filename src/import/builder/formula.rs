@@ -46,7 +46,8 @@ impl Builder<'_> {
         self.reserve(&dims)?;
         let spread: Vec<Value> = operands.iter().map(|operand| self.expand(operand, &dims)).try_collect()?;
         let tensors = spread.iter().filter_map(Value::known).collect_vec();
-        let element = |at: usize| value([0, 1, 2].map(|operand: usize| tensors[operand.min(tensors.len() - 1)].values[at]));
+        let element =
+            |at: usize| value([0, 1, 2].map(|operand: usize| tensors[operand.min(tensors.len() - 1)].values[at]));
         Ok(Some(Tensor::new(dims, (0..spread[0].len()).map(element).collect_vec()).into()))
     }
 
@@ -134,16 +135,10 @@ impl Builder<'_> {
             _ => bail!("a product along an axis is worked out only of constants"),
         };
         let (term, form) = (self.term(value, &squeezed(&old), Role::Factor)?, squeezed(&dims));
-        let places = along.iter().filter(|&&axis| old[axis] != 1).map(|&axis| squeezed(&old[..axis]).len()).collect_vec();
+        let places =
+            along.iter().filter(|&&axis| old[axis] != 1).map(|&axis| squeezed(&old[..axis]).len()).collect_vec();
         let keyword = if form.is_empty() { String::new() } else { format!(", axis={}", tuple(&places)) };
         self.computed(format!("{name}({}{keyword})", term.text), Binding::Atom, dims, form)
-    }
-
-    /// The element of a vector that each of `indices` names.
-    pub fn look_up(&mut self, table: &Value, indices: &Value) -> Result<Value> {
-        let form = squeezed(indices.dims());
-        let (table, index) = (self.term(table, &[table.len()], Role::Factor)?, self.term(indices, &form, Role::Factor)?);
-        self.computed(format!("{}[{}]", table.bound(Binding::Atom), index.text), Binding::Atom, index.dims, form)
     }
 
     /// The value of the last of some equations, given that of each name. `sum`, `min`, `max` and `count` go along `axes`.
@@ -151,7 +146,8 @@ impl Builder<'_> {
         let text = if equations.contains(" = ") { equations.to_owned() } else { format!("result = {equations}") };
         let cell = graph::parse_cell(&Place::new("formula", text))?;
         let terms = cell.equations.iter().flat_map(|equation| &equation.value.0);
-        let uses = terms.filter_map(|term| if let graph::Term::Name(name) = &term.0 { Some(name.as_str()) } else { None });
+        let uses =
+            terms.filter_map(|term| if let graph::Term::Name(name) = &term.0 { Some(name.as_str()) } else { None });
         let uses = uses.counts();
         let is_known = given.iter().all(|(_, value)| value.known().is_some());
         let mut values: FxHashMap<&str, Value> = FxHashMap::default();
@@ -169,7 +165,13 @@ impl Builder<'_> {
         Ok(last.expect("a formula has an equation"))
     }
 
-    fn expression(&mut self, expression: &Expr, names: &FxHashMap<&str, Value>, axes: &[usize], is_known: bool) -> Result<Value> {
+    fn expression(
+        &mut self,
+        expression: &Expr,
+        names: &FxHashMap<&str, Value>,
+        axes: &[usize],
+        is_known: bool,
+    ) -> Result<Value> {
         let mut values: Vec<Value> = Vec::new();
         for (term, place) in &expression.0 {
             let value = match term {
@@ -201,13 +203,20 @@ impl Builder<'_> {
     }
 
     /// As [`Self::formula`], for a function of the first of `given` that a runtime may compute in a way of its own.
-    pub fn activation(&mut self, name: &str, equations: &str, given: &[(&str, Value)], axes: &[usize]) -> Result<Value> {
+    pub fn activation(
+        &mut self,
+        name: &str,
+        equations: &str,
+        given: &[(&str, Value)],
+        axes: &[usize],
+    ) -> Result<Value> {
         let runtime = self.options.runtime.as_ref().filter(|runtime| !runtime.has_function(name));
         let (Some(runtime), Value::Term(operand)) = (runtime, &given[0].1) else {
             return self.formula(equations, given, axes);
         };
         let recipe = runtime.recipe(name);
-        let recipe = recipe.map_err(|error| Error::new(format!("{error}, or end the network before this with `--head`")))?;
+        let recipe =
+            recipe.map_err(|error| Error::new(format!("{error}, or end the network before this with `--head`")))?;
         let prefix = self.names.fresh(&self.owner().map_or(self.module.clone(), |_| name.to_owned()));
         let input = Value::Term(self.assign(&format!("{prefix}_input"), operand));
         let Value::Term(Term { text, form, .. }) = &input else { unreachable!("it has just been assigned") };

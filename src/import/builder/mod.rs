@@ -12,7 +12,7 @@ mod products;
 mod recurrence;
 mod value;
 
-pub use draft::{Builder, Role};
+pub use draft::Builder;
 pub use finish::Outputs;
 pub use names::plain;
 pub use recurrence::Steps;

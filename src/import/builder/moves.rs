@@ -27,7 +27,8 @@ fn subscript(stretch: Stretch, len: usize) -> String {
     let end = stretch.at(stretch.len - 1) as i64 + step.signum();
     let is_at_edge = if step > 0 { start == 0 } else { start + 1 == len };
     let bounds = [(start as i64, !is_at_edge), (end, (0..len as i64).contains(&end))];
-    let [start_text, end_text] = bounds.map(|(bound, is_needed)| if is_needed { bound.to_string() } else { String::new() });
+    let [start_text, end_text] =
+        bounds.map(|(bound, is_needed)| if is_needed { bound.to_string() } else { String::new() });
     match (stretch.len, step) {
         (1, _) => start.to_string(),
         (_, 1) => format!("{start_text}:{end_text}"),
@@ -82,7 +83,8 @@ impl Builder<'_> {
         if dims.contains(&0) {
             return Ok(Value::from(Tensor::new(dims, [])).with_integer(value.is_integer()));
         }
-        let mut subscripts = of_axes.filter(|axis| axis.1 != 1).map(|(stretch, len)| subscript(stretch, len)).collect_vec();
+        let mut subscripts =
+            of_axes.filter(|axis| axis.1 != 1).map(|(stretch, len)| subscript(stretch, len)).collect_vec();
         while subscripts.pop_if(|last| last == ":").is_some() {}
         if subscripts.is_empty() {
             return Ok(value.clone());
@@ -90,7 +92,10 @@ impl Builder<'_> {
         if let Value::Known(tensor, name) = value {
             self.reserve(&dims)?;
             let strides = strides(&tensor.dims);
-            return Ok(Value::Known(tensor.select(dims, |axis, at| stretches[axis].at(at) * strides[axis]), name.clone()));
+            return Ok(Value::Known(
+                tensor.select(dims, |axis, at| stretches[axis].at(at) * strides[axis]),
+                name.clone(),
+            ));
         }
         let (term, form) = (self.squeezed_term(value)?, squeezed(&dims));
         self.fitting(term.moved(format!("{}[{}]", term.bound(Binding::Atom), subscripts.join(", ")), dims, form))
@@ -124,7 +129,8 @@ impl Builder<'_> {
     pub fn concat(&mut self, parts: &[Value], axis: usize) -> Result<Value> {
         let mut dims = parts[0].dims().to_vec();
         let fits = |part: &Value| {
-            part.dims().len() == dims.len() && (0..dims.len()).all(|other| other == axis || part.dims()[other] == dims[other])
+            part.dims().len() == dims.len()
+                && (0..dims.len()).all(|other| other == axis || part.dims()[other] == dims[other])
         };
         if !parts.iter().all(fits) {
             bail!("it joins the shapes {:?}, which do not agree", parts.iter().map(Value::dims).take(8).collect_vec());
@@ -166,14 +172,16 @@ impl Builder<'_> {
     /// Puts so many of `filler` before and after the elements along each axis.
     pub fn pad(&mut self, value: &Value, [before, after]: [&[usize]; 2], filler: f64) -> Result<Value> {
         let old = value.dims().to_vec();
-        let dims = (0..old.len()).map(|axis| old[axis].saturating_add(before[axis]).saturating_add(after[axis])).collect_vec();
+        let dims =
+            (0..old.len()).map(|axis| old[axis].saturating_add(before[axis]).saturating_add(after[axis])).collect_vec();
         if dims == old {
             return Ok(value.clone());
         }
         if value.known().is_none() && filler.to_bits() == 0 {
             let term = self.term(value, &form_within(&old, &dims), Role::Factor)?;
             let side = |zeros: &[usize]| tuple(&form_within(zeros, &dims));
-            let (text, form) = (format!("pad({}, before={}, after={})", term.text, side(before), side(after)), squeezed(&dims));
+            let (text, form) =
+                (format!("pad({}, before={}, after={})", term.text, side(before), side(after)), squeezed(&dims));
             return self.fitting(term.moved(text, dims, form));
         }
         let (mut padded, filler) = (value.clone(), Value::scalar(filler).with_integer(value.is_integer()));
@@ -210,9 +218,12 @@ impl Builder<'_> {
     /// The value with `patch` in the place of its elements from `corner` on.
     pub fn patch(&mut self, value: &Value, corner: &[usize], patch: &Value) -> Result<Value> {
         let dims = value.dims();
-        let Some(axis) = (0..dims.len()).find(|&axis| patch.dims()[axis] != dims[axis]) else { return Ok(patch.clone()) };
+        let Some(axis) = (0..dims.len()).find(|&axis| patch.dims()[axis] != dims[axis]) else {
+            return Ok(patch.clone());
+        };
         let (start, len) = (corner[axis], patch.dims()[axis]);
-        let around = [Stretch::of(0, start), Stretch::of(start, len), Stretch::of(start + len, dims[axis] - start - len)];
+        let around =
+            [Stretch::of(0, start), Stretch::of(start, len), Stretch::of(start + len, dims[axis] - start - len)];
         let mut parts: Vec<Value> = around.into_iter().map(|stretch| self.part(value, axis, stretch)).try_collect()?;
         parts[1] = self.patch(&parts[1], corner, patch)?;
         self.concat(&parts, axis)

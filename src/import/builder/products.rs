@@ -11,7 +11,8 @@ use crate::graph::{INPUT, Window, broadcast};
 impl Builder<'_> {
     /// As in NumPy. Weights times one vector are written `W @ v`, whichever side they are on.
     pub fn matmul(&mut self, a: &Value, b: &Value) -> Result<Value> {
-        let misfit = || Error::new(format!("it multiplies the shapes {:?} and {:?}, which do not agree", a.dims(), b.dims()));
+        let misfit =
+            || Error::new(format!("it multiplies the shapes {:?} and {:?}, which do not agree", a.dims(), b.dims()));
         let (left, right) = (a.dims(), b.dims());
         let (left_batch, rows, terms) = match left {
             [batch @ .., rows, terms] => (batch, vec![*rows], *terms),
@@ -58,7 +59,8 @@ impl Builder<'_> {
         let (left, right) = (self.term(matrix, matrix.dims(), Role::Matrix)?, self.term(vector, &form, Role::Factor)?);
         let text = format!("{} @ {}", left.text, right.bound(Binding::Unary));
         self.options.runtime.iter().try_for_each(|runtime| runtime.linear(&text, None).map(drop))?;
-        let term = Term { binding: Binding::Product, awaits_bias: true, ..Term::atom(text, dims, vec![matrix.dims()[0]]) };
+        let term =
+            Term { binding: Binding::Product, awaits_bias: true, ..Term::atom(text, dims, vec![matrix.dims()[0]]) };
         self.fitting(Term { module: Some(self.module.clone()), ..term })
     }
 
@@ -107,7 +109,9 @@ impl Builder<'_> {
         }
         // An axis along which nothing slides is left out, unless it is the last.
         let axes = 0..dims.len() - 1;
-        let slides = |&axis: &usize| weights.dims()[axis + 2].max(value.dims()[axis + 1]).max(dims[axis + 1]) > 1 || window.before[axis] != 0;
+        let slides = |&axis: &usize| {
+            weights.dims()[axis + 2].max(value.dims()[axis + 1]).max(dims[axis + 1]) > 1 || window.before[axis] != 0
+        };
         let mut axes = axes.filter(slides).collect_vec();
         axes.extend(axes.is_empty().then_some(0));
         let form = |dims: &[usize], leading: usize| {
@@ -121,7 +125,9 @@ impl Builder<'_> {
             arguments.push(self.term(bias, &dims[..1], Role::Bias)?.text);
         }
         let Window { stride, dilation, before, after, groups, is_transposed } = window;
-        for (name, list, default) in [("stride", stride, 1), ("dilation", dilation, 1), ("before", before, 0), ("after", after, 0)] {
+        for (name, list, default) in
+            [("stride", stride, 1), ("dilation", dilation, 1), ("before", before, 0), ("after", after, 0)]
+        {
             let list = axes.iter().map(|&axis| list[axis]).collect_vec();
             arguments.extend(list.iter().any(|each| *each != default).then(|| format!("{name}={}", tuple(&list))));
         }

@@ -27,7 +27,10 @@ impl Builder<'_> {
             Some(layers) => [String::new(), format!("{:01$}", self.layers.len() + 1, layers.to_string().len())],
             None => {
                 let endings = LETTERS.map(|letter| format!("_{letter}"));
-                return [self.names.fresh_with(&self.module, &endings.each_ref().map(String::as_str)) + "_", String::new()];
+                return [
+                    self.names.fresh_with(&self.module, &endings.each_ref().map(String::as_str)) + "_",
+                    String::new(),
+                ];
             }
         };
         LETTERS.iter().for_each(|letter| _ = self.names.fresh(&format!("{letter}{}", affixes[1])));
@@ -36,7 +39,9 @@ impl Builder<'_> {
 
     /// Runs `layer` on a value of `[turns, batch, inputs]`. Gives `h` after each turn, and the last `h` and `c`.
     pub fn recurrent(&mut self, label: &str, layer: &Layer, value: &Value, steps: Steps<'_>) -> Result<[Value; 3]> {
-        let &[turns, batch, inputs] = value.dims() else { bail!("its input has the shape {:?}, not three axes", value.dims()) };
+        let &[turns, batch, inputs] = value.dims() else {
+            bail!("its input has the shape {:?}, not three axes", value.dims())
+        };
         if inputs != layer.inputs() {
             bail!("its input has {inputs} numbers for each step, but its weights take {}", layer.inputs());
         }
@@ -65,7 +70,9 @@ impl Builder<'_> {
             for state in 0..states {
                 let zero = self.expand(&Value::scalar(0.0), &state_form(state))?;
                 let start = match starts[state].filter(|start| start.known().is_none_or(|start| !start.is_zero())) {
-                    Some(start) if start.len() != zero.len() => bail!("its first state has the shape {:?}", start.dims()),
+                    Some(start) if start.len() != zero.len() => {
+                        bail!("its first state has the shape {:?}", start.dims())
+                    }
                     Some(start) => self.term(start, &state_form(state), Role::Factor)?.text,
                     None => format!("broadcast(0, {})", itertools::join(state_form(state), ", ")),
                 };
@@ -84,7 +91,7 @@ impl Builder<'_> {
                 let counter = self.names.fresh(COUNTER);
                 if is_kept {
                     let declaration = layer.declaration(&name, batch, &mut self.out)?;
-self.out.shared_line(declaration);
+                    self.out.shared_line(declaration);
                 }
                 self.out.open_loop(format!("for {counter} in range({range})"));
                 let output = layer.write(&format!("{}[{counter}]", input.text), &name, batch, false, &mut self.out)?;

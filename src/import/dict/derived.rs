@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::names::{is_parameter, join};
 use super::state::{Lazy, StateDict};
 use crate::base::error::Result;
-use crate::import::tensor::Tensor;
 use crate::graph::{positions, strides};
+use crate::import::tensor::Tensor;
 
 /// Puts each such weight in the place of its parts.
 pub fn resolve(dict: &mut StateDict<'_>) {

@@ -9,10 +9,10 @@ use super::pickle::{Id, Object, Pickle};
 use super::state::{Lazy, MAX_DEPTH, MAX_NAME_BYTES};
 use crate::base::array::Element;
 use crate::base::error::{Result, bail};
+use crate::graph::strides;
 use crate::import::message::quoted;
 use crate::import::sparse;
 use crate::import::tensor::{Stored, Tensor};
-use crate::graph::strides;
 
 /// More than PyTorch itself allows.
 const MAX_DIMS: usize = 64;

@@ -35,19 +35,34 @@ pub fn import(structure: &Structure<'_>, file: File<'_>) -> Result<Imported> {
     let plan = Plan { structure, roles, file };
     let (reader, outputs, axis) = plan.settle()?;
     let Roles { signals, pairs, starts, .. } = &plan.roles;
-    let time = axis.map_or("one step".to_owned(), |axis| format!("its steps along axis {axis} of {}", quoted(signals[0].name)));
+    let time = axis
+        .map_or("one step".to_owned(), |axis| format!("its steps along axis {axis} of {}", quoted(signals[0].name)));
     let nodes = count(plan.nodes().count(), "node");
-    let took = [Note::Took(format!("{nodes}, from {} to {}, as {time}", listed(signals.iter().map(|input| input.name), 8), listed(plan.roles.results.iter().copied(), 8)))];
+    let took = [Note::Took(format!(
+        "{nodes}, from {} to {}, as {time}",
+        listed(signals.iter().map(|input| input.name), 8),
+        listed(plan.roles.results.iter().copied(), 8)
+    ))];
     let of_pairs = pairs.iter().map(|pair| {
         let part = pair.index.map(|index| format!("[{index}]")).unwrap_or_default();
-        Note::Took(format!("the state {}, which is handed back as {}{part}", quoted(pair.input.name), quoted(pair.output)))
+        Note::Took(format!(
+            "the state {}, which is handed back as {}{part}",
+            quoted(pair.input.name),
+            quoted(pair.output)
+        ))
     });
     if !starts.is_empty() {
         let names = listed(starts.iter().map(|input| input.name), 8);
-        notes.push(Note::Remark(format!("the recurrent nodes keep the states that the graph takes as inputs, which start at zero: {names}")));
+        notes.push(Note::Remark(format!(
+            "the recurrent nodes keep the states that the graph takes as inputs, which start at zero: {names}"
+        )));
     }
     let Reader { builder, notes: of_nodes, .. } = reader;
-    builder.finish(outputs, &format!("An ONNX graph of {nodes}"), took.into_iter().chain(of_pairs).chain(of_nodes).chain(notes).collect())
+    builder.finish(
+        outputs,
+        &format!("An ONNX graph of {nodes}"),
+        took.into_iter().chain(of_pairs).chain(of_nodes).chain(notes).collect(),
+    )
 }
 
 impl<'p, 'g> Plan<'p, 'g> {
@@ -56,7 +71,10 @@ impl<'p, 'g> Plan<'p, 'g> {
     }
 
     fn nodes(&self) -> impl Iterator<Item = &'g super::proto::Node> + Clone {
-        let nodes = self.structure.ancestry(self.wanted(), |name| self.roles.signals.iter().any(|signal| signal.name == name)).0;
+        let nodes = self
+            .structure
+            .ancestry(self.wanted(), |name| self.roles.signals.iter().any(|signal| signal.name == name))
+            .0;
         nodes.into_iter().map(|index| &self.structure.graph.nodes[index])
     }
 
@@ -99,7 +117,9 @@ impl<'p, 'g> Plan<'p, 'g> {
 
     fn with_ways_out(&self, error: Error) -> Error {
         let flag = self.roles.signals[0].shape_flag();
-        Error::new(format!("{error}. End the model before this with `--head`, or take the whole input as one step with {flag}"))
+        Error::new(format!(
+            "{error}. End the model before this with `--head`, or take the whole input as one step with {flag}"
+        ))
     }
 
     fn require_any_length(&self, first: &Reader<'_>, axis: usize) -> Result<()> {
@@ -107,7 +127,9 @@ impl<'p, 'g> Plan<'p, 'g> {
         let outcome = self.read(&mut second, Some(axis));
         match first.trail.iter().zip(&second.trail).find(|(first, second)| first != second) {
             None => outcome.map(drop),
-            Some(((node, _), _)) => Err(self.with_ways_out(Error::new(format!("{node}: it computes with the number of steps, which the file leaves open")))),
+            Some(((node, _), _)) => Err(self.with_ways_out(Error::new(format!(
+                "{node}: it computes with the number of steps, which the file leaves open"
+            )))),
         }
     }
 
@@ -115,10 +137,12 @@ impl<'p, 'g> Plan<'p, 'g> {
         let mut reader = Reader::new(self.file, steps);
         reader.starts = self.roles.starts.iter().map(|input| input.name.to_owned()).collect();
         reader.is_given_states = !self.roles.pairs.is_empty() || !self.roles.starts.is_empty();
-        let is_of_chain = |name: &str| REARRANGING.contains(&name) || OF_CHAINS.split(' ').any(|known| known == name.trim());
+        let is_of_chain =
+            |name: &str| REARRANGING.contains(&name) || OF_CHAINS.split(' ').any(|known| known == name.trim());
         let layers = self.nodes().filter(|node| is_recurrent(node));
         let is_one_path = self.roles.pairs.is_empty() && self.roles.signals.len() == 1 && self.roles.results.len() == 1;
-        let is_forward = layers.clone().all(|node| node.text("direction").is_none_or(|direction| direction == "forward"));
+        let is_forward =
+            layers.clone().all(|node| node.text("direction").is_none_or(|direction| direction == "forward"));
         if is_one_path && is_forward && self.nodes().all(|node| is_of_chain(node.standard())) {
             reader.builder.chain = Some(layers.count()).filter(|layers| *layers > 0);
         }
@@ -135,10 +159,16 @@ impl<'p, 'g> Plan<'p, 'g> {
     /// Refuses a step whose size is open, but for its batch.
     fn require_sizes(&self, signal: &Input<'_>) -> Result<()> {
         let states = self.roles.pairs.iter().map(|pair| &pair.input).chain(&self.roles.starts);
-        let of_states = states.flat_map(|state| &state.dims).map(|dim| dim.1).filter(|name| !name.is_empty()).collect_vec();
-        let is_batch = |axis: usize, name: &str| axis == 0 || of_states.contains(&name) || name.to_lowercase().contains("batch");
+        let of_states =
+            states.flat_map(|state| &state.dims).map(|dim| dim.1).filter(|name| !name.is_empty()).collect_vec();
+        let is_batch =
+            |axis: usize, name: &str| axis == 0 || of_states.contains(&name) || name.to_lowercase().contains("batch");
         if signal.dims.iter().enumerate().any(|(axis, (size, name))| size.is_none() && !is_batch(axis, name)) {
-            bail!("the input {} has a size that is left open; give each `?` in {}", quoted(signal.name), signal.shape_flag());
+            bail!(
+                "the input {} has a size that is left open; give each `?` in {}",
+                quoted(signal.name),
+                signal.shape_flag()
+            );
         }
         Ok(())
     }
@@ -153,28 +183,41 @@ impl<'p, 'g> Plan<'p, 'g> {
                 None => self.require_sizes(signal)?,
             }
             let ends = self.structure.destinations(signal.name);
-            let is_looked_up = !ends.is_empty() && ends.iter().all(|(node, position)| node.standard() == "Gather" && *position == 1);
+            let is_looked_up =
+                !ends.is_empty() && ends.iter().all(|(node, position)| node.standard() == "Gather" && *position == 1);
             let is_x = reader.builder.chain.is_some() || (signals.len() == 1 && !self.file.options.alphabet.is_empty());
             let value = if is_looked_up && signals.len() == 1 && dims.iter().all(|dim| *dim == 1) {
                 reader.builder.symbol(dims)
             } else {
                 reader.builder.input(Some(signal.name).filter(|_| !is_x), dims)?
             };
-            given.push((signal.name.to_owned(), Flow { value: value.with_integer(signal.is_integer), time: own.map_or(Time::None, Time::along) }));
+            given.push((
+                signal.name.to_owned(),
+                Flow { value: value.with_integer(signal.is_integer), time: own.map_or(Time::None, Time::along) },
+            ));
         }
         for input in starts.iter().chain(fixed) {
             let element = Value::scalar(input.constant.unwrap_or(0.0)).with_integer(input.is_integer);
             given.push((input.name.to_owned(), reader.builder.expand(&element, &input.least_dims())?.into()));
         }
-        let state = |pair: &super::states::Pair<'_>| reader.builder.state(pair.input.name, pair.input.least_dims(), None);
+        let state =
+            |pair: &super::states::Pair<'_>| reader.builder.state(pair.input.name, pair.input.least_dims(), None);
         let states: Vec<Value> = pairs.iter().map(state).try_collect()?;
-        given.extend(pairs.iter().zip(&states).map(|(pair, state)| (pair.input.name.to_owned(), state.clone().with_integer(pair.input.is_integer).into())));
+        given.extend(pairs.iter().zip(&states).map(|(pair, state)| {
+            (pair.input.name.to_owned(), state.clone().with_integer(pair.input.is_integer).into())
+        }));
 
         let mut flows = walk(reader, self.structure, given, &self.wanted(), &Scope::default())?;
         for ((pair, state), next) in pairs.iter().zip(&states).zip(flows.split_off(results.len())) {
             let next = match pair.index {
-                Some(index) if next.value.dims().first().is_some_and(|len| index < *len) => reader.builder.part(&next.value, 0, Stretch::of(index, 1))?,
-                Some(index) => bail!("`--state`: {} has the shape {:?}, so no part {index}", quoted(pair.output), next.value.dims()),
+                Some(index) if next.value.dims().first().is_some_and(|len| index < *len) => {
+                    reader.builder.part(&next.value, 0, Stretch::of(index, 1))?
+                }
+                Some(index) => bail!(
+                    "`--state`: {} has the shape {:?}, so no part {index}",
+                    quoted(pair.output),
+                    next.value.dims()
+                ),
                 None => next.value,
             };
             reader.builder.update(state, &next)?;
@@ -183,7 +226,8 @@ impl<'p, 'g> Plan<'p, 'g> {
         for (name, flow) in results.iter().zip(flows) {
             let flow = reader.in_its_place(flow)?;
             if matches!(flow.time, Time::Along(along) if along.extra != 0) {
-                return Err(looks_ahead("has another number of steps than the input").within(format!("the output {}", quoted(name))));
+                return Err(looks_ahead("has another number of steps than the input")
+                    .within(format!("the output {}", quoted(name))));
             }
             others.push(((*name).to_owned(), flow.value));
         }

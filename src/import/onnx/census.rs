@@ -24,7 +24,9 @@ pub fn decode_graph(bytes: &[u8]) -> Result<proto::Graph> {
 fn decode<M: Message + Default>(part: Part, bytes: &[u8]) -> Result<M> {
     let mut census = Census::default();
     census.count(part, bytes).map_err(damaged)?;
-    for (found, most, what) in [(census.nodes, MAX_NODES, "nodes"), (census.parts, MAX_PARTS, "names, attributes and tensors")] {
+    for (found, most, what) in
+        [(census.nodes, MAX_NODES, "nodes"), (census.parts, MAX_PARTS, "names, attributes and tensors")]
+    {
         if found > most {
             bail!("the graph has more than the limit of {most} {what}; export a part of the network");
         }
@@ -63,13 +65,14 @@ impl Part {
         Some(match (self, tag) {
             (Self::Model, 7) => Self::Graph,
             (Self::Model, 25) => Self::Function,
-(Self::Graph, 1) | (Self::Function, 7) => Self::Node,
+            (Self::Graph, 1) | (Self::Function, 7) => Self::Node,
             (Self::Node, 5) | (Self::Function, 11) => Self::Attribute,
             (Self::Graph, 15) => Self::SparseTensor,
             (Self::Graph | Self::Attribute, 5) | (Self::SparseTensor, 1 | 2) => Self::Tensor,
             (Self::Model, 8)
             | (Self::Graph, 11..=13)
-            | (Self::Node, 1 | 2 | 9) | (Self::Function, 4 | 5)
+            | (Self::Node, 1 | 2 | 9)
+            | (Self::Function, 4 | 5)
             | (Self::Attribute, 9)
             | (Self::Tensor, 13) => Self::Other,
             _ => return None,

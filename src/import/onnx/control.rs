@@ -17,14 +17,24 @@ pub type Run<'r> = &'r dyn Fn(&mut Reader<'_>, &Graph, Vec<Option<Flow>>) -> Res
 pub fn apply(operation: &mut Operation<'_, '_>, run: Run<'_>) -> Result<Option<Vec<Flow>>> {
     let node = operation.node;
     let subgraph = |name: &str| decode_graph(&node.attribute(name).ok_or_else(misfit)?.graph);
-    let is_called = |function: &&Function| (&function.name, &function.domain, &function.overload) == (&node.operator, &node.domain, &node.overload);
+    let is_called = |function: &&Function| {
+        (&function.name, &function.domain, &function.overload) == (&node.operator, &node.domain, &node.overload)
+    };
     Ok(Some(match node.standard() {
         "If" => {
-            let Ok([condition]) = operation.known(0).map(|tensor| tensor.values.to_vec()).as_deref().map(<[f64; 1]>::try_from).unwrap_or(Ok([f64::NAN])) else {
+            let Ok([condition]) = operation
+                .known(0)
+                .map(|tensor| tensor.values.to_vec())
+                .as_deref()
+                .map(<[f64; 1]>::try_from)
+                .unwrap_or(Ok([f64::NAN]))
+            else {
                 return Err(misfit());
             };
             if condition.is_nan() {
-                bail!("its condition is no constant; if it depends on an input that never changes, fix that with `--constant NAME=NUMBER`");
+                bail!(
+                    "its condition is no constant; if it depends on an input that never changes, fix that with `--constant NAME=NUMBER`"
+                );
             }
             run(operation.reader, &subgraph(if condition != 0.0 { "then_branch" } else { "else_branch" })?, Vec::new())?
         }
@@ -43,10 +53,17 @@ fn called(function: &Function, call: &Operation<'_, '_>) -> Graph {
         if attribute.refers_to.is_empty() {
             return Some(attribute.clone());
         }
-        let value = call.node.attributes.iter().chain(&function.defaults).find(|value| value.name == attribute.refers_to)?;
+        let value =
+            call.node.attributes.iter().chain(&function.defaults).find(|value| value.name == attribute.refers_to)?;
         Some(Attribute { name: attribute.name.clone(), ..value.clone() })
     };
-    let absent = function.inputs.iter().enumerate().filter(|input| call.node.input(input.0).is_empty()).map(|input| input.1).collect_vec();
+    let absent = function
+        .inputs
+        .iter()
+        .enumerate()
+        .filter(|input| call.node.input(input.0).is_empty())
+        .map(|input| input.1)
+        .collect_vec();
     let mut nodes = function.nodes.clone();
     for node in &mut nodes {
         node.attributes = node.attributes.iter().filter_map(given).collect();
@@ -73,13 +90,18 @@ fn with_axis(value: &Value, axis: i64) -> Result<(Value, usize)> {
 fn stacked(reader: &mut Reader<'_>, turns: &[&Flow], axis: i64) -> Result<Flow> {
     let parts: Vec<(Value, usize)> = turns.iter().map(|turn| with_axis(&turn.value, axis)).try_collect()?;
     let Some(&(_, axis)) = parts.first() else { bail!("it has no turn") };
-    let time = turns.iter().try_fold(Time::None, |time, turn| time.with(turn.time))?.moved(|own| own + usize::from(own >= axis));
+    let time = turns
+        .iter()
+        .try_fold(Time::None, |time, turn| time.with(turn.time))?
+        .moved(|own| own + usize::from(own >= axis));
     Ok(Flow { value: reader.builder.concat(&parts.into_iter().map(|part| part.0).collect_vec(), axis)?, time })
 }
 
 /// The state that takes the place of a value which is carried from one step to the next.
 fn state(reader: &mut Reader<'_>, start: &Flow) -> Result<Flow> {
-    let Some(tensor) = start.value.known() else { bail!("it carries a value over time that does not start as a constant") };
+    let Some(tensor) = start.value.known() else {
+        bail!("it carries a value over time that does not start as a constant")
+    };
     let name = format!("{}_state", reader.builder.module);
     Ok(reader.builder.state(&name, tensor.dims.clone(), Some(tensor))?.into())
 }
@@ -102,13 +124,23 @@ fn hand_back(reader: &mut Reader<'_>, state: &Flow, next: &Flow) -> Result<Flow>
 fn scan(operation: &mut Operation<'_, '_>, body: &Graph, run: Run<'_>) -> Result<Vec<Flow>> {
     let inputs: Vec<Flow> = (0..operation.inputs.len()).map(|index| operation.flow(index)).try_collect()?;
     let (node, reader) = (operation.node, &mut *operation.reader);
-    let scanned = node.integer("num_scan_inputs").and_then(|count| usize::try_from(count).ok()).filter(|count| (1..=inputs.len()).contains(count));
+    let scanned = node
+        .integer("num_scan_inputs")
+        .and_then(|count| usize::try_from(count).ok())
+        .filter(|count| (1..=inputs.len()).contains(count));
     let (starts, sequences) = inputs.split_at(inputs.len() - scanned.ok_or_else(misfit)?);
-    let listed = |name: &str, index: usize| node.attribute(name).and_then(|list| list.integers.get(index).copied()).unwrap_or(0);
-    let axis = |(index, flow): (usize, &Flow)| from_either_end(listed("scan_input_axes", index), flow.rank()).ok_or_else(misfit);
+    let listed =
+        |name: &str, index: usize| node.attribute(name).and_then(|list| list.integers.get(index).copied()).unwrap_or(0);
+    let axis = |(index, flow): (usize, &Flow)| {
+        from_either_end(listed("scan_input_axes", index), flow.rank()).ok_or_else(misfit)
+    };
     let axes: Vec<usize> = sequences.iter().enumerate().map(axis).try_collect()?;
     let lengths = sequences.iter().zip(&axes).map(|(flow, &axis)| flow.dims(reader.steps)[axis]);
-    let turns = lengths.clone().next().filter(|_| lengths.clone().all_equal() && body.outputs.len() >= starts.len()).ok_or_else(misfit)?;
+    let turns = lengths
+        .clone()
+        .next()
+        .filter(|_| lengths.clone().all_equal() && body.outputs.len() >= starts.len())
+        .ok_or_else(misfit)?;
     let scan_outputs = body.outputs.len() - starts.len();
 
     if sequences.iter().zip(&axes).any(|(flow, &axis)| flow.time.axis() == Some(axis)) {
@@ -121,8 +153,12 @@ fn scan(operation: &mut Operation<'_, '_>, body: &Graph, run: Run<'_>) -> Result
         let states: Vec<Flow> = starts.iter().map(|start| state(reader, start)).try_collect()?;
         let steps = sequences.iter().zip(&axes).map(|(flow, &axis)| without_axis(&flow.value, axis).into());
         let results = run(reader, body, states.iter().cloned().chain(steps).map(Some).collect())?;
-        let last: Vec<Flow> = states.iter().zip(&results).map(|(state, next)| hand_back(reader, state, next)).try_collect()?;
-        let every = results[states.len()..].iter().enumerate().map(|(index, result)| over_time(result, listed("scan_output_axes", index)));
+        let last: Vec<Flow> =
+            states.iter().zip(&results).map(|(state, next)| hand_back(reader, state, next)).try_collect()?;
+        let every = results[states.len()..]
+            .iter()
+            .enumerate()
+            .map(|(index, result)| over_time(result, listed("scan_output_axes", index)));
         return last.into_iter().map(Ok).chain(every).collect();
     }
     let (mut carried, mut all) = (starts.to_vec(), Vec::new());
@@ -157,7 +193,8 @@ fn repeat(operation: &mut Operation<'_, '_>, body: &Graph, run: Run<'_>) -> Resu
         _ => bail!("it ends by a condition that is no constant"),
     };
     let has_condition = operation.has(1);
-    let most = if operation.has(0) { operation.known(0)?.values.first().copied().ok_or_else(misfit)? } else { f64::INFINITY };
+    let most =
+        if operation.has(0) { operation.known(0)?.values.first().copied().ok_or_else(misfit)? } else { f64::INFINITY };
     let mut goes_on = !has_condition || truth(&operation.flow(1)?)?;
     let mut carried: Vec<Flow> = (2..operation.inputs.len()).map(|index| operation.flow(index)).try_collect()?;
     let (reader, count) = (&mut *operation.reader, carried.len());
@@ -176,7 +213,9 @@ fn repeat(operation: &mut Operation<'_, '_>, body: &Graph, run: Run<'_>) -> Resu
         for (index, start) in carried.iter().enumerate() {
             inputs.push(match start.value.known() {
                 _ if is_invariant(index) => start.clone(),
-                Some(tensor) if tensor.is_integer && tensor.values.len() == 1 => Flow { time: Time::Counter, ..start.clone() },
+                Some(tensor) if tensor.is_integer && tensor.values.len() == 1 => {
+                    Flow { time: Time::Counter, ..start.clone() }
+                }
                 _ => state(reader, start)?,
             });
         }
@@ -184,15 +223,22 @@ fn repeat(operation: &mut Operation<'_, '_>, body: &Graph, run: Run<'_>) -> Resu
         if has_condition && !truth(&results[0])? {
             bail!("it does not go through all the steps");
         }
-        for (index, (before, after)) in inputs[2..].iter().zip(&results[1..]).enumerate().filter(|each| !is_invariant(each.0)) {
-            let offset = |flow: &Flow| flow.value.known().filter(|_| flow.time == Time::Counter).map(|tensor| tensor.values[0]);
+        for (index, (before, after)) in
+            inputs[2..].iter().zip(&results[1..]).enumerate().filter(|each| !is_invariant(each.0))
+        {
+            let offset =
+                |flow: &Flow| flow.value.known().filter(|_| flow.time == Time::Counter).map(|tensor| tensor.values[0]);
             carried[index] = match offset(before) {
                 Some(start) if offset(after) == Some(start + 1.0) => whole(start + reader.steps as f64).into(),
                 Some(_) => bail!("it carries a whole number that does not count the steps"),
                 None => hand_back(reader, before, after)?,
             };
         }
-        return carried.into_iter().map(Ok).chain(results[count + 1..].iter().map(|result| over_time(result, 0))).collect();
+        return carried
+            .into_iter()
+            .map(Ok)
+            .chain(results[count + 1..].iter().map(|result| over_time(result, 0)))
+            .collect();
     }
     let mut all: Vec<Vec<Flow>> = Vec::new();
     while goes_on && (all.len() as f64) < most {

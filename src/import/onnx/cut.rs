@@ -39,17 +39,26 @@ impl<'g> Structure<'g> {
         let end = match options.head.as_deref() {
             Some(NO_HEAD) => chosen.last().or(all.last()).and_then(|node| output(node)),
             Some(name) => self.value_called(name),
-            None if !chosen.is_empty() && !layers_of(whole[0]).iter().all(is_chosen) => chosen.last().and_then(|node| output(node)),
+            None if !chosen.is_empty() && !layers_of(whole[0]).iter().all(is_chosen) => {
+                chosen.last().and_then(|node| output(node))
+            }
             None => Some(whole[0]),
         };
         let Some(mut end) = end else {
             let computing = self.graph.nodes.iter().rev().filter(|node| node.standard() != "Constant");
             let known = listed(computing.map(Node::label), SHOWN);
-            bail!("`--head`: the graph has no node or value {}; it ends in {known}", quoted(options.head.as_deref().unwrap_or_default()));
+            bail!(
+                "`--head`: the graph has no node or value {}; it ends in {known}",
+                quoted(options.head.as_deref().unwrap_or_default())
+            );
         };
         let taken = layers_of(end);
         if !chosen.is_empty() && (taken.len() != chosen.len() || !taken.iter().all(is_chosen)) {
-            bail!("`--layers`: from the first to {}, the graph goes through {}", quoted(end), listed(taken.iter().map(|node| node.label()), SHOWN));
+            bail!(
+                "`--layers`: from the first to {}, the graph goes through {}",
+                quoted(end),
+                listed(taken.iter().map(|node| node.label()), SHOWN)
+            );
         }
         if options.head.is_some() || !chosen.is_empty() {
             roles.results = vec![end];
@@ -59,7 +68,8 @@ impl<'g> Structure<'g> {
             }
             self.drop_idle_inputs(roles);
         }
-        if let Some(softmax) = self.maker(end).filter(|node| node.standard() == "Softmax" && !options.logits.is_empty()) {
+        if let Some(softmax) = self.maker(end).filter(|node| node.standard() == "Softmax" && !options.logits.is_empty())
+        {
             notes.push(Note::softmax_left_out(softmax.label()));
             end = softmax.input(0);
         }

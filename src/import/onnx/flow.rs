@@ -86,6 +86,10 @@ impl Flow {
 
     /// Refuses an operation along `axes`, if the steps lie along one.
     pub fn require_within_step(&self, axes: &[usize]) -> Result<()> {
-        if self.time.axis().is_some_and(|axis| axes.contains(&axis)) { Err(looks_ahead("works along the steps")) } else { Ok(()) }
+        if self.time.axis().is_some_and(|axis| axes.contains(&axis)) {
+            Err(looks_ahead("works along the steps"))
+        } else {
+            Ok(())
+        }
     }
 }

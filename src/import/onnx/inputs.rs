@@ -23,7 +23,8 @@ impl<'g> Input<'g> {
     /// An output too.
     pub fn declared(value: &'g ValueInfo) -> Option<Self> {
         let dims = value.dims().filter(|dims| dims.len() <= MAX_RANK)?.iter();
-        let dims = dims.map(|dim| (usize::try_from(dim.size).ok().filter(|size| *size > 0), dim.name.as_str())).collect();
+        let dims =
+            dims.map(|dim| (usize::try_from(dim.size).ok().filter(|size| *size > 0), dim.name.as_str())).collect();
         Some(Self { name: &value.name, dims, is_integer: value.is_integer(), constant: None })
     }
 
@@ -43,7 +44,11 @@ pub fn read<'g>(structure: &Structure<'g>, options: &Options) -> Result<Vec<Inpu
     let values = structure.inputs();
     for (flag, given) in [("shape", &options.shapes), ("state", &options.states), ("constant", &options.constants)] {
         if let Some((name, _)) = given.iter().find(|pair| values.iter().all(|value| value.name != pair.0)) {
-            bail!("`--{flag}`: the graph has no input {}, only {}", quoted(name), listed(values.iter().map(|value| &*value.name), 40));
+            bail!(
+                "`--{flag}`: the graph has no input {}, only {}",
+                quoted(name),
+                listed(values.iter().map(|value| &*value.name), 40)
+            );
         }
     }
     values.into_iter().map(|value| one(value, options)).collect()
@@ -61,7 +66,8 @@ fn one<'g>(value: &'g ValueInfo, options: &Options) -> Result<Input<'g>> {
                 bail!("`--shape`: the sizes of {name} are whole numbers from 1, with commas between them");
             };
             let fits = |input: &Input<'_>| {
-                input.dims.len() == sizes.len() && input.dims.iter().zip(&sizes).all(|(dim, size)| dim.0.is_none_or(|own| own == *size))
+                input.dims.len() == sizes.len()
+                    && input.dims.iter().zip(&sizes).all(|(dim, size)| dim.0.is_none_or(|own| own == *size))
             };
             if let Some(declared) = declared.filter(|declared| !fits(declared)) {
                 bail!("`--shape` can only fill in the sizes that are open, each a `?` in {}", declared.shape_flag());

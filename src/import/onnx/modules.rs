@@ -17,7 +17,9 @@ fn path<'g>(node: &'g Node, is_constant: &impl Fn(&str) -> bool) -> Vec<&'g str>
     let before_last = |name: &'g str, mark: char| name.rsplit_once(mark).map_or("", |parts| parts.0);
     let text = match (scopes, parameter) {
         // A list in Python's spelling, whose last entry is the operation.
-        (Some(scopes), _) => scopes.value.split('\'').skip(1).step_by(2).collect_vec().into_iter().rev().nth(1).unwrap_or_default(),
+        (Some(scopes), _) => {
+            scopes.value.split('\'').skip(1).step_by(2).collect_vec().into_iter().rev().nth(1).unwrap_or_default()
+        }
         _ if node.name.trim_start_matches('/').contains('/') => before_last(&node.name, '/'),
         (None, Some(name)) => before_last(name, if name.contains('/') { '/' } else { '.' }),
         (None, None) => "",
@@ -52,7 +54,11 @@ pub fn names(graph: &Graph, outer: &str) -> Vec<String> {
             [] => &previous[..previous.len().min(1)],
             _ => &next[..shared.max(1)],
         };
-        let own = if path.is_empty() { around.iter().chain([&&*node.operator.to_lowercase()]).join("_") } else { path.join("_") };
+        let own = if path.is_empty() {
+            around.iter().chain([&&*node.operator.to_lowercase()]).join("_")
+        } else {
+            path.join("_")
+        };
         names.push(plain(&if outer.is_empty() || !path.is_empty() { own } else { format!("{outer}_{own}") }));
         previous = if path.is_empty() { previous } else { path };
     }

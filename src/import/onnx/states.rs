@@ -10,7 +10,8 @@ use crate::import::options::Options;
 
 /// The words by which the names of one state differ as it goes in and comes out.
 const MARKS: [&str; 17] = [
-    "in", "out", "input", "output", "new", "next", "old", "prev", "past", "present", "init", "initial", "final", "last", "updated", "n", "cur",
+    "in", "out", "input", "output", "new", "next", "old", "prev", "past", "present", "init", "initial", "final",
+    "last", "updated", "n", "cur",
 ];
 /// The first input is the signal, unless its name has one of these.
 const OF_STATES: [&str; 4] = ["state", "cache", "past", "mem"];
@@ -59,40 +60,52 @@ impl<'g> Structure<'g> {
     fn fits(&self, input: &Input<'_>, output: &str) -> bool {
         let declared = self.graph.outputs.iter().find(|value| value.name == output).and_then(Input::declared);
         declared.is_none_or(|output| {
-            let is_alike = |(own, other): (&(Option<usize>, _), &(Option<usize>, _))| other.0.is_none_or(|size| size == own.0.unwrap_or(1));
+            let is_alike = |(own, other): (&(Option<usize>, _), &(Option<usize>, _))| {
+                other.0.is_none_or(|size| size == own.0.unwrap_or(1))
+            };
             input.dims.len() == output.dims.len() && input.dims.iter().zip(&output.dims).all(is_alike)
         })
     }
 
     pub fn roles(&self, inputs: Vec<Input<'g>>, options: &Options) -> Result<Roles<'g>> {
-        let mut roles = Roles { results: self.graph.outputs.iter().map(|output| &*output.name).collect(), ..Roles::default() };
+        let mut roles =
+            Roles { results: self.graph.outputs.iter().map(|output| &*output.name).collect(), ..Roles::default() };
         let (all, first) = (roles.results.clone(), inputs.first().map(|input| input.name));
         let mut open = Vec::new();
         for input in inputs.iter().cloned() {
-            let may_be_state = Some(input.name) != first || OF_STATES.iter().any(|word| input.name.to_lowercase().contains(word));
+            let may_be_state =
+                Some(input.name) != first || OF_STATES.iter().any(|word| input.name.to_lowercase().contains(word));
             let is_start = self.only_feeds(input.name, &[5, 6]);
             let by_name = [false, true].into_iter().find_map(|drops_zero| {
                 let own = stem(input.name, drops_zero);
-                let alike = all.iter().filter(|output| !own.is_empty() && stem(output, drops_zero) == own && self.fits(&input, output));
+                let alike = all
+                    .iter()
+                    .filter(|output| !own.is_empty() && stem(output, drops_zero) == own && self.fits(&input, output));
                 alike.copied().exactly_one().ok().filter(|_| may_be_state || is_start)
             });
             match (options.states.iter().find(|given| given.0 == input.name), by_name) {
                 _ if input.constant.is_some() || self.only_feeds(input.name, &[4]) => roles.fixed.push(input),
                 (Some((_, output)), _) if output == "none" => {}
                 (Some((_, output)), _) => roles.pairs.push(given_pair(input, output, &all)?),
-                (None, Some(output)) if !(is_start && self.is_last_state(output)) => roles.pairs.push(Pair { input, output, index: None }),
+                (None, Some(output)) if !(is_start && self.is_last_state(output)) => {
+                    roles.pairs.push(Pair { input, output, index: None })
+                }
                 _ if is_start => roles.starts.push(input),
                 _ if may_be_state => open.push(input),
                 _ => {}
             }
         }
         if let Some((output, _)) = roles.pairs.iter().map(|pair| (pair.output, pair.index)).duplicates().next() {
-            bail!("two inputs would be handed back as {}; say which with `--state IN=OUT`, and `--state IN=none` of one that is no state", quoted(output));
+            bail!(
+                "two inputs would be handed back as {}; say which with `--state IN=OUT`, and `--state IN=none` of one that is no state",
+                quoted(output)
+            );
         }
         let is_handed_back = |output: &&str| roles.pairs.iter().any(|pair| pair.output == *output);
         roles.results = all.iter().copied().filter(|output| !is_handed_back(output)).collect();
         // The first result is `y`, even if it is the last state of a layer.
-        let y = roles.results.iter().copied().find(|output| !self.is_last_state(output)).or(roles.results.first().copied());
+        let y =
+            roles.results.iter().copied().find(|output| !self.is_last_state(output)).or(roles.results.first().copied());
         roles.results.retain(|output| Some(*output) == y || !self.is_last_state(output));
         self.pair_by_flow(open, &mut roles)?;
         let is_other = |name: &str| {
@@ -121,10 +134,17 @@ impl<'g> Structure<'g> {
         };
         loop {
             let spare = roles.results.get(1..).unwrap_or_default();
-            let mut possible = open.iter().enumerate().cartesian_product(spare).filter(|((_, input), output)| flows(input, output));
+            let mut possible =
+                open.iter().enumerate().cartesian_product(spare).filter(|((_, input), output)| flows(input, output));
             let is_forced = |((_, input), output): &((usize, &Input<'_>), &&str)| {
-                let (outputs, inputs) = (spare.iter().filter(|other| flows(input, other)), open.iter().filter(|other| flows(other, output)));
-                let alike = [spare.iter().filter(|other| self.fits(input, other)).count(), open.iter().filter(|other| self.fits(other, output)).count()];
+                let (outputs, inputs) = (
+                    spare.iter().filter(|other| flows(input, other)),
+                    open.iter().filter(|other| flows(other, output)),
+                );
+                let alike = [
+                    spare.iter().filter(|other| self.fits(input, other)).count(),
+                    open.iter().filter(|other| self.fits(other, output)).count(),
+                ];
                 alike[0] == alike[1] && (outputs.count() == 1 || inputs.count() == 1)
             };
             let Some(((index, _), &output)) = possible.find(is_forced) else { break };
@@ -135,9 +155,13 @@ impl<'g> Structure<'g> {
         }
         for input in open.iter().filter(|input| starts.iter().all(|start| start.name != input.name)) {
             // The first output may be both the result and a state.
-            let is_possible = |(index, output): &(usize, &&str)| self.fits(input, output) && (*index > 0 || (roles.pairs.is_empty() && roles.starts.is_empty()));
+            let is_possible = |(index, output): &(usize, &&str)| {
+                self.fits(input, output) && (*index > 0 || (roles.pairs.is_empty() && roles.starts.is_empty()))
+            };
             let possible = roles.results.iter().enumerate().filter(is_possible).map(|each| *each.1).collect_vec();
-            if let Some(first) = possible.first().filter(|_| self.graph.outputs.iter().all(|output| output.dims().is_some())) {
+            if let Some(first) =
+                possible.first().filter(|_| self.graph.outputs.iter().all(|output| output.dims().is_some()))
+            {
                 let name = quoted(input.name);
                 let bare = name.trim_matches('`');
                 bail!(
@@ -156,6 +180,8 @@ fn given_pair<'g>(input: Input<'g>, text: &str, outputs: &[&'g str]) -> Result<P
     let (name, index) = part.and_then(|(name, index)| Some((name, Some(index.parse().ok()?)))).unwrap_or((text, None));
     match outputs.iter().find(|output| **output == name) {
         Some(output) => Ok(Pair { input, output, index }),
-        None => bail!("`--state`: the graph has no output {}, only {}", quoted(text), listed(outputs.iter().copied(), 40)),
+        None => {
+            bail!("`--state`: the graph has no output {}, only {}", quoted(text), listed(outputs.iter().copied(), 40))
+        }
     }
 }

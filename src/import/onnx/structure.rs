@@ -13,8 +13,20 @@ const MAX_ATTRIBUTES: usize = 100;
 pub const MAX_DEPTH: usize = 12;
 
 /// The operators whose output holds only elements of their first input.
-pub const REARRANGING: [&str; 12] =
-    ["Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather", "Expand", "Tile"];
+pub const REARRANGING: [&str; 12] = [
+    "Identity",
+    "Cast",
+    "Reshape",
+    "Flatten",
+    "Squeeze",
+    "Unsqueeze",
+    "Transpose",
+    "Slice",
+    "Split",
+    "Gather",
+    "Expand",
+    "Tile",
+];
 
 pub fn is_recurrent(node: &Node) -> bool {
     matches!(node.standard(), "LSTM" | "GRU" | "RNN")
@@ -34,7 +46,8 @@ impl<'g> Structure<'g> {
         if depth > MAX_DEPTH {
             bail!("its subgraphs and functions are nested past the limit of {MAX_DEPTH} levels");
         }
-        let mut structure = Self { graph, reads: Vec::new(), makers: FxHashMap::default(), readers: FxHashMap::default() };
+        let mut structure =
+            Self { graph, reads: Vec::new(), makers: FxHashMap::default(), readers: FxHashMap::default() };
         for (index, node) in graph.nodes.iter().enumerate() {
             if node.attributes.len() > MAX_ATTRIBUTES {
                 bail!("{} has more than the limit of {MAX_ATTRIBUTES} attributes", node.describe());
@@ -71,10 +84,15 @@ impl<'g> Structure<'g> {
     fn taken_from_outside(&self) -> Vec<String> {
         let mut given = self.constants();
         given.extend(self.graph.inputs.iter().map(|input| input.name.as_str()).chain([""]));
-        let of_nodes = self.reads.iter().enumerate().flat_map(|(index, reads)| reads.iter().map(move |name| (index, name)));
+        let of_nodes =
+            self.reads.iter().enumerate().flat_map(|(index, reads)| reads.iter().map(move |name| (index, name)));
         let reads = of_nodes.chain(self.graph.outputs.iter().map(|output| (usize::MAX, &output.name)));
         let is_made = |index: usize, name: &str| self.makers.get(name).is_some_and(|maker| *maker < index);
-        reads.filter(|(index, name)| !given.contains(name.as_str()) && !is_made(*index, name)).map(|read| read.1.clone()).unique().collect()
+        reads
+            .filter(|(index, name)| !given.contains(name.as_str()) && !is_made(*index, name))
+            .map(|read| read.1.clone())
+            .unique()
+            .collect()
     }
 
     /// ONNX lists the nodes in the order in which they run, which rules out cycles.
@@ -82,7 +100,12 @@ impl<'g> Structure<'g> {
         if let Some(name) = self.taken_from_outside().first() {
             bail!("{} is needed, but nothing before makes it; the graph has a cycle or is damaged", quoted(name));
         }
-        if let Some(name) = self.constants().into_iter().chain(self.inputs().iter().map(|input| &*input.name)).find(|name| self.makers.contains_key(name)) {
+        if let Some(name) = self
+            .constants()
+            .into_iter()
+            .chain(self.inputs().iter().map(|input| &*input.name))
+            .find(|name| self.makers.contains_key(name))
+        {
             bail!("two values are called {}; the graph is damaged", quoted(name));
         }
         Ok(())
@@ -97,10 +120,17 @@ impl<'g> Structure<'g> {
     }
 
     /// The positions of the nodes that `wanted` are made by, in order, and all the names on the way. It ends at what `is_given`.
-    pub fn ancestry<'n>(&'n self, wanted: impl IntoIterator<Item = &'n str>, is_given: impl Fn(&str) -> bool) -> (Vec<usize>, FxHashSet<&'n str>) {
+    pub fn ancestry<'n>(
+        &'n self,
+        wanted: impl IntoIterator<Item = &'n str>,
+        is_given: impl Fn(&str) -> bool,
+    ) -> (Vec<usize>, FxHashSet<&'n str>) {
         let (mut open, mut names, mut nodes) = (wanted.into_iter().collect_vec(), FxHashSet::default(), Vec::new());
         while let Some(name) = open.pop() {
-            if names.insert(name) && !is_given(name) && let Some(&maker) = self.makers.get(name) {
+            if names.insert(name)
+                && !is_given(name)
+                && let Some(&maker) = self.makers.get(name)
+            {
                 nodes.push(maker);
                 open.extend(self.reads[maker].iter().map(String::as_str));
             }

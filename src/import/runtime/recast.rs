@@ -82,7 +82,10 @@ impl Runtime {
                     text = text + &readout[copied..place.span().start] + &layer;
                     copied = place.span().end;
                 }
-                Term::Call(call) if let Ok(Callee::Map(op)) = call.callee() && op.is_irrational() => {
+                Term::Call(call)
+                    if let Ok(Callee::Map(op)) = call.callee()
+                        && op.is_irrational() =>
+                {
                     let function = call.name.text();
                     if !self.has_function(function) {
                         bail!(

@@ -66,7 +66,9 @@ impl TraceArrays {
             }
             let steps = spool.len / shape.len() as u64;
             let shape = match *shape {
-                Shape::Matrix(..) | Shape::Tensor(_) => [steps].into_iter().chain(shape.dims().into_iter().map(|dim| dim as u64)).collect(),
+                Shape::Matrix(..) | Shape::Tensor(_) => {
+                    [steps].into_iter().chain(shape.dims().into_iter().map(|dim| dim as u64)).collect()
+                }
                 Shape::Scalar | Shape::Vector(_) => vec![steps, shape.len() as u64],
             };
             npz.add(key, "<f8", &shape, spool.bytes()?)?;

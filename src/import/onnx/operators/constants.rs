@@ -32,9 +32,11 @@ impl Operation<'_, '_> {
         Ok(match (&*value.name, &value.tensor) {
             ("value", Some(tensor)) => self.load(tensor)?.into(),
             ("value_float", _) => Value::scalar(value.float.into()).into(),
-            ("value_floats", _) => {
-                Value::from(Tensor::new(vec![value.floats.len()], value.floats.iter().map(|&each| each.into()).collect_vec())).into()
-            }
+            ("value_floats", _) => Value::from(Tensor::new(
+                vec![value.floats.len()],
+                value.floats.iter().map(|&each| each.into()).collect_vec(),
+            ))
+            .into(),
             ("value_int", _) => integers(Vec::new(), [value.integer as f64].into_iter()),
             ("value_ints", _) => integers(vec![value.integers.len()], value.integers.iter().map(|&each| each as f64)),
             (name, _) => bail!("its {} is not supported", quoted(name)),
@@ -87,7 +89,9 @@ impl Operation<'_, '_> {
             Some(Element::F16) => Float::ieee(5, 10),
             Some(Element::Bf16) => Float::ieee(8, 7),
             Some(Element::Signed(4 | 8)) if flow.value.is_integer() => return Ok(flow),
-            Some(Element::Signed(4 | 8)) => return Ok(flow.with(self.reader.builder.map(Op::Trunc, &[&flow.value])?.with_integer(true))),
+            Some(Element::Signed(4 | 8)) => {
+                return Ok(flow.with(self.reader.builder.map(Op::Trunc, &[&flow.value])?.with_integer(true)));
+            }
             _ if to == BOOLEAN => {
                 let truth = self.reader.builder.map(Op::NotEqual, &[&flow.value, &Value::scalar(0.0)])?;
                 return Ok(flow.with(truth.with_integer(true)));
@@ -97,13 +101,16 @@ impl Operation<'_, '_> {
         let Value::Known(tensor, name) = &flow.value else {
             if float.precision < 24 {
                 let cast = quoted(self.node.label());
-                self.reader.notes.push(Note::Remark(format!("`-p` gives the formats, in place of the cast to 16 bits {cast}")));
+                self.reader
+                    .notes
+                    .push(Note::Remark(format!("`-p` gives the formats, in place of the cast to 16 bits {cast}")));
             }
             return Ok(flow.with(flow.value.clone().with_integer(false)));
         };
         self.reader.builder.reserve(&tensor.dims)?;
         let grid = DoubleRounding::new(&Format::of(Family::Float(float)));
-        let rounded = tensor.values.iter().map(|&value| grid.round_constant(&number::Value::Double(value)).0.approximate());
+        let rounded =
+            tensor.values.iter().map(|&value| grid.round_constant(&number::Value::Double(value)).0.approximate());
         Ok(flow.with(Value::Known(Tensor::new(tensor.dims.clone(), rounded.collect_vec()), name.clone())))
     }
 
@@ -125,7 +132,8 @@ impl Operation<'_, '_> {
             let channel = position / run % channels;
             f64::from((code - zeros[channel]) as f32 * scales.values[channel] as f32)
         };
-        Ok(Value::from(Tensor::new(codes.dims.clone(), codes.values.iter().enumerate().map(value).collect_vec())).into())
+        Ok(Value::from(Tensor::new(codes.dims.clone(), codes.values.iter().enumerate().map(value).collect_vec()))
+            .into())
     }
 
     /// For a node that reads the number of the step. `None` if it only hands that on.
@@ -134,7 +142,8 @@ impl Operation<'_, '_> {
             return Ok(None);
         }
         let (first, second) = (self.flow(0)?, self.flow(1)?);
-        let number = |flow: &Flow| flow.value.known().filter(|tensor| tensor.values.len() == 1).map(|tensor| tensor.values[0]);
+        let number =
+            |flow: &Flow| flow.value.known().filter(|tensor| tensor.values.len() == 1).map(|tensor| tensor.values[0]);
         let steps = self.reader.steps as f64;
         Ok(Some(match (self.node.standard(), number(&first), number(&second)) {
             ("Add", Some(_), Some(_)) if first.time != second.time => {

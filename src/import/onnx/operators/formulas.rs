@@ -28,21 +28,27 @@ fn entry(operator: &str) -> Result<(&'static str, Vec<(&'static str, f32)>)> {
             let defaults = table.iter().filter_map(|(name, default)| Some((name.as_str(), default.as_float()? as f32)));
             Ok((table["formula"].as_str().unwrap_or_default(), defaults.collect()))
         }
-        _ => bail!("that operator is not supported; end the model before it with `--head`, or start after it with `--layers`"),
+        _ => bail!(
+            "that operator is not supported; end the model before it with `--head`, or start after it with `--layers`"
+        ),
     }
 }
 
 /// One within a recurrent node, which draws an alpha or a beta only if it takes one.
 pub(super) fn activation(name: &str, [alphas, betas]: &mut [std::vec::IntoIter<f32>; 2]) -> Result<Activation> {
-    const ALLOWED: &str = "Relu Tanh Sigmoid Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid Elu Softsign Softplus";
+    const ALLOWED: &str =
+        "Relu Tanh Sigmoid Affine LeakyRelu ThresholdedRelu ScaledTanh HardSigmoid Elu Softsign Softplus";
     let known = ALLOWED.split(' ').find(|known| known.eq_ignore_ascii_case(name));
-    let (formula, defaults) = entry(known.ok_or_else(|| Error::new(format!("its activation `{name}` is not supported")))?)?;
+    let (formula, defaults) =
+        entry(known.ok_or_else(|| Error::new(format!("its activation `{name}` is not supported")))?)?;
     let mut texts = vec![("A", "($)".to_owned())];
     for (attribute, default) in defaults {
         let given = if attribute == "alpha" { alphas.next() } else { betas.next() };
         texts.push((attribute, literal(given.unwrap_or(default).into())?));
     }
-    let text = rename(&Place::new("formula", formula), |name| texts.iter().find(|text| text.0 == name).map(|text| text.1.clone()))?;
+    let text = rename(&Place::new("formula", formula), |name| {
+        texts.iter().find(|text| text.0 == name).map(|text| text.1.clone())
+    })?;
     let mut activation = match formula.strip_suffix("(A)") {
         Some(function) if crate::graph::is_name(function) => Activation::call(function),
         _ => Activation::of_formula(&format!("({text})")),
@@ -56,7 +62,8 @@ fn in_singles(value: Value, operands: &[Value]) -> Value {
     let is_single = |tensor: &Tensor| tensor.values.iter().all(|&value| f64::from(value as f32) == value);
     match value {
         Value::Known(tensor, _) if operands.iter().all(|operand| operand.known().is_some_and(is_single)) => {
-            Tensor::new(tensor.dims.clone(), tensor.values.iter().map(|&value| f64::from(value as f32)).collect_vec()).into()
+            Tensor::new(tensor.dims.clone(), tensor.values.iter().map(|&value| f64::from(value as f32)).collect_vec())
+                .into()
         }
         value => value,
     }
@@ -69,9 +76,15 @@ impl Operation<'_, '_> {
         if operands.is_empty() || operands.len() > OPERANDS.len() {
             return Err(misfit());
         }
-        let attribute = |(name, default): (&'static str, f32)| (name, Value::scalar(self.node.float(name).unwrap_or(default).into()));
-        let given = OPERANDS.into_iter().zip(operands.iter().cloned()).chain(defaults.into_iter().map(attribute)).collect_vec();
-        let is_arithmetic = operands.len() > 1 || !formula.contains('(') || operator.starts_with("Reduce") || operator.ends_with("tion");
+        let attribute = |(name, default): (&'static str, f32)| {
+            (name, Value::scalar(self.node.float(name).unwrap_or(default).into()))
+        };
+        let given =
+            OPERANDS.into_iter().zip(operands.iter().cloned()).chain(defaults.into_iter().map(attribute)).collect_vec();
+        let is_arithmetic = operands.len() > 1
+            || !formula.contains('(')
+            || operator.starts_with("Reduce")
+            || operator.ends_with("tion");
         let builder = &mut self.reader.builder;
         let value = match is_arithmetic {
             true => builder.formula(formula, &given, axes)?,
@@ -83,7 +96,9 @@ impl Operation<'_, '_> {
             _ => operands[0].is_integer(),
         };
         Ok(match operator {
-            "Div" | "Pow" | "ReduceMean" | "ReduceL2" if is_integer => builder.map(Op::Trunc, &[&value])?.with_integer(true),
+            "Div" | "Pow" | "ReduceMean" | "ReduceL2" if is_integer => {
+                builder.map(Op::Trunc, &[&value])?.with_integer(true)
+            }
             _ if is_integer => value.with_integer(true),
             _ => in_singles(value, &operands),
         })
@@ -106,8 +121,13 @@ impl Operation<'_, '_> {
             "Min" | "Max" | "Sum" | "Mean" => {
                 let (count, mut rest) = (flows.len(), flows.into_iter());
                 let first = rest.next().ok_or_else(misfit)?;
-                let total = rest.try_fold(first, |total, next| self.joined(&operator.replace("Mean", "Sum"), vec![total, next]))?;
-                if operator == "Mean" { self.joined("Div", vec![total, Value::scalar(count as f64).into()]) } else { Ok(total) }
+                let total = rest
+                    .try_fold(first, |total, next| self.joined(&operator.replace("Mean", "Sum"), vec![total, next]))?;
+                if operator == "Mean" {
+                    self.joined("Div", vec![total, Value::scalar(count as f64).into()])
+                } else {
+                    Ok(total)
+                }
             }
             _ if flows.len() != OPERANDS.iter().filter(|name| formula.contains(**name)).count() => Err(misfit()),
             "Gelu" if self.node.text("approximate") == Some("tanh") => self.joined("Gelu tanh", flows),
@@ -120,7 +140,9 @@ impl Operation<'_, '_> {
         let mut flow = self.flow(0)?;
         for (operator, name, index, end) in [("Max", "min", 1, f32::MIN), ("Min", "max", 2, f32::MAX)] {
             let given = self.node.float(name).map(|bound| Flow::from(Value::scalar(bound.into())));
-            let is_none = |bound: &Flow| bound.value.known().is_some_and(|bound| bound.values.iter().all(|bound| bound / f64::from(end) >= 1.0));
+            let is_none = |bound: &Flow| {
+                bound.value.known().is_some_and(|bound| bound.values.iter().all(|bound| bound / f64::from(end) >= 1.0))
+            };
             if let Some(bound) = given.or(self.flow(index).ok()).filter(|bound| !is_none(bound)) {
                 flow = self.joined(operator, vec![flow, bound])?;
             }
@@ -133,7 +155,9 @@ impl Operation<'_, '_> {
         let flow = self.reader.in_its_place(flow)?;
         flow.require_within_step(axes)?;
         let value = match self.node.standard() {
-            "ReduceProd" => self.reader.builder.reduce(Op::Mul, &flow.value, axes)?.with_integer(flow.value.is_integer()),
+            "ReduceProd" => {
+                self.reader.builder.reduce(Op::Mul, &flow.value, axes)?.with_integer(flow.value.is_integer())
+            }
             operator => self.formula(operator, vec![flow.value.clone()], axes)?,
         };
         Ok(flow.with(value))
@@ -159,7 +183,8 @@ impl Operation<'_, '_> {
         if self.node.integer("keepdims") != Some(0) {
             return Ok(result);
         }
-        let dims = result.value.dims().iter().enumerate().filter(|dim| !axes.contains(&dim.0)).map(|dim| *dim.1).collect();
+        let dims =
+            result.value.dims().iter().enumerate().filter(|dim| !axes.contains(&dim.0)).map(|dim| *dim.1).collect();
         let time = result.time.moved(|own| own - axes.iter().filter(|axis| **axis < own).count());
         Ok(Flow { value: result.value.reshaped(dims), time })
     }
@@ -186,9 +211,14 @@ impl Operation<'_, '_> {
         } else {
             self.along(flow, &(self.axis(-1, rank)?..rank).collect_vec())?
         };
-        for (index, operator) in [(1, "Mul"), (2, "Add")].into_iter().filter(|each| each.0 == 1 || self.has(each.0)).collect_vec() {
+        for (index, operator) in
+            [(1, "Mul"), (2, "Add")].into_iter().filter(|each| each.0 == 1 || self.has(each.0)).collect_vec()
+        {
             let operand = self.flow(index)?;
-            result = self.joined(operator, vec![result, if is_by_channel { Self::by_channel(&operand.value, rank) } else { operand }])?;
+            result = self.joined(
+                operator,
+                vec![result, if is_by_channel { Self::by_channel(&operand.value, rank) } else { operand }],
+            )?;
         }
         Ok(result)
     }
@@ -211,7 +241,8 @@ impl Operation<'_, '_> {
             (scale.to_f64(), (bias - mean * &scale).to_f64())
         };
         let (scales, shifts): (Vec<f64>, Vec<f64>) = (0..channels).map(of_channel).unzip();
-        let [scale, shift] = [scales, shifts].map(|values| Self::by_channel(&Tensor::new(vec![channels], values).into(), flow.rank()));
+        let [scale, shift] =
+            [scales, shifts].map(|values| Self::by_channel(&Tensor::new(vec![channels], values).into(), flow.rank()));
         let scaled = self.joined("Mul", vec![flow, scale])?;
         self.joined("Add", vec![scaled, shift])
     }

@@ -31,7 +31,9 @@ impl Operation<'_, '_> {
             "Range" => self.range()?,
             "DequantizeLinear" => self.dequantize()?,
             "Cast" | "CastLike" => self.cast()?,
-            "Dropout" if self.has(2) && !self.known(2)?.is_zero() => bail!("it is in training mode; export the network after `eval()`"),
+            "Dropout" if self.has(2) && !self.known(2)?.is_zero() => {
+                bail!("it is in training mode; export the network after `eval()`")
+            }
             "Identity" | "Dropout" => self.flow(0)?,
             "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" => self.reshape()?,
             "Transpose" => self.transpose()?,
@@ -49,7 +51,9 @@ impl Operation<'_, '_> {
             "AveragePool" | "MaxPool" => self.pool()?,
             "LSTM" | "GRU" | "RNN" => return self.recurrent(),
             "BatchNormalization" => self.batch_norm()?,
-            "LayerNormalization" | "RMSNormalization" | "GroupNormalization" | "InstanceNormalization" => self.normalize()?,
+            "LayerNormalization" | "RMSNormalization" | "GroupNormalization" | "InstanceNormalization" => {
+                self.normalize()?
+            }
             "Softmax" | "LogSoftmax" => self.softmax()?,
             "Clip" => self.clip()?,
             _ if operator.starts_with("Reduce") || operator.starts_with("Global") => self.reduce()?,

@@ -27,7 +27,8 @@ fn clamped(start: i64, end: i64, step: i64, dim: usize) -> Result<Stretch> {
 impl Operation<'_, '_> {
     pub(super) fn reshape(&mut self) -> Result<Flow> {
         let flow = self.flow(0)?;
-        let (old, list) = (self.dims(&flow), self.integers(if self.node.operator == "Reshape" { "shape" } else { "axes" }, 1)?);
+        let (old, list) =
+            (self.dims(&flow), self.integers(if self.node.operator == "Reshape" { "shape" } else { "axes" }, 1)?);
         let mut dims = old.clone();
         match (self.node.standard(), list) {
             ("Flatten", _) => {
@@ -36,8 +37,12 @@ impl Operation<'_, '_> {
                 dims = vec![product(outer), product(inner)];
             }
             ("Squeeze", None) => dims.retain(|&dim| dim != 1),
-            ("Squeeze", Some(axes)) => distinct(&axes, old.len())?.into_iter().sorted().rev().for_each(|axis| _ = dims.remove(axis)),
-            ("Unsqueeze", Some(axes)) => distinct(&axes, old.len() + axes.len())?.into_iter().sorted().for_each(|axis| dims.insert(axis, 1)),
+            ("Squeeze", Some(axes)) => {
+                distinct(&axes, old.len())?.into_iter().sorted().rev().for_each(|axis| _ = dims.remove(axis))
+            }
+            ("Unsqueeze", Some(axes)) => {
+                distinct(&axes, old.len() + axes.len())?.into_iter().sorted().for_each(|axis| dims.insert(axis, 1))
+            }
             ("Reshape", Some(sizes)) if sizes.len() <= MAX_RANK => {
                 let size = |(axis, &size): (usize, &i64)| match size {
                     -1 => Some(1),
@@ -63,7 +68,9 @@ impl Operation<'_, '_> {
         crate::import::tensor::size(&dims.iter().map(|&dim| if product(&old) == 0 { dim } else { 1 }).collect_vec())?;
         let Some(axis) = flow.time.axis() else { return Ok(flow.with(flow.value.reshaped(dims))) };
         let is_same = |&new: &usize| dims[new] == old[axis] && product(&dims[..new]) == product(&old[..axis]);
-        let new = (0..dims.len()).find(is_same).ok_or_else(|| looks_ahead("merges the steps with another axis, or splits them"))?;
+        let new = (0..dims.len())
+            .find(is_same)
+            .ok_or_else(|| looks_ahead("merges the steps with another axis, or splits them"))?;
         dims[new] = 1;
         Ok(Flow { value: flow.value.reshaped(dims), time: flow.time.moved(|_| new) })
     }
@@ -79,7 +86,8 @@ impl Operation<'_, '_> {
     }
 
     pub(super) fn transposed(&mut self, flow: &Flow, order: &[usize]) -> Result<Flow> {
-        let time = flow.time.moved(|axis| order.iter().position(|old| *old == axis).expect("each axis is in the order"));
+        let time =
+            flow.time.moved(|axis| order.iter().position(|old| *old == axis).expect("each axis is in the order"));
         Ok(Flow { value: self.reader.builder.transpose(&flow.value, order)?, time })
     }
 
@@ -90,7 +98,9 @@ impl Operation<'_, '_> {
             let (steps, kept) = (self.reader.steps, std::mem::replace(&mut stretches[along.axis], Stretch::of(0, 1)));
             time = match along.lead.checked_sub(kept.start) {
                 _ if kept == Stretch::of(steps - 1, 1) && flow.time == Time::along(along.axis) => Time::Last,
-                Some(lead) if kept.step == 1 && kept.len > 1 => Time::Along(Along { lead, extra: kept.len as i64 - steps as i64, ..along }),
+                Some(lead) if kept.step == 1 && kept.len > 1 => {
+                    Time::Along(Along { lead, extra: kept.len as i64 - steps as i64, ..along })
+                }
                 _ => return Err(looks_ahead("picks steps other than the last step, or skips some")),
             };
         }
@@ -105,7 +115,8 @@ impl Operation<'_, '_> {
 
     pub(super) fn slice(&mut self) -> Result<Flow> {
         let flow = self.flow(0)?;
-        let (starts, ends) = (self.integers("starts", 1)?.ok_or_else(misfit)?, self.integers("ends", 2)?.ok_or_else(misfit)?);
+        let (starts, ends) =
+            (self.integers("starts", 1)?.ok_or_else(misfit)?, self.integers("ends", 2)?.ok_or_else(misfit)?);
         let axes = self.integers("axes", 3)?.unwrap_or_else(|| (0..starts.len() as i64).collect());
         let steps = self.integers("steps", 4)?.unwrap_or_else(|| vec![1; starts.len()]);
         if [&ends, &axes, &steps].iter().any(|list| list.len() != starts.len()) {
@@ -122,9 +133,13 @@ impl Operation<'_, '_> {
         let flow = self.flow(0)?;
         let (axis, parts) = (self.axis(0, flow.rank())?, self.node.outputs.len());
         let len = self.dims(&flow)[axis];
-        let even = (0..parts).map(|part| len.div_ceil(parts).min(len.saturating_sub(len.div_ceil(parts) * part)) as i64);
+        let even =
+            (0..parts).map(|part| len.div_ceil(parts).min(len.saturating_sub(len.div_ceil(parts) * part)) as i64);
         let sizes = self.integers("split", 1)?.unwrap_or_else(|| even.collect());
-        if sizes.len() != parts || sizes.iter().any(|size| !(0..=len as i64).contains(size)) || sizes.iter().sum::<i64>() != len as i64 {
+        if sizes.len() != parts
+            || sizes.iter().any(|size| !(0..=len as i64).contains(size))
+            || sizes.iter().sum::<i64>() != len as i64
+        {
             return Err(misfit());
         }
         let (flow, mut start) = (flow.with(self.reader.builder.named(&flow.value)), 0);
@@ -143,8 +158,13 @@ impl Operation<'_, '_> {
         }
         if let Some(position) = flows.iter().position(|flow| flow.time.axis() == Some(axis)) {
             let zeros = |flows: &[Flow]| {
-                let len = |flow: &Flow| flow.value.known().filter(|tensor| tensor.is_zero()).map(|tensor| tensor.dims[axis]);
-                flows.iter().map(len).sum::<Option<usize>>().ok_or_else(|| looks_ahead("joins more than zeros to the steps"))
+                let len =
+                    |flow: &Flow| flow.value.known().filter(|tensor| tensor.is_zero()).map(|tensor| tensor.dims[axis]);
+                flows
+                    .iter()
+                    .map(len)
+                    .sum::<Option<usize>>()
+                    .ok_or_else(|| looks_ahead("joins more than zeros to the steps"))
             };
             return padded_in_time(&flows[position], [zeros(&flows[..position])?, zeros(&flows[position + 1..])?]);
         }
@@ -177,15 +197,21 @@ impl Operation<'_, '_> {
 
     pub(super) fn scatter(&mut self) -> Result<Flow> {
         let (data, indices, updates) = (self.flow(0)?, self.known(1)?, self.flow(2)?);
-        if self.node.text("reduction").is_some_and(|reduction| reduction != "none") || data.time.with(updates.time)?.axis().is_some() {
+        if self.node.text("reduction").is_some_and(|reduction| reduction != "none")
+            || data.time.with(updates.time)?.axis().is_some()
+        {
             bail!("it is supported only within a step, and without a `reduction`");
         }
         let dims = data.value.dims().to_vec();
         let depth = indices.dims.last().copied().filter(|depth| (1..=dims.len()).contains(depth)).ok_or_else(misfit)?;
         let (strides, block) = (strides(&dims[..depth]), product(&dims[depth..]));
         let index = |(at, &index): (usize, &f64)| from_either_end((index as i64).max(-1 << 40), dims[at % depth]);
-        let indices: Vec<usize> = indices.values.iter().enumerate().map(index).collect::<Option<_>>().ok_or_else(misfit)?;
-        let places = indices.chunks(depth).map(|row| row.iter().zip(&strides).map(|(index, stride)| index * stride).sum()).collect_vec();
+        let indices: Vec<usize> =
+            indices.values.iter().enumerate().map(index).collect::<Option<_>>().ok_or_else(misfit)?;
+        let places = indices
+            .chunks(depth)
+            .map(|row| row.iter().zip(&strides).map(|(index, stride)| index * stride).sum())
+            .collect_vec();
         if places.is_empty() || updates.value.len() != places.len() * block {
             return Err(misfit());
         }
@@ -210,18 +236,21 @@ impl Operation<'_, '_> {
         let mut flow = self.flow(0)?;
         let axes = distinct(&self.integers("", 3)?.unwrap_or_else(|| (0..flow.rank() as i64).collect()), flow.rank())?;
         let pads = self.integers("pads", 1)?.filter(|pads| pads.len() == 2 * axes.len()).ok_or_else(misfit)?;
-        let given = if self.has(2) { self.known(2)?.values.first().copied() } else { self.node.float("value").map(f64::from) };
+        let given =
+            if self.has(2) { self.known(2)?.values.first().copied() } else { self.node.float("value").map(f64::from) };
         let (filler, mode) = (given.unwrap_or(0.0), self.node.text("mode").unwrap_or("constant"));
         let mut margins = [vec![0; flow.rank()], vec![0; flow.rank()]];
         for (index, &axis) in axes.iter().enumerate() {
             let sides = [pads[index], pads[index + axes.len()]].map(|side| side.clamp(-1 << 24, 1 << 24));
-            let ([cut, cut_after], [before, after]) = (sides.map(|side| (-side).max(0) as usize), sides.map(|side| side.max(0) as usize));
+            let ([cut, cut_after], [before, after]) =
+                (sides.map(|side| (-side).max(0) as usize), sides.map(|side| side.max(0) as usize));
             let len = self.dims(&flow)[axis].checked_sub(cut + cut_after).filter(|len| *len > 0).ok_or_else(misfit)?;
             if flow.time.axis() == Some(axis) && sides != [0; 2] {
                 if mode != "constant" || filler != 0.0 {
                     return Err(looks_ahead("pads the steps with something other than zeros"));
                 }
-                flow = self.part(&padded_in_time(&flow, [before, after])?, axis, Stretch::of(cut, len + before + after))?;
+                flow =
+                    self.part(&padded_in_time(&flow, [before, after])?, axis, Stretch::of(cut, len + before + after))?;
                 continue;
             }
             flow = self.part(&flow, axis, Stretch::of(cut, len))?;
@@ -263,7 +292,11 @@ impl Operation<'_, '_> {
                     let mut dims = value.dims().to_vec();
                     let [outer, inner] = [product(&dims[..axis]), product(&dims[axis..])];
                     dims[axis] *= times;
-                    value = self.reader.builder.expand(&value.reshaped(vec![outer, 1, inner]), &[outer, times, inner])?.reshaped(dims);
+                    value = self
+                        .reader
+                        .builder
+                        .expand(&value.reshaped(vec![outer, 1, inner]), &[outer, times, inner])?
+                        .reshaped(dims);
                 }
                 value
             }

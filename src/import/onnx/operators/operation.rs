@@ -67,7 +67,9 @@ impl Operation<'_, '_> {
     pub(super) fn aligned(&mut self, flows: Vec<Flow>) -> Result<(Vec<Value>, Time)> {
         let rank = flows.iter().map(Flow::rank).max().unwrap_or(0);
         let flows: Vec<Flow> = flows.into_iter().map(|flow| self.reader.in_its_place(flow)).try_collect()?;
-        let time = flows.iter().try_fold(Time::None, |time, flow| time.with(flow.time.moved(|axis| axis + rank - flow.rank())))?;
+        let time = flows
+            .iter()
+            .try_fold(Time::None, |time, flow| time.with(flow.time.moved(|axis| axis + rank - flow.rank())))?;
         let values = flows.iter().map(|flow| {
             let axis = time.axis().and_then(|axis| (axis + flow.rank()).checked_sub(rank));
             self.at_one_step(&flow.value, axis)
@@ -80,7 +82,13 @@ impl Operation<'_, '_> {
         let Some(axis) = axis.filter(|&axis| value.dims()[axis] != 1) else { return Ok(value.clone()) };
         if let Some(tensor) = value.known().filter(|tensor| !tensor.values.is_empty()) {
             let first = self.reader.builder.part(value, axis, Stretch::of(0, 1))?;
-            if self.reader.builder.expand(&first, &tensor.dims)?.known().is_some_and(|spread| spread.values == tensor.values) {
+            if self
+                .reader
+                .builder
+                .expand(&first, &tensor.dims)?
+                .known()
+                .is_some_and(|spread| spread.values == tensor.values)
+            {
                 return Ok(first);
             }
         }

@@ -44,14 +44,29 @@ impl<'f> Reader<'f> {
     pub fn new(file: File<'f>, steps: usize) -> Self {
         let (starts, is_given_states, has_recurred, has_slid, notes, visits, trail, weights_seen) = Default::default();
         let builder = Builder::new(file.options);
-        Self { file, builder, steps, starts, is_given_states, has_recurred, has_slid, notes, visits, trail, weights_seen }
+        Self {
+            file,
+            builder,
+            steps,
+            starts,
+            is_given_states,
+            has_recurred,
+            has_slid,
+            notes,
+            visits,
+            trail,
+            weights_seen,
+        }
     }
 
     /// Adds a node to the trail.
     pub fn note(&mut self, node: &Node, results: &[Flow]) {
         let (mut digest, (text, weights)) = (FxHasher::default(), self.builder.written());
         text.hash(&mut digest);
-        weights[self.weights_seen..].iter().flat_map(|weight| weight.1.values.iter()).for_each(|value| digest.write_u64(value.to_bits()));
+        weights[self.weights_seen..]
+            .iter()
+            .flat_map(|weight| weight.1.values.iter())
+            .for_each(|value| digest.write_u64(value.to_bits()));
         for result in results {
             if let Value::Term(term) = &result.value {
                 (&term.text, &term.dims).hash(&mut digest);

@@ -35,14 +35,19 @@ impl Operation<'_, '_> {
             let mut weight = |role: &str, index: usize, dims: &[usize]| -> Result<Tensor> {
                 let tensor = self.known(index)?;
                 if tensor.dims.split_first() != Some((&directions, dims)) {
-                    bail!("its {role} has the shape {:?}, not {:?}; the graph is damaged", tensor.dims, [&[directions], dims].concat());
+                    bail!(
+                        "its {role} has the shape {:?}, not {:?}; the graph is damaged",
+                        tensor.dims,
+                        [&[directions], dims].concat()
+                    );
                 }
                 // Any number of nodes may share a weight, and each will have a copy.
                 self.reader.builder.reserve(dims)?;
                 let part = tensor.part(direction, directions).reshaped(dims.to_vec());
                 part.into_weight().map_err(|error| error.within(format!("tensor {}", quoted(node.input(index)))))
             };
-            let mut layer = Layer::new(kind, Framework::Onnx, weight("W", 1, &[rows, inputs])?, weight("R", 2, &[rows, units])?);
+            let mut layer =
+                Layer::new(kind, Framework::Onnx, weight("W", 1, &[rows, inputs])?, weight("R", 2, &[rows, units])?);
             if !node.input(3).is_empty() {
                 let both = weight("B", 3, &[2 * rows])?;
                 layer.biases = [0, 1].map(|half| Some(both.part(half, 2)));
@@ -55,7 +60,8 @@ impl Operation<'_, '_> {
             layer.clip = node.float("clip").map(|bound| Activation::clip((-bound).into(), bound.into())).transpose()?;
             if let Some(names) = &mut names {
                 for own in &mut layer.activations {
-                    let name = crate::base::text::shorten(&String::from_utf8_lossy(names.next().ok_or_else(misfit)?), 40);
+                    let name =
+                        crate::base::text::shorten(&String::from_utf8_lossy(names.next().ok_or_else(misfit)?), 40);
                     *own = activation(&name, &mut attributes)?;
                 }
             }
@@ -89,7 +95,8 @@ impl Operation<'_, '_> {
         flow.require_within_step(&[2])?;
         let (turns, batch) = (self.dims(&flow)[0], flow.value.dims()[1]);
         // A graph of one step that is given no state would otherwise forget everything.
-        let is_lone_step = turns == 1 && self.reader.steps == 1 && !self.reader.is_given_states && direction == "forward";
+        let is_lone_step =
+            turns == 1 && self.reader.steps == 1 && !self.reader.is_given_states && direction == "forward";
         let is_kept = is_over_time || self.is_fed || is_lone_step;
         let is_reversed: &[bool] = match direction {
             "forward" => &[false],
@@ -99,7 +106,10 @@ impl Operation<'_, '_> {
             "bidirectional" => return Err(looks_ahead("is bidirectional")),
             _ => return Err(misfit()),
         };
-        if (is_over_time && flow.time != Time::along(0)) || (self.is_fed && self.reader.steps > 1 && !is_over_time) || flow.time == Time::Last {
+        if (is_over_time && flow.time != Time::along(0))
+            || (self.is_fed && self.reader.steps > 1 && !is_over_time)
+            || flow.time == Time::Last
+        {
             return Err(looks_ahead("does not run over the same steps as the graph"));
         }
         self.require_whole_sequences(turns)?;
@@ -120,14 +130,23 @@ impl Operation<'_, '_> {
                 match value.known() {
                     Some(tensor) if tensor.is_zero() => {}
                     Some(tensor) if is_kept && tensor.dims[1] == batch => {
-                        layer.starts[state] = Some(tensor.reshaped(tensor.dims[if batch > 1 { 1 } else { 2 }..].to_vec()).into_weight()?);
+                        layer.starts[state] =
+                            Some(tensor.reshaped(tensor.dims[if batch > 1 { 1 } else { 2 }..].to_vec()).into_weight()?);
                     }
-                    _ if is_kept => bail!("its first state {} is neither a constant nor an input", quoted(node.input(5 + state))),
+                    _ if is_kept => {
+                        bail!("its first state {} is neither a constant nor an input", quoted(node.input(5 + state)))
+                    }
                     _ => *start = Some(value),
                 }
             }
-            let within = Steps::Within { starts: starts.each_ref().map(Option::as_ref), is_reversed: is_reversed[index] };
-            let outputs = self.reader.builder.recurrent(node.label(), &layer, &input, if is_kept { Steps::Kept } else { within })?;
+            let within =
+                Steps::Within { starts: starts.each_ref().map(Option::as_ref), is_reversed: is_reversed[index] };
+            let outputs = self.reader.builder.recurrent(
+                node.label(),
+                &layer,
+                &input,
+                if is_kept { Steps::Kept } else { within },
+            )?;
             let [every, h, c] = outputs;
             results[0].push(every.reshaped(vec![every.dims()[0], 1, batch, layer.units()]));
             results[1].push(h);
