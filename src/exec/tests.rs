@@ -358,7 +358,11 @@ fn a_matrix_that_is_kept_only_packed() {
     let matrix = Matrix::new(rows, columns, |at| Value::Double(weights[at].into())).unwrap();
     let constants = Constants { params: Vec::new(), weights: [("U".to_owned(), matrix.into())].into_iter().collect() };
     let dims = [rows, columns];
-    let scope = graph::Scope { constants: [("U", &dims[..])].into_iter().collect(), ..graph::Scope::of_input(1) };
+    let scope = graph::Scope {
+        constants: [("U", &dims[..])].into_iter().collect(),
+        inputs: vec![graph::Input::new("x", 1)],
+        ..Default::default()
+    };
     let graph = graph::check(&graph::parse_cell(&Place::new("", "state h; g = U @ h")).unwrap(), None, &scope).unwrap();
     ["fp16", "fp64", "mpfr70"].into_par_iter().for_each(|name| {
         let tape = tape::lower(&graph, &constants, &[&name.parse().unwrap()]).unwrap();

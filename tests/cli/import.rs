@@ -2,6 +2,7 @@
 
 mod dicts;
 mod graphs;
+mod networks;
 pub mod onnx;
 mod spoil;
 mod unusual;

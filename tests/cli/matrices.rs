@@ -176,7 +176,7 @@ fn what_does_not_fit_is_refused_at_its_place() {
         ("M @ M", &["the shape [2, 3] but `M` has the shape [2, 3]"]),
         ("M @ u", &["[2, 3]", "2 elements", "M.T"]),
         ("M[2]", &["out of range", "[2, 3]"]),
-        ("M[:, :, None]", &["too many axes"]),
+        ("M[:, :, :]", &["too many axes"]),
         ("reshape(M, 4, 2)", &["[2, 3]", "[4, 2]"]),
         ("concat(M, v)", &["[2, 3]", "3 elements"]),
         ("[u, v]", &["`u` has 2 elements but `v` has 3"]),

@@ -17,6 +17,7 @@ use crate::import::tensor::{ALLOWANCE, MAX_GROWTH, Tensor, size};
 /// A longer expression is put in a variable before more is made of it: at all, and in a readout.
 const LONG: usize = 64;
 const LONG_READOUT: usize = 2000;
+const MOVED: &str = "moved";
 const MAX_TEXT: usize = 16 << 20;
 /// Stands for an input whose numbers are symbols, until an embedding looks them up.
 pub(super) const SYMBOL: &str = "$symbol";
@@ -43,6 +44,8 @@ pub struct Builder<'o> {
     /// What each state becomes once the step is over.
     pub(super) updates: Vec<(String, Term)>,
     pub has_state: bool,
+    /// The inputs and the states, which any module may read.
+    shared: Vec<String>,
     /// The weights so far, by the address of their elements, which the tensors keep from being used again.
     weights: FxHashMap<(*const f64, Vec<usize>), String>,
     /// How many elements the file has given, and how many have been made of them.
@@ -52,9 +55,9 @@ pub struct Builder<'o> {
 
 impl<'o> Builder<'o> {
     pub fn new(options: &'o Options) -> Self {
-        let (out, names, module, layers, inputs, updates, weights) = Default::default();
+        let (out, names, module, layers, inputs, updates, shared, weights) = Default::default();
         let (chain, has_state, loaded, made) = (None, false, 0, 0);
-        Self { options, out, names, module, chain, layers, inputs, updates, has_state, weights, loaded, made }
+        Self { options, out, names, module, chain, layers, inputs, updates, has_state, shared, weights, loaded, made }
     }
 
     /// Counts a tensor that the file holds.
@@ -96,6 +99,7 @@ impl<'o> Builder<'o> {
     pub fn input(&mut self, name: Option<&str>, dims: Vec<usize>) -> Result<Value> {
         let name = name.filter(|name| *name != INPUT).map_or(INPUT.to_owned(), |name| self.names.fresh(&plain(name)));
         let width = size(&dims)?;
+        self.shared.push(name.clone());
         self.inputs.push((name.clone(), width));
         self.fitting(Term::atom(name, dims, squeezed(&[width])))
     }
@@ -114,6 +118,7 @@ impl<'o> Builder<'o> {
             self.out.weight(format!("{name}0"), start.reshaped(form.clone()).into_weight()?)?;
         }
         self.has_state = true;
+        self.shared.push(name.clone());
         self.fitting(Term::atom(name, dims, form))
     }
 
@@ -157,30 +162,36 @@ impl<'o> Builder<'o> {
         Term { is_integer: term.is_integer, ..Term::atom(name, term.dims.clone(), term.form.clone()) }
     }
 
-    /// The value as a variable, unless it is known or is in a readout. One that only moves elements belongs to no module,
-    /// since the format of a module would round those of others.
+    /// The value as a variable, unless it is known or is in a readout. One that only moves the elements of a state or
+    /// an input belongs to no module, since the format of a module would round those that others read.
     pub fn named(&mut self, value: &Value) -> Value {
         match value {
             Value::Term(term) if is_name(&term.text) || term.text == SYMBOL => value.clone(),
             Value::Term(term) if !self.is_in_readout() || term.text.len() > LONG_READOUT => {
-                let name = self.owner().or(term.module.clone()).unwrap_or_else(|| "moved".to_owned());
+                let name = self.owner().or(term.module.clone()).unwrap_or_else(|| self.name_of_move(term));
                 Value::Term(self.assign(&name, term))
             }
             _ => value.clone(),
         }
     }
 
+    fn name_of_move(&self, term: &Term) -> String {
+        let is_shared = |word: &str| word.starts_with(MOVED) || self.shared.iter().any(|name| name == word);
+        let mut words = term.text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        if words.any(is_shared) { MOVED.to_owned() } else { self.module.clone() }
+    }
+
     pub(super) fn named_if_computed(&mut self, value: &Value) -> Result<Value> {
         Ok(if matches!(value, Value::Term(term) if term.module.is_some()) { self.named(value) } else { value.clone() })
     }
 
-    /// For a value that `readers` will read, the first of them in the module `next`: a variable, unless it reads well in place.
-    pub fn settled(&mut self, value: &Value, readers: usize, next: &str) -> Value {
+    /// For a value that `readers` will read, perhaps in its own module: a variable, unless it reads well in place.
+    pub fn settled(&mut self, value: &Value, readers: usize, is_in_module: bool) -> Value {
         let Value::Term(term) = value else { return value.clone() };
         let stays = match &term.module {
             Some(_) if readers > 1 => false,
             Some(_) if self.chain.is_some() => term.text.len() <= LONG_READOUT,
-            Some(module) => module == next && term.text.len() <= LONG,
+            Some(_) => is_in_module && term.text.len() <= LONG,
             None => term.text.len() <= if readers > 1 { LONG / 2 } else { LONG },
         };
         if stays { value.clone() } else { self.named(value) }

@@ -28,7 +28,7 @@ impl Builder<'_> {
 
     /// `kind` says what the network is, if it has no recurrent layers to say so.
     pub fn finish(mut self, outputs: Outputs, kind: &str, notes: Vec<Note>) -> Result<Imported> {
-        let y = if self.chain.is_some() { outputs.y } else { self.named_if_computed(&outputs.y)? };
+        let y = self.named_if_computed(&outputs.y)?;
         let y = self.flat(&y)?;
         for (name, value) in outputs.others {
             let term = self.flat(&value)?;

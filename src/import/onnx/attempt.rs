@@ -106,8 +106,9 @@ impl<'p, 'g> Plan<'p, 'g> {
         match (self.read(&mut reader, None), likeliest) {
             (Ok(outputs), _) if reader.builder.has_state || is_shaped => Ok((reader, outputs, None)),
             (_, Some((1.., error))) if !is_step => Err(self.with_ways_out(error)),
-            (Err(error), _) => Err(error),
-            (Ok(_), _) => bail!(
+            (Err(error), _) if is_step || self.require_sizes(signal).is_ok() => Err(error),
+            (Err(_), Some((_, error))) => Err(self.with_ways_out(error)),
+            _ => bail!(
                 "the graph keeps nothing from one step to the next: it has no state, and no recurrent node or causal \
                  convolution over time. If an input is a state, add `--state IN=OUT`. To take the whole input as one step, add {}",
                 signal.shape_flag()
@@ -116,6 +117,9 @@ impl<'p, 'g> Plan<'p, 'g> {
     }
 
     fn with_ways_out(&self, error: Error) -> Error {
+        if !error.to_string().ends_with(" time") {
+            return error;
+        }
         let flag = self.roles.signals[0].shape_flag();
         Error::new(format!(
             "{error}. End the model before this with `--head`, or take the whole input as one step with {flag}"
@@ -128,7 +132,7 @@ impl<'p, 'g> Plan<'p, 'g> {
         match first.trail.iter().zip(&second.trail).find(|(first, second)| first != second) {
             None => outcome.map(drop),
             Some(((node, _), _)) => Err(self.with_ways_out(Error::new(format!(
-                "{node}: it computes with the number of steps, which the file leaves open"
+                "{node}: it computes with the number of steps, which the file leaves open, so it looks ahead in time"
             )))),
         }
     }

@@ -30,8 +30,14 @@ fn path<'g>(node: &'g Node, is_constant: &impl Fn(&str) -> bool) -> Vec<&'g str>
     words
 }
 
+/// What a node's result is called, and the module that it lies in, as far as that is known.
+pub struct Name {
+    pub own: String,
+    pub module: String,
+}
+
 /// A name for what each node computes. One that tells nothing is named after its operator, within the modules of its neighbours.
-pub fn names(graph: &Graph, outer: &str) -> Vec<String> {
+pub fn names(graph: &Graph, outer: &str) -> Vec<Name> {
     let constants: rustc_hash::FxHashSet<&str> = graph.initializers.iter().map(|tensor| &*tensor.name).collect();
     let mut paths = graph.nodes.iter().map(|node| path(node, &|name| constants.contains(name))).collect_vec();
     // A module around the whole network tells nothing.
@@ -51,15 +57,17 @@ pub fn names(graph: &Graph, outer: &str) -> Vec<String> {
         let shared = previous.iter().zip(next).take_while(|(a, b)| a == b).count();
         let around = match next {
             _ if has_scopes => &[],
-            [] => &previous[..previous.len().min(1)],
-            _ => &next[..shared.max(1)],
+            // Only a module that has others in it can have this node too.
+            [] => &previous[..usize::from(previous.len() > 1)],
+            _ => &next[..shared.max(1).min(next.len() - 1)],
         };
         let own = if path.is_empty() {
             around.iter().chain([&&*node.operator.to_lowercase()]).join("_")
         } else {
             path.join("_")
         };
-        names.push(plain(&if outer.is_empty() || !path.is_empty() { own } else { format!("{outer}_{own}") }));
+        let own = plain(&if outer.is_empty() || !path.is_empty() { own } else { format!("{outer}_{own}") });
+        names.push(Name { own, module: if path.is_empty() { around } else { path }.join(".") });
         previous = if path.is_empty() { previous } else { path };
     }
     names

@@ -59,7 +59,7 @@ pub fn walk(
     let modules = modules::names(graph, &around);
     for index in nodes {
         let node = &graph.nodes[index];
-        reader.builder.module.clone_from(&modules[index]);
+        reader.builder.module.clone_from(&modules[index].own);
         let results = visit(reader, structure, node, &scope).map_err(|error| error.within(node.describe()))?;
         for (position, name) in
             node.outputs.iter().enumerate().filter(|output| names.contains(&**output.1) && !output.1.is_empty())
@@ -72,7 +72,8 @@ pub fn walk(
             let next =
                 readers.first().filter(|first| (node.standard(), graph.nodes[first.0].standard()) != ("MatMul", "Add"));
             let count = readers.len() + wanted.iter().filter(|wanted| **wanted == name).count();
-            let value = reader.builder.settled(&flow.value, count, &modules[next.map_or(index, |next| next.0)]);
+            let stays = next.is_none_or(|next| modules[next.0].module == modules[index].module);
+            let value = reader.builder.settled(&flow.value, count, stays);
             scope.values.insert(name.clone(), flow.with(value));
         }
         reader.note(node, &results);

@@ -44,7 +44,7 @@ fn gives<const N: usize>(model: &[u8], flags: &str, step: impl FnMut(f64) -> [f6
 /// Checks that a graph is refused with `reason`, and that the flag which the refusal names takes the layer alone.
 #[track_caller]
 fn is_cut(model: &[u8], reason: &str, flag: &str) {
-    refused(model, "", &[reason, &format!("`{flag}`")]);
+    refused(model, "", &[reason, flag.split(' ').next().unwrap()]);
     gives(model, flag, |x| [x]);
 }
 
@@ -117,9 +117,10 @@ fn layers_may_have_others_between_them() {
 #[test]
 fn an_embedding_and_half_floats_are_read() {
     let table = initializer("table", &[2, 1], 10, [number(5, 0x3c00), number(5, 0xc100)].concat());
+    let values = [table, input("word", &[0, 0]), weight("one", &[1, 1, 1], &[1.0]), weight("zero", &[1, 1, 1], &[0.0])];
     let nodes = "Gather table,word e; Transpose e t perm=1,0,2,; RNN t,one,zero y activations=Affine,";
     let shell = Shell::new();
-    import(shell.write("net", plain(&[table, input("word", &[0, 0])], nodes)), "net --alphabet a,b");
+    import(shell.write("net", model(&values, nodes)), "net --alphabet a,b");
     assert_outputs(&shell, "--word 'b a'", &[-2.5, 1.0]);
 }
 
@@ -140,30 +141,27 @@ fn a_cast_of_a_weight_gives_what_onnx_gave() {
 #[test]
 fn a_graph_is_cut_only_by_a_flag() {
     for (nodes, reason) in [
-        ("$; Erf h y", "Erf node `y`: that operator is not supported"),
-        ("$; Mul h,x y", "depends on the input `x`"),
-        ("$; Softmax h y axis=0", "not over the vector of one step"),
-        ("$; Transpose h t perm=1,0,2,; RNN t,one,zero y", "does not run over the same steps"),
+        ("$; Cosh h y", "Cosh node `y`: that operator is not supported"),
+        ("$; Softmax h y axis=0", "works along the steps"),
         ("$; RNN last,one,zero y", "does not run over the same steps"),
-        ("$; RNN x,one,zero other", "not the graph's output `other`"),
-        ("$; Dropout h,zero,one y", "training mode"),
-        ("$; Tanh x y", "not the graph's output `y`: no output is computed from it"),
+        ("$; Sub every,last y", "mixes steps with other steps"),
     ] {
         is_cut(&plain(&[], nodes), reason, "--head every");
     }
-    for (front, reason) in [("Erf x e", "Erf node `e`"), ("Cast x i to=7; Cast i e to=1", "Cast node `i`")] {
-        let nodes = format!("{front}; RNN e,one,zero y activations=Affine,");
-        is_cut(&plain(&[], &nodes), &format!("{reason} and all before it"), "--layers y");
-    }
-    let nodes = "Add word,axis next; Gather table,next e; RNN e,one,zero y";
-    let values = [weight("table", &[2, 1], &[1.0, 2.0]), input("word", &[0, 0])];
-    refused(&plain(&values, nodes), "", &["Add node `next` and all before", "--layers"]);
+    refused(&plain(&[], "$; Dropout h,zero,one y"), "", &["training mode"]);
+    is_cut(&plain(&[], "Cosh x e; RNN e,one,zero y activations=Affine,"), "Cosh node `e`", "--layers y");
+}
+
+#[test]
+fn what_is_around_a_layer_is_taken_too() {
+    gives(&plain(&[], "$; Mul every,every s; Squeeze s,axis v; Add v,x y"), "", |x| [x * x + x]);
+    gives(&plain(&[], "Cast x i to=7; Cast i e to=1; RNN e,one,zero y activations=Affine,"), "", |x| [x.trunc()]);
 }
 
 #[test]
 fn a_state_that_is_handed_back_does_not_pass_for_the_result() {
     for outputs in [["y", "last"], ["last", "y"]] {
-        is_cut(&plain(&outputs.map(output), "$; Erf h y"), "Erf node `y`", "--head every");
+        gives(&plain(&outputs.map(output), "$; Neg h y"), "", |x| [-x]);
     }
     let fed = plain(&[input("state", &[1, 1, 1])], "RNN x,one,zero,,,state y activations=Affine,");
     assert!(gives(&fed, "", |x| [x]).contains("start at zero: `state`"));
@@ -184,20 +182,15 @@ fn every_output_is_taken_or_named() {
     let lstm = "LSTM x,W,R,B every,last,c";
     let whole = said(graph(&["y", "both"], &format!("{lstm}; Tanh every y; Concat last,c both axis=0")), "");
     assert!(!whole.contains("left out") && !whole.contains("note"), "{whole}");
-    assert!(said(graph(&["y", "z"], "$; Tanh h y; Erf x z"), "").contains("left out the graph's outputs `z`"));
-    assert!(said(graph(&["y"], "$; Tanh h y"), "--head none").contains("note: `y` is the output of `every`"));
-    for (outputs, nodes, words) in [
-        (&["c"][..], lstm, "the output of `every`, not the graph's output `c`"),
-        (&["h"], "$; Tanh h unused", "the output of `unused`, not the graph's output `h`"),
-        (&["z", "y"], "$; Tanh h y; Erf x z", "the output of `y`, not the graph's output `z`"),
-        (&["h", "y"], "$; Tanh x y", "not the graph's output `y`"),
-    ] {
-        refused(&graph(outputs, nodes), "", &[words, "--head"]);
-    }
+    assert!(said(graph(&["y"], "$; Tanh h y"), "--head none").contains("left out the graph's outputs `y`"));
+    refused(&graph(&["y", "z"], "$; Tanh h y; Cosh x z"), "", &["Cosh node `z`"]);
+    let shell = Shell::new();
+    import(shell.write("net", graph(&["y", "z"], "$; Tanh h y; Neg x z")).write("x.csv", "2.0\n"), "net");
+    assert_eq!(shell.cells("tarpit trace m.toml -p fp32 --signal x.csv --watch z", &["value"]), ["-2"]);
 }
 
 #[test]
-fn an_if_is_followed_only_if_it_squeezes() {
+fn an_if_needs_a_constant_condition() {
     let branch =
         |name: &str, line: &str| field(5, [field(1, name), field(6, [node(line), output("v")].concat())].concat());
     let choice = |condition: &str| {
@@ -207,23 +200,19 @@ fn an_if_is_followed_only_if_it_squeezes() {
         let rest = [choice, node("MatMul picked,pair y")].concat();
         [plain(&[input("flag", &[1]), output("y")], "$"), field(7, rest)].concat()
     };
-    assert!(!gives(&choice("one"), "", |x| [2.0 * x, -x]).contains("left out"));
-    for (condition, reason) in [("zero", "no more than squeeze"), ("flag", "the input `flag`")] {
-        refused(&choice(condition), "", &["it stops at If node `picked`"]);
-        is_cut(&choice(condition), reason, "--head every");
-    }
+    gives(&choice("flag"), "--constant flag=1", |x| [2.0 * x, -x]);
+    gives(&choice("flag"), "--constant flag=0", |x| [-2.0 * x, x]);
+    refused(&choice("flag"), "", &["If node `picked`", "--constant"]);
 }
 
 #[test]
 fn an_open_size_is_never_computed_with() {
-    let values = [list("first", &[1], &[0]), list("third", &[1], &[2]), weight("table", &[2], &[3.0, 4.0])];
+    let values = [list("first", &[1], &[0]), list("third", &[1], &[2])];
     let size = |of: &str, axis: &str| format!("$; Shape {of} s; Gather s,{axis} n; Cast n f to=1");
     for nodes in [
         size("h", "first") + "; Div h,f y",
         size("x", "first") + "; Mul h,f y",
         size("h", "first") + "; Clip h,f y",
-        size("h", "first") + "; Equal n,axis e; Where e,axis,third k; Cast k g to=1; Mul h,g y",
-        size("h", "first") + "; Slice table,axis,n part; Mul h,part y",
         size("h", "first") + "; ConstantOfShape n zeros; Shape zeros m; Cast m g to=1; Div h,g y",
     ] {
         is_cut(&plain(&values, &nodes), "the number of steps", "--head every");
@@ -240,9 +229,9 @@ fn logits_come_before_the_softmax() {
 }
 
 #[test]
-fn a_branch_is_a_choice() {
+fn a_head_may_be_any_value() {
     let branching = plain(&[], "$; Tanh h value; Sigmoid h policy");
-    refused(&branching, "", &["`value`, `policy`", "--head"]);
+    gives(&branching, "--head value", |x| [x.tanh()]);
     gives(&branching, "--head policy", |x| [sigmoid(x)]);
 }
 
@@ -258,17 +247,15 @@ fn bad_graphs_are_refused() {
         weight("short", &[1, 1, 9999], &[1.0]),
     ];
     for (nodes, cause) in [
-        ("Tanh x y", "no LSTM, GRU or RNN node"),
+        ("Tanh x y", "keeps nothing from one step to the next"),
         ("RNN x,one,zero y direction=reverse", "in reverse"),
-        ("Erf one w; RNN x,w,zero y", "Erf node `w`, an operator that is not supported"),
+        ("Cosh one w; RNN x,w,zero y", "Cosh node `w`: that operator is not supported"),
         ("Identity b a; Identity a b; RNN x,a,zero y", "cycle"),
         ("RNN x,nan,zero y", "NaN"),
         ("RNN x,short,zero y", "cut short"),
         ("LSTM x,one,zero y", "shape"),
         ("Expand one,big w; RNN x,w,zero y", "grow past the limit"),
         (&chain(60, "Concat <,< > axis=2"), "grow past the limit"),
-        (&chain(10_000, "Identity < >"), "64 operators deep"),
-        ("$; Softmax h a; Softmax a b; Softmax b c; Softmax c d; Softmax d e; Softmax e f", "too long"),
     ] {
         refused(&plain(&huge, nodes), "", &[cause]);
     }

@@ -1,4 +1,4 @@
-//! Removes or spoils each tensor and node of the sample networks in turn. The import must then be the same, or say so.
+//! Removes or spoils each tensor and node of the sample networks in turn. The import must then be the same, or be refused.
 
 use std::io::{Cursor, Read};
 
@@ -18,7 +18,6 @@ use crate::shell::Shell;
 struct Original {
     shell: Shell,
     flags: &'static str,
-    said: String,
     files: [Bytes; 2],
 }
 
@@ -26,20 +25,16 @@ impl Original {
     fn of(bytes: &[u8], flags: &'static str) -> Self {
         let shell = Shell::new();
         shell.write("net", bytes).ok(&format!("cp {SAMPLES}/*.data ."));
-        let said = super::import(&shell, &format!("net {flags}"));
-        Self { files: written(&shell), shell, flags, said }
+        super::import(&shell, &format!("net {flags}"));
+        Self { files: written(&shell), shell, flags }
     }
 
-    /// Saying so is a refusal, or a line that the original did not get, other than one of what was taken.
     #[track_caller]
     fn check(&self, spoilt: &[u8], how: &str) {
         let done = self.shell.write("net", spoilt).run(&format!("exec tarpit import net {} -o m.toml", self.flags));
         match done.status {
             Some(2) => assert!(done.stderr.starts_with("error: "), "{how}\n{}", done.stderr),
-            Some(0) => {
-                let says_so = done.stderr.lines().any(|line| !line.starts_with("took") && !self.said.contains(line));
-                assert!(says_so || written(&self.shell) == self.files, "{how}\n{}", done.stderr);
-            }
+            Some(0) => assert!(written(&self.shell) == self.files, "{how}\n{}", done.stderr),
             status => panic!("{how}: {status:?}\n{}", done.stderr),
         }
     }

@@ -31,7 +31,9 @@ fn a_weight_in_disguise_is_read() {
         ("numpy-bias.pt", "0.1135894 0.1559705", "took `fc`"),
         ("quantised-head.pt", "0.1122555 0.1588762", "quantised weights"),
         ("tied.safetensors", "-0.1581294 0.2434340 2.1460075 -0.6447743 -1.1563711", "took `embedding`"),
-        ("if-before-head.onnx", "0.2493773 -0.2698354", "took `/fc/Gemm`"),
+        ("if-before-head.onnx", "0.2493773 -0.2698354", "from `x` to `107`"),
+        ("joined-states.onnx", "0.4269576 -0.2469070", "from `x` to `98`"),
+        ("keras-gru.onnx", "-0.2260631 -0.1068955", "to `dense_2`"),
         ("weight-norm.pt", "0.0093855 -0.1650199", "weight norm"),
     ] {
         let said = ends_at(&format!("{CASES}/{file}"), &format!("{CASES}/{file}.input.csv"), want);
@@ -72,15 +74,11 @@ fn an_entry_that_is_not_read_is_named() {
 
 #[test]
 fn a_graph_that_is_not_followed_to_its_output_says_where_and_why() {
-    for (file, node, reason) in [
-        ("joined-states.onnx", "Gemm node `/fc/Gemm`", "joined states"),
-        ("divides-by-length.onnx", "Div node `/Div`", "the number of steps"),
-    ] {
-        refused(&read(&format!("{CASES}/{file}")), "", &[&format!("stops at {node}"), reason, "--head"]);
-        let shell = Shell::new();
-        import(&shell, &format!("{CASES}/{file} --head none"));
-        assert!(!shell.read("m.toml").contains(" / "));
-    }
+    let file = format!("{CASES}/divides-by-length.onnx");
+    refused(&read(&file), "", &["Div node `/Div`", "the number of steps", "--head"]);
+    let shell = Shell::new();
+    import(&shell, &format!("{file} --head none"));
+    assert!(!shell.read("m.toml").contains(" / "));
 }
 
 #[test]
@@ -106,19 +104,14 @@ fn a_flag_does_not_overrule_the_activation_that_a_file_records() {
 #[test]
 fn a_cast_that_rounds_is_named() {
     let said = import(&Shell::new(), &format!("{UNUSUAL}/half.onnx"));
-    assert!(said.contains("left out the casts to 16 bits `/Cast`:") && said.contains("took `/fc/Gemm`"), "{said}");
+    assert!(said.contains("in place of the cast to 16 bits `/Cast`"), "{said}");
 }
 
 #[test]
 fn keras_is_named_as_the_reason() {
-    let shell = Shell::new();
-    let said = shell.run(&format!("tarpit import {CASES}/keras-gru.onnx -o m.toml")).stderr;
-    assert!(said.contains("`Loop`") && !said.contains("state dict"), "{said}");
     for file in [
-        read(&format!("{CASES}/keras-gru.onnx")),
         super::dicts::zip(&[("config.json", b"{}"), ("model.weights.h5", b"\x89HDF\r\n\x1a\n")]),
         b"\x89HDF\r\n\x1a\n".to_vec(),
-        super::onnx::model(&[super::onnx::input("keras_tensor", &[1])], "Tanh keras_tensor y"),
         br#"{"gru/gru_cell/recurrent_kernel": [[1, 2, 3]]}"#.to_vec(),
     ] {
         refused(&file, "", &["from Keras are not read"]);
