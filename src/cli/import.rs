@@ -70,7 +70,7 @@ pub struct ImportFlags {
     #[arg(long, conflicts_with = "logits")]
     classifier: bool,
 
-    /// Take as 0 the biases that a recurrent module lacks, beside some that it has
+    /// Take as 0 the biases that a recurrent module or the head lacks, beside some that it has
     #[arg(long)]
     zero_biases: bool,
 

@@ -148,7 +148,7 @@ pub fn chain(dict: &StateDict<'_>, options: &Options) -> Result<Chain> {
         bail!("{} fits as the head, but {NOT_PLAIN}, or go without it by `--head {NO_HEAD}`", listed(disguised, SHOWN));
     }
     match head {
-        Some(head) => add_head(dict, head, outputs, inputs, &mut chain)?,
+        Some(head) => add_head(dict, head, outputs, inputs, options, &mut chain)?,
         None if dict.skip > 0 && options.head.is_none() => {
             bail!("`skip` adds to the output of a head, and there is none; go without both by `--head {NO_HEAD}`")
         }
@@ -268,7 +268,14 @@ fn choose_table<'a>(
     Ok(chosen.pop())
 }
 
-fn add_head(dict: &StateDict<'_>, head: &Module<'_>, width: usize, inputs: usize, chain: &mut Chain) -> Result<()> {
+fn add_head(
+    dict: &StateDict<'_>,
+    head: &Module<'_>,
+    width: usize,
+    inputs: usize,
+    options: &Options,
+    chain: &mut Chain,
+) -> Result<()> {
     let (name, [rows, columns]) = (head.name(), head.matrix.unwrap_or_default());
     if columns != width {
         bail!("`--head`: {} takes {} but the last layer gives {width}", quoted(name), count(columns, "input"));
@@ -276,8 +283,12 @@ fn add_head(dict: &StateDict<'_>, head: &Module<'_>, width: usize, inputs: usize
     let weight = dict.required(&join(head.prefix, "weight"), &[rows, columns])?;
     account::require_plain(dict, head.prefix, &["bias"])?;
     let bias = dict.optional(&join(head.prefix, "bias"), &[rows])?;
-    if bias.is_none() {
-        chain.notes.push(Note::Remark(format!("the file has no bias for {}", quoted(name))));
+    let has_biases = |stage: &(String, Stage)| matches!(&stage.1, Stage::Layer(layer) if layer.biases[0].is_some());
+    if bias.is_none() && !options.zero_biases && chain.stages.iter().any(has_biases) {
+        bail!(
+            "the recurrent layers have biases, but the file has none for {}; if it has none, add `--zero-biases`",
+            quoted(name)
+        );
     }
     chain.stages.push((name.to_owned(), Stage::Linear(weight, bias)));
     match dict.skip {

@@ -167,7 +167,7 @@ impl<'g> Structure<'g> {
                 bail!(
                     "the input {name} may be a state that is handed back as {}; say which with `--state {bare}={}`, or `--state {bare}=none`",
                     listed(possible.iter().copied(), 8),
-                    quoted(first).trim_matches('`')
+                    quoted(possible.get(1).filter(|_| *first == roles.results[0]).unwrap_or(first)).trim_matches('`')
                 );
             }
         }

@@ -97,6 +97,9 @@ impl<'g> Structure<'g> {
 
     /// ONNX lists the nodes in the order in which they run, which rules out cycles.
     pub fn require_whole(&self) -> Result<()> {
+        if let Some(name) = self.graph.inputs.iter().map(|input| &input.name).duplicates().next() {
+            bail!("two inputs are called {}; the graph is damaged", quoted(name));
+        }
         if let Some(name) = self.taken_from_outside().first() {
             bail!("{} is needed, but nothing before makes it; the graph has a cycle or is damaged", quoted(name));
         }

@@ -176,7 +176,7 @@ fn sequence_lengths_are_dropped_only_by_a_flag() {
 #[test]
 fn every_output_is_taken_or_named() {
     let graph = |outputs: &[&str], nodes: &str| {
-        plain(&[gates(4, &[]), outputs.iter().map(|name| output(name)).collect_vec()].concat(), nodes)
+        plain(&[gates(4, &[])[1..].to_vec(), outputs.iter().map(|name| output(name)).collect_vec()].concat(), nodes)
     };
     let said = |graph: Bytes, flags: &str| import(Shell::new().write("net", graph), &format!("net {flags}"));
     let lstm = "LSTM x,W,R,B every,last,c";

@@ -133,7 +133,7 @@ fn each_tensor_of_a_pickle() {
         ("gru.checkpoint.pth", "", 6),
         ("lstm2.pt", "", 10),
         ("lstm-proj.pt", "", 7),
-        ("lstm-nobias.pt", "", 4),
+        ("lstm-nobias.pt", "--head none", 4),
         ("rnn-relu.pt", "--activation relu", 6),
     ] {
         let (original, members) = (Original::of(&sample(file), flags), members(&sample(file)));
