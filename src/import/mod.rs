@@ -10,10 +10,13 @@ mod layer;
 mod live;
 mod message;
 mod model_file;
+mod nam;
 mod network;
 mod onnx;
 mod options;
+mod rtneural;
 pub mod runtime;
+mod settings;
 mod sparse;
 mod symbols;
 mod tensor;
@@ -30,6 +33,7 @@ use crate::base::error::{Error, Result, bail};
 use crate::base::text_file;
 use crate::model::tensors;
 use message::keras_refusal;
+use settings::Settings;
 use tensor::MAX_FILE_BYTES;
 
 /// Imports the file at `path`, and tells which other files hold its data.
@@ -51,7 +55,13 @@ pub fn open(path: &Path, options: &Options) -> Result<(Imported, Vec<PathBuf>)> 
 
 /// Imports a file of any kind, known by its content. Without a `folder`, it does not touch the disk.
 pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Options) -> Result<Imported> {
-    match dict::read(bytes)? {
+    let dict = dict::read(bytes)?;
+    match dict.as_ref().and_then(|_| Settings::with_any(bytes, &[nam::SIGN, rtneural::SIGN])) {
+        Some(file) if nam::is_likely(&file) => return nam::read(file, options),
+        Some(file) if rtneural::is_likely(&file) => return rtneural::read(file, options),
+        _ => {}
+    }
+    match dict {
         Some(_) if let Some(flag) = options.of_graphs() => bail!("`--{flag}` is for an ONNX graph; leave it out"),
         Some(dict) => network::write(dict::chain(&dict, options)?, options),
         None if onnx::is_likely(bytes) => onnx::read(bytes, folder, options),

@@ -1,5 +1,6 @@
 //! What the user says of a network, where its file does not.
 
+use crate::base::error::{Result, bail};
 use crate::import::runtime::Runtime;
 
 /// What `--head` takes to mean the last layer's own output.
@@ -40,6 +41,21 @@ pub struct Options {
 }
 
 impl Options {
+    /// Refuses the flags that choose or settle the parts of a network, for a `file` that leaves nothing open.
+    pub fn require_none_for(&self, file: &str) -> Result<()> {
+        let flags = [
+            ("layers", !self.layers.is_empty()),
+            ("head", self.head.is_some()),
+            ("activation", self.activation.is_some()),
+            ("zero-biases", self.zero_biases),
+            ("unpadded", self.unpadded),
+        ];
+        match flags.into_iter().find(|flag| flag.1).map(|flag| flag.0).or(self.of_graphs()) {
+            Some(flag) => bail!("`--{flag}` is not for {file}, which is taken whole; leave it out"),
+            None => Ok(()),
+        }
+    }
+
     /// One of the flags that only a graph has a use for, if any is given.
     pub fn of_graphs(&self) -> Option<&'static str> {
         let flags = [("shape", &self.shapes), ("state", &self.states), ("constant", &self.constants)];

@@ -1,5 +1,6 @@
 //! `tarpit import`, on models that PyTorch saved and on files made here.
 
+mod amps;
 mod dicts;
 mod graphs;
 mod networks;

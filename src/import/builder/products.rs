@@ -6,7 +6,7 @@ use super::draft::{Builder, Role, SYMBOL};
 use super::moves::{form_within, tuple};
 use super::value::{Binding, Term, Value, squeezed};
 use crate::base::error::{Error, Result, bail};
-use crate::graph::{INPUT, Window, broadcast};
+use crate::graph::{INPUT, MAX_ELEMENTS, Window, broadcast};
 
 impl Builder<'_> {
     /// As in NumPy. Weights times one vector are written `W @ v`, whichever side they are on.
@@ -89,6 +89,27 @@ impl Builder<'_> {
         let weight = self.out.weight(self.names.fresh(&weight), matrix.into_weight()?)?;
         let row = Term::atom(format!("{weight} @ {INPUT}"), [&term.dims[..], &[width]].concat(), vec![width]);
         Ok(Some(Value::Term(self.assign(&variable, &row))))
+    }
+
+    /// Over the steps of the model, on a column of `[channels, 1]`. Before the first step, that was `earlier`, or zero.
+    pub fn convolve_causally(
+        &mut self,
+        weights: &Value,
+        value: &Value,
+        bias: Option<&Value>,
+        dilation: usize,
+        groups: usize,
+        earlier: Option<&Value>,
+    ) -> Result<Value> {
+        let steps = (weights.dims()[2] - 1) * dilation;
+        if steps.saturating_mul(value.len()) > MAX_ELEMENTS {
+            bail!("it looks back {steps} steps, which is past the limit of 2^24 numbers in one state");
+        }
+        let start =
+            earlier.filter(|_| steps > 0).map(|column| self.expand(column, &[value.len(), steps])).transpose()?;
+        let seen = self.with_past(value, 1, steps, start.as_ref().and_then(Value::known))?;
+        let (stride, dilation, before, after) = (vec![1], vec![dilation as i64], vec![0], vec![0]);
+        self.convolve(weights, &seen, bias, &Window { stride, dilation, before, after, groups, is_transposed: false })
     }
 
     /// `value` is `[channels, length...]`.

@@ -17,11 +17,18 @@ mod state;
 mod torch;
 mod walk;
 
+use std::borrow::Cow;
+
 pub use modules::chain;
 
 use crate::base::error::Result;
 use archive::Archive;
 use state::StateDict;
+
+/// The text of a file that looks like JSON.
+pub fn json_text(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    json::is_likely(bytes).then(|| encoding_rs::UTF_8.decode(bytes).0)
+}
 
 /// `None` if the bytes are no container of a state dict.
 pub fn read(bytes: &[u8]) -> Result<Option<StateDict<'_>>> {
