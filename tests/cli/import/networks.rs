@@ -18,7 +18,7 @@ fn each_network_gives_what_its_runtime_gave() {
             .into_vec::<f32>()
             .unwrap();
         let error = got.iter().zip_eq(want).map(|(got, want)| (got - f64::from(want)).abs()).fold(0.0, f64::max);
-        assert!(error <= case["tolerance"].parse().unwrap(), "{file}: {error}");
+        assert!(error <= case["tolerance"].parse::<f64>().unwrap(), "{file}: {error}");
 
         let sweep = format!("tarpit sweep m.toml --signal {file}.input.npy -p 'fp16,bf16+acc=fp32+fma,q5.10:sr'");
         assert_eq!(shell.rows(&sweep), shell.rows(&format!("{sweep} --engine reference")), "{file}");
