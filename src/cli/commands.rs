@@ -189,8 +189,10 @@ fn minimize(minimize: &Minimize) -> Result<Status, Error> {
 }
 
 fn trace(trace: &Trace) -> Result<(), Error> {
-    let mut console = Console::beside(trace.outputs.output.as_deref());
-    console.writes_files |= trace.outputs.plot.is_some();
+    let output = trace.outputs.output.as_deref();
+    let is_sound = output.and_then(std::path::Path::extension).is_some_and(|suffix| suffix.eq_ignore_ascii_case("wav"));
+    let mut console = if is_sound { Console::without_rows() } else { Console::beside(output) };
+    console.writes_files |= is_sound || trace.outputs.plot.is_some();
     trace.run(&mut console)
 }
 
