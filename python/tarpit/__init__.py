@@ -22,6 +22,7 @@ __all__ = [
     "check",
     "explain",
     "export",
+    "from_file",
     "from_keras",
     "from_torch",
     "minimize",
@@ -33,6 +34,7 @@ __all__ = [
 if TYPE_CHECKING:
     from ._commands import check, explain, export, minimize, round, sweep, trace
     from ._frameworks import from_keras, from_torch
+    from ._importing import from_file
     from ._model import Model
     from ._reporter import TarpitWarning
     from ._results import Explanation, NotMet
@@ -40,7 +42,7 @@ else:
     # The `tarpit` command imports this package too, and must not wait for NumPy and pandas.
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for home in ("._model", "._reporter", "._results", "._commands", "._frameworks"):
+            for home in ("._model", "._reporter", "._results", "._commands", "._importing", "._frameworks"):
                 if hasattr(module := import_module(home, __name__), name):
                     globals()[name] = getattr(module, name)
                     return globals()[name]

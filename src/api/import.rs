@@ -76,11 +76,16 @@ impl Import {
 
     /// Reads `file`, and writes nothing.
     pub fn open(&self, file: &Path, monitor: &mut dyn Monitor) -> Result<Model> {
+        self.open_as(&file.display().to_string(), file, monitor)
+    }
+
+    /// Reads `file`, and writes nothing. Rows will call a network from a framework `name`.
+    pub fn open_as(&self, name: &str, file: &Path, monitor: &mut dyn Monitor) -> Result<Model> {
         if let Some(model) = model_at(file)? {
             return self.model(&model, monitor);
         }
         let options = self.options(IN_MEMORY)?;
-        into_model(&file.display().to_string(), &import::open(file, &options)?.0, &options, monitor)
+        into_model(name, &import::open(file, &options)?.0, &options, monitor)
     }
 
     /// A model of a built-in cell, as the runtime would run it. Rows will call it `NAME as RUNTIME`.

@@ -3,8 +3,10 @@
 import os
 from collections.abc import Sequence
 
+from .._importing import Assignments, ImportKeywords
 from .._model import Model, Path
 from .._reporter import Reporter
+from .._tarpit import Error
 from .stages import build
 
 
@@ -17,6 +19,9 @@ def from_torch(
     example: object = None,
     *,
     name: str | None = None,
+    shape: Assignments = (),
+    state: Assignments = (),
+    constant: Assignments = (),
     alphabet: Sequence[str] = (),
     logits: Sequence[str] = (),
     threshold: float | None = None,
@@ -30,7 +35,11 @@ def from_torch(
     Args:
         module: A module, or a list of modules of which each feeds the next.
         example: An input of two steps or more, as `forward` takes it; or a tuple of all its arguments.
+            With it, a module that is more than a chain of layers is exported to ONNX, and read whole.
         name: What rows call the model.
+        shape: As for `from_file`. The inputs have the names of `forward`'s arguments.
+        state: As for `from_file`. The outputs are `output_0`, `output_1` and so on.
+        constant: As for `from_file`.
         alphabet: Symbols in place of numbers: one for each input, or for each row of an embedding.
         logits: With `alphabet`, the symbol that each output of a next-symbol predictor stands for.
         threshold: With `logits`, the probability that each symbol of an accepted word must exceed.
@@ -41,11 +50,26 @@ def from_torch(
     Raises:
         Error: The module does something that is not read, or the comparison fails.
     """
-    from .torch_modules import read
+    from . import torch_export, torch_modules
 
-    stages = read(module, example)
     name = name or _name(type(module).__name__, runtime)
-    return build(name, stages, alphabet, logits, threshold, classifier, runtime, reporter=Reporter(stacklevel=4))
+    reporter = Reporter(stacklevel=4)
+    as_chain = ""
+    if not (shape or state or constant):
+        try:
+            stages = torch_modules.read(module, example)
+        except Error as refusal:
+            if not torch_export.is_possible(module, example):
+                raise
+            as_chain = f"\nNor is it a chain of layers: {refusal}"
+        else:
+            return build(name, stages, alphabet, logits, threshold, classifier, runtime, reporter=reporter)
+    graph = ImportKeywords(shape=shape, state=state, constant=constant)
+    use = ImportKeywords(alphabet=alphabet, logits=logits, threshold=threshold, classifier=classifier, runtime=runtime)
+    try:
+        return torch_export.read(module, example, name, graph, use, Reporter(stacklevel=5))
+    except Error as refusal:
+        raise Error(f"{refusal}{as_chain}") from refusal.__cause__
 
 
 def from_keras(

@@ -47,7 +47,7 @@ def difference(stages: Sequence[Stage], given: Doubles, output: Doubles, steps: 
         ours = np.stack(traces)
         for kept in (steps, 1):
             for theirs in _layouts(output, (batch, kept, ours.shape[2])):
-                least = min(least, _share(ours[:, -kept:], theirs[:MOST_SEQUENCES]))
+                least = min(least, share_of_peak(ours[:, -kept:], theirs[:MOST_SEQUENCES]))
     return least
 
 
@@ -71,7 +71,7 @@ def _layouts(array: Doubles, shape: tuple[int, int, int]) -> Iterator[Doubles]:
         yield array.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
 
 
-def _share(ours: Doubles, theirs: Doubles) -> float:
+def share_of_peak(ours: Doubles, theirs: Doubles) -> float:
     if not (np.isfinite(ours).all() and np.isfinite(theirs).all()):
         return math.inf
     error = float(np.abs(ours - theirs).max())

@@ -40,7 +40,7 @@ class Call:
     is_wide: bool = False
 
     def run(self, *, record: bool = False) -> tuple[Tensor, Recorder]:
-        module = _copy(self.module).cpu().eval()
+        module = copied(self.module).cpu().eval()
         default = torch.get_default_dtype()
         own = next((weight.dtype for weight in module.parameters() if weight.is_floating_point()), default)
         dtype = torch.float64 if self.is_wide else own
@@ -223,7 +223,7 @@ def _first(result: object) -> Tensor:
     return result
 
 
-def _copy(module: nn.Module) -> nn.Module:
+def copied(module: nn.Module) -> nn.Module:
     # Pruning, weight norm and a kept state leave tensors with a history, which `deepcopy` refuses.
     values = [value for part in module.modules() for value in vars(part).values()]
     values += [item for value in values if isinstance(value, tuple | list) for item in value]

@@ -71,8 +71,8 @@ class Recorder(TorchDispatchMode):
             stages = self._only(self._origins(output))
         except Unreadable as obstacle:
             raise Error(
-                f"the output goes through {obstacle}. That is not read; give the layers that are wanted as a list, "
-                "or write the equations for `Model.from_equations`"
+                f"the output goes through {obstacle}. A module is read whole with `example=`, and a part of it "
+                "as a list of layers"
             ) from None
         counts = {self.steps[stage] for stage in stages if isinstance(stage, Recurrent)}
         if len(counts) > 1:
