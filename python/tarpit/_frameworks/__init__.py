@@ -67,7 +67,7 @@ def from_torch(
     graph = ImportKeywords(shape=shape, state=state, constant=constant)
     use = ImportKeywords(alphabet=alphabet, logits=logits, threshold=threshold, classifier=classifier, runtime=runtime)
     try:
-        return torch_export.read(module, example, name, graph, use, Reporter(stacklevel=5))
+        return torch_export.read(module, example, name, graph, use, Reporter(stacklevel=6))
     except Error as refusal:
         raise Error(f"{refusal}{as_chain}") from refusal.__cause__
 

@@ -89,11 +89,18 @@ def read(
         path = Path(folder) / "module.onnx"
         _export(forward, list(outputs), path)
         listener = Reporter()
-        model = imported(path, name, graph, listener)
+        model = _imported(path, name, graph, listener)
         reading = _reading(listener.notes, [key for key in forward.example if key not in fixed], forward, outputs)
         _compare(model, forward, reading, [forward.example], "the example")
         _compare(model, forward, reading, _random_calls(forward, reading), "random input")
-        return imported(path, name, graph | use, reporter)
+        return _imported(path, name, graph | use, reporter)
+
+
+def _imported(path: Path, name: str, keywords: ImportKeywords, reporter: Reporter) -> Model:
+    try:
+        return imported(path, name, keywords, reporter)
+    except Error as refusal:
+        raise Error(str(refusal).replace(f"`{path}`", "the exported graph")) from None
 
 
 def _input_names(module: nn.Module, arguments: Sequence[object]) -> Iterator[str]:
@@ -111,21 +118,28 @@ def _input_names(module: nn.Module, arguments: Sequence[object]) -> Iterator[str
 def _export(forward: Forward, outputs: list[str], path: Path) -> None:
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise Error("PyTorch needs two more packages to export the module; run `pip install onnx onnxscript`")
+    from onnxscript import optimizer
+
+    # Only the older exporter takes TorchScript.
+    is_script = any(isinstance(part, torch.jit.ScriptModule) for part in forward.module.modules())
     try:
         with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(
+            program = torch.onnx.export(
                 forward.fresh(forward.dtype),
                 forward.arguments(forward.example, forward.dtype),
-                path,
+                path if is_script else None,
                 input_names=list(forward.example),
                 output_names=outputs,
-                # Only the older exporter takes TorchScript.
-                dynamo=not any(isinstance(part, torch.jit.ScriptModule) for part in forward.module.modules()),
+                dynamo=not is_script,
                 # These would fold a batch norm into its convolution, which rounds otherwise.
                 optimize=False,
                 do_constant_folding=False,
                 verbose=False,
             )
+            if not is_script:
+                # This turns lists of tensors into plain values.
+                optimizer.fold_constants(program.model)
+                program.save(path)
     except Exception as cause:
         raise Error(f"PyTorch cannot export the module ({_gist(cause.__cause__ or cause)})") from cause
 
@@ -219,5 +233,7 @@ def _difference(ours: Doubles, theirs: Doubles, reading: Reading) -> float:
     if theirs.size == ours[-1].size:
         return share_of_peak(ours[-1].ravel(), theirs.ravel())
     axes = [0] if reading.axis is None else range(1, theirs.ndim)
-    ways = [np.moveaxis(theirs, axis, 0) for axis in axes if (theirs.shape[axis], theirs.size) == (len(ours), ours.size)]
+    ways = [
+        np.moveaxis(theirs, axis, 0) for axis in axes if (theirs.shape[axis], theirs.size) == (len(ours), ours.size)
+    ]
     return min((share_of_peak(ours.ravel(), way.ravel()) for way in ways), default=math.inf)

@@ -155,11 +155,21 @@ REFUSED = {
 }
 
 
+# These are no chains, but with an example they are exported.
+READ_WHOLE = ["layer_norm", "`add` of two", "cell state", "in shape"]
+
+
 @pytest.mark.parametrize("said", REFUSED)
-@pytest.mark.parametrize("has_example", [False, True])
-def test_what_is_not_understood_is_refused(said, has_example):
-    with pytest.raises(tarpit.Error, match=said):
-        tarpit.from_torch(REFUSED[said](), torch.randn(1, 7, 3) if has_example else None)
+def test_what_is_not_understood_is_refused(said):
+    for example in [None] if said in READ_WHOLE else [None, torch.randn(1, 7, 3)]:
+        with pytest.raises(tarpit.Error, match=said):
+            tarpit.from_torch(REFUSED[said](), example)
+
+
+@pytest.mark.parametrize("said", READ_WHOLE)
+def test_what_is_no_chain_is_read_whole_with_an_example(said):
+    net, x = REFUSED[said](), torch.randn(1, 20, 3)
+    assert_matches(tarpit.from_torch(net, torch.randn(1, 7, 3)), x[0], net(x))
 
 
 def test_a_kept_state_is_left_alone():

@@ -69,7 +69,7 @@ def test_a_step_module_is_handed_its_states(is_script):
     net, x, expected = Step(), torch.randn(20, 1, 3), []
     states = (torch.zeros(1, 3, 2), (torch.zeros(1, 4), torch.zeros(1, 4)))
     with warnings.catch_warnings(action="ignore"):
-        module = torch.jit.script(net) if is_script else net
+        module = torch.jit._script.script(net) if is_script else net
     model = tarpit.from_torch(module, (x[0], *states), state={"state_0": "output_2", "state_1": "output_3"})
     for step in x:
         y, *states = net(step, *states)
@@ -100,3 +100,28 @@ def test_only_an_export_needs_onnx(monkeypatch):
     assert_matches(tarpit.from_torch(net, x), net(x)[0], signal=x)
     with pytest.raises(tarpit.Error, match="pip install onnx onnxscript"):
         tarpit.from_torch(Block(), x[None])
+
+
+class Chunk(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rnn, self.head = nn.GRU(3, 4, batch_first=True), nn.Linear(4, 3)
+
+    def forward(self, x, h):
+        every, h = self.rnn(x, h)
+        return x + self.head(every), h
+
+
+@pytest.mark.parametrize("steps", [1, 5])
+def test_a_recurrent_layer_keeps_the_state_that_the_module_is_handed(steps):
+    net, x, h = Chunk(), torch.randn(1, 20, 3), torch.zeros(1, 1, 4)
+    assert_matches(tarpit.from_torch(net, (x[:, :steps], h)), net(x, h)[0], signal=x[0])
+
+
+def test_what_the_graph_does_not_say_is_caught_by_the_comparison():
+    class Narrow(Chunk):
+        def forward(self, x):
+            return x + self.head(self.rnn(x.bfloat16().float())[0])
+
+    with pytest.raises(tarpit.Error, match="differs from that of its exported graph"):
+        tarpit.from_torch(Narrow(), torch.randn(1, 7, 3))

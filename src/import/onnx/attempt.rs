@@ -233,6 +233,10 @@ impl<'p, 'g> Plan<'p, 'g> {
                 return Err(looks_ahead("has another number of steps than the input")
                     .within(format!("the output {}", quoted(name))));
             }
+            if let (Some(constant), Some(maker)) = (flow.value.known(), self.structure.maker(name)) {
+                let place = format!("{}: its output is a constant", maker.describe());
+                constant.clone().into_weight().map_err(|error| error.within(place))?;
+            }
             others.push(((*name).to_owned(), flow.value));
         }
         Ok(Outputs { y: others.remove(0).1, others })

@@ -51,7 +51,11 @@ pub fn walk(
                 .and_then(|()| data::load_sparse(sparse, reader.file.folder)),
             None => data::load(tensor, reader.file.folder),
         });
-        let loaded = loaded.map_err(|error| error.within(format!("tensor {}", quoted(&tensor.name))))?;
+        let loaded = loaded.map_err(|error| {
+            let user = structure.readers(&tensor.name).first().map(|reader| graph.nodes[reader.0].describe());
+            let of_user = user.map(|user| format!(" of {user}")).unwrap_or_default();
+            error.within(format!("tensor {}{of_user}", quoted(&tensor.name)))
+        })?;
         let name = modules::is_parameter(&tensor.name).then(|| tensor.name.as_str().into());
         scope.values.entry(tensor.name.clone()).or_insert(Value::Known(loaded, name).into());
     }

@@ -244,7 +244,9 @@ impl Operation<'_, '_> {
             let sides = [pads[index], pads[index + axes.len()]].map(|side| side.clamp(-1 << 24, 1 << 24));
             let ([cut, cut_after], [before, after]) =
                 (sides.map(|side| (-side).max(0) as usize), sides.map(|side| side.max(0) as usize));
-            let len = self.dims(&flow)[axis].checked_sub(cut + cut_after).filter(|len| *len > 0).ok_or_else(misfit)?;
+            let Some(len @ 1..) = self.dims(&flow)[axis].checked_sub(cut + cut_after) else {
+                bail!("it keeps no element of its operand, which is not supported");
+            };
             if flow.time.axis() == Some(axis) && sides != [0; 2] {
                 if mode != "constant" || filler != 0.0 {
                     return Err(looks_ahead("pads the steps with something other than zeros"));

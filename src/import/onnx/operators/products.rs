@@ -31,7 +31,10 @@ impl Operation<'_, '_> {
     pub(super) fn gemm(&mut self) -> Result<Flow> {
         let mut factors = Vec::new();
         for (index, flag) in ["transA", "transB"].into_iter().enumerate() {
-            let flow = Some(self.flow(index)?).filter(|flow| flow.rank() == 2).ok_or_else(misfit)?;
+            let flow = self.flow(index)?;
+            if flow.rank() != 2 {
+                bail!("it is supported only for two matrices; export it as a MatMul and an Add");
+            }
             factors.push(self.transposed(&flow, if self.node.is_set(flag) { &[1, 0] } else { &[0, 1] })?);
         }
         let scaled = |this: &mut Self, name: &str, flow: Flow| match this.node.float(name).unwrap_or(1.0) {
