@@ -164,7 +164,7 @@ impl RunFlags {
         if !self.watch.is_empty() {
             return graph.matching(&names(&self.watch)).into_iter().map(str::to_owned).collect();
         }
-        let readout = graph.readout.as_ref().map(|_| READOUT.to_owned());
+        let readout = (graph.readout.is_some() || graph.shape_of(READOUT).is_some()).then(|| READOUT.to_owned());
         graph.states.iter().map(|state| state.name.clone()).chain(readout).unique().collect()
     }
 }
