@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -65,7 +66,7 @@ class Reading:
     """What `import` took the inputs and outputs for."""
 
     signals: list[str]
-    # Each state that is an input, with the output that it is handed back as, and the index if it is only a part of that.
+    # Each state that is an input, with the output that it is handed back as, and the index of its part, if any.
     states: dict[str, tuple[str, int | None]]
     y: str
     # The axis of time in the signals, or `None` if a call is one step.
@@ -186,11 +187,9 @@ def _compare(model: Model, forward: Forward, reading: Reading, calls: Sequence[T
     share = _difference(ours, _run(forward, reading, calls, forward.dtype), reading)
     if share <= TOLERANCE:
         return
-    try:
+    # Not every module runs in float64, and then the first difference stands.
+    with suppress(Error):
         share = _difference(ours, _run(forward, reading, calls, torch.float64), reading)
-    except Error:
-        # Not every module runs in float64. The first difference stands.
-        pass
     if share > TOLERANCE:
         how = f"by {share:.2g} of its peak" if math.isfinite(share) else "in shape, or is not finite"
         raise Error(

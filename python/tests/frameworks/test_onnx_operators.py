@@ -22,7 +22,8 @@ PASSES = """
     Log1p=13 LogSoftmax=18 Loop=1 MatMul=7 Max=12 MaxPool=14 Mean=3 Min=12 Mish=1 Mod=10 Mul=7 Neg=2 Not=3 Or=8
     PRelu=2 Pad=9 Pow=10 RMSNormalization=19 RNN=6 Range=4 Reciprocal=2 ReduceL1=8 ReduceL2=8 ReduceLogSum=4
     ReduceLogSumExp=9 ReduceMax=9 ReduceMean=8 ReduceMin=9 ReduceProd=8 ReduceSum=10 ReduceSumSquare=8 Relu=1
-    Reshape=9 Round=1 Scan=3 ScatterND=1 Selu=3 Shape=10 Sigmoid=2 Sign=1 Sin=2 Size=2 Slice=7 Softmax=7 Softplus=2
+    Reshape=9 Round=1 Scan=3
+    ScatterElements=3 ScatterND=1 Selu=3 Shape=10 Sigmoid=2 Sign=1 Sin=2 Size=2 Slice=7 Softmax=7 Softplus=2
     Softsign=2 Split=14 Sqrt=2 Squeeze=2 Sub=7 Sum=3 Swish=1 Tan=2 Tanh=2 ThresholdedRelu=3 Tile=2 Transpose=7
     Unsqueeze=7 Where=2 Xor=8
 """

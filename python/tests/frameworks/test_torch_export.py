@@ -31,7 +31,8 @@ class Step(nn.Module):
         self.conv, self.cell = nn.Conv1d(3, 4, 3), nn.LSTMCell(4, 4)
 
     def forward(self, x, past, state: tuple[torch.Tensor, torch.Tensor]):
-        window = torch.cat([past, x.unsqueeze(2)], 2)
+        window = F.pad(past, (0, 1))
+        window[:, :, -1] = x
         v = self.conv(window).squeeze(2)
         h, c = self.cell(v, state)
         return h + v, window[:, :, 1:], (h, c)

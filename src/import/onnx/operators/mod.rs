@@ -41,7 +41,7 @@ impl Operation<'_, '_> {
             "Split" => return self.split(),
             "Concat" => self.concat()?,
             "Gather" => self.gather()?,
-            "ScatterND" => self.scatter()?,
+            "ScatterND" | "ScatterElements" => self.scatter()?,
             "Pad" => self.pad()?,
             "Expand" | "Tile" => self.expand()?,
             "MatMul" => self.matmul(self.flow(0)?, self.flow(1)?)?,

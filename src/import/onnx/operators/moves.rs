@@ -8,7 +8,7 @@ use crate::graph::{Stretch, from_either_end, positions, strides};
 use crate::import::builder::Value;
 use crate::import::onnx::data;
 use crate::import::onnx::flow::{Along, Flow, Time, looks_ahead};
-use crate::import::tensor::MAX_RANK;
+use crate::import::tensor::{MAX_RANK, Tensor};
 
 fn product(dims: &[usize]) -> usize {
     dims.iter().fold(1, |product, &dim| product.saturating_mul(dim))
@@ -195,8 +195,25 @@ impl Operation<'_, '_> {
         self.reshaped(&picked, [&dims[..axis], &known.dims, &dims[axis + 1..]].concat())
     }
 
+    /// The indices of a ScatterElements as a ScatterND has them, with a row of coordinates for each element.
+    fn coordinates(&mut self, indices: &Tensor, rank: usize) -> Result<Tensor> {
+        let (axis, dims) = (self.axis(0, rank)?, vec![indices.values.len(), rank]);
+        if indices.dims.len() != rank {
+            return Err(misfit());
+        }
+        self.reader.builder.reserve(&dims)?;
+        let places = indices.dims.iter().map(|&len| 0..len).multi_cartesian_product();
+        let rows = places
+            .zip(indices.values.iter())
+            .flat_map(|(place, &index)| (0..rank).map(move |own| if own == axis { index } else { place[own] as f64 }));
+        Ok(Tensor::new(dims, rows.collect_vec()))
+    }
+
     pub(super) fn scatter(&mut self) -> Result<Flow> {
-        let (data, indices, updates) = (self.flow(0)?, self.known(1)?, self.flow(2)?);
+        let (data, mut indices, updates) = (self.flow(0)?, self.known(1)?, self.flow(2)?);
+        if self.node.operator == "ScatterElements" {
+            indices = self.coordinates(&indices, data.rank())?;
+        }
         if self.node.text("reduction").is_some_and(|reduction| reduction != "none")
             || data.time.with(updates.time)?.axis().is_some()
         {
