@@ -43,7 +43,10 @@ impl Builder<'_> {
             bail!("its input has the shape {:?}, not three axes", value.dims())
         };
         if inputs != layer.inputs() {
-            bail!("its input has {inputs} numbers for each step, but its weights take {}", layer.inputs());
+            bail!(
+                "its input has {inputs} numbers for each step, but its weights take {}; if that size is open, give `--shape`",
+                layer.inputs()
+            );
         }
         let rows = squeezed(&[batch]);
         let form = match value {

@@ -16,7 +16,7 @@ use crate::import::message::{Note, listed, quoted};
 use crate::import::model_file::Imported;
 
 /// Each stands in turn for a number of steps that the file leaves open. The equations must not depend on which.
-const ANY_STEPS: [usize; 2] = [1009, 1013];
+const ANY_STEPS: [usize; 2] = [1009, 100_003];
 
 /// With these and no others, a graph is a chain of layers and a head, and its variables have short names.
 const OF_CHAINS: &str = "LSTM GRU RNN MatMul Gemm Add Sub Mul Div Sigmoid Tanh Relu LeakyRelu ThresholdedRelu Elu HardSigmoid \
@@ -83,6 +83,7 @@ impl<'p, 'g> Plan<'p, 'g> {
         let signal = &self.roles.signals[0];
         let axes = (0..signal.dims.len()).filter(|&axis| self.roles.pairs.is_empty() && signal.dims[axis].0 != Some(1));
         let is_shaped = !self.file.options.shapes.is_empty();
+        let mut causal = Vec::new();
         let mut refusals: Vec<(u8, Error)> = Vec::new();
         for axis in axes.sorted_by_key(|&axis| signal.dims[axis].0.is_some()) {
             let size = signal.dims[axis].0;
@@ -92,13 +93,24 @@ impl<'p, 'g> Plan<'p, 'g> {
                     if size.is_none() {
                         self.require_any_length(&reader, axis)?;
                     }
-                    return Ok((reader, outputs, Some(axis)));
+                    if reader.has_recurred || size.is_none() {
+                        return Ok((reader, outputs, Some(axis)));
+                    }
+                    causal.push((reader, outputs, Some(axis)));
                 }
                 Ok(_) => {}
                 // Only steps go through a recurrent node in any number.
                 Err(error) if reader.has_recurred && size.is_none() => return Err(self.with_ways_out(error)),
                 Err(error) => refusals.push((2 * u8::from(reader.has_recurred) + u8::from(reader.has_slid), error)),
             }
+        }
+        match causal.into_iter().at_most_one() {
+            Ok(Some(only)) => return Ok(only),
+            Ok(None) => {}
+            Err(_) => bail!(
+                "the graph is causal along several axes of {}; export it with the size of time left open",
+                quoted(signal.name)
+            ),
         }
         let likeliest = refusals.into_iter().rev().max_by_key(|refusal| refusal.0);
         let is_step = is_shaped || !self.roles.pairs.is_empty() || !self.roles.starts.is_empty();
@@ -184,6 +196,8 @@ impl<'p, 'g> Plan<'p, 'g> {
             let (mut dims, own) = (signal.least_dims(), axis.and_then(|axis| self.matching_axis(signal, axis)));
             match own {
                 Some(axis) => dims[axis] = 1,
+                // The layers of a chain leave nothing open but its batch.
+                None if reader.builder.chain.is_some() => {}
                 None => self.require_sizes(signal)?,
             }
             let ends = self.structure.destinations(signal.name);

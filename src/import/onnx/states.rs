@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::inputs::Input;
 use super::structure::{Structure, is_recurrent};
-use crate::base::error::{Result, bail};
+use crate::base::error::{Error, Result, bail};
+use crate::base::text::shorten;
 use crate::import::message::{listed, quoted};
 use crate::import::options::Options;
 
@@ -67,33 +68,64 @@ impl<'g> Structure<'g> {
         })
     }
 
+    /// Whether a recurrent node may keep the state that an input starts: all its states are given, and each is handed back as it is.
+    fn is_kept_plainly(&self, input: &'g str) -> bool {
+        let outputs = self.graph.outputs.iter().filter(|output| self.is_last_state(&output.name));
+        let handed_back = outputs.flat_map(|output| self.origins(&output.name)).collect_vec();
+        self.destinations(input).iter().all(|(node, _)| {
+            (1..if node.operator == "LSTM" { 3 } else { 2 }).all(|slot| {
+                !node.input(slot + 4).is_empty()
+                    && node.outputs.get(slot).is_some_and(|last| handed_back.contains(&&**last))
+            })
+        })
+    }
+
+    /// The one output that is named as `input` is, and has as many elements.
+    fn namesake(&self, input: &Input<'g>, numbers_tell: bool) -> Option<&'g str> {
+        let outputs = self.graph.outputs.iter().filter(|output| {
+            let size = |value: &Input<'_>| value.least_dims().iter().product::<usize>();
+            self.fits(input, &output.name) || Input::declared(output).is_some_and(|output| size(&output) == size(input))
+        });
+        [false, true].into_iter().find_map(|drops_zero| {
+            let own = stem(input.name, drops_zero);
+            let tells = !own.is_empty() && (numbers_tell || own.contains(char::is_alphabetic));
+            let alike = outputs.clone().filter(|output| tells && stem(&output.name, drops_zero) == own);
+            alike.exactly_one().ok().map(|output| output.name.as_str())
+        })
+    }
+
     pub fn roles(&self, inputs: Vec<Input<'g>>, options: &Options) -> Result<Roles<'g>> {
-        let mut roles =
-            Roles { results: self.graph.outputs.iter().map(|output| &*output.name).collect(), ..Roles::default() };
-        let (all, first) = (roles.results.clone(), inputs.first().map(|input| input.name));
-        let mut open = Vec::new();
+        let all = self.graph.outputs.iter().map(|output| &*output.name).collect_vec();
+        let (Some(first), Some(first_output)) = (inputs.first(), all.first()) else {
+            bail!("the graph needs an input and an output")
+        };
+        // As in `input_0` and `output_0`.
+        let numbers_tell = stem(first.name, false) == stem(first_output, false);
+        let (mut roles, mut open, mut doubtful) = (Roles::default(), Vec::new(), None);
         for input in inputs.iter().cloned() {
-            let may_be_state =
-                Some(input.name) != first || OF_STATES.iter().any(|word| input.name.to_lowercase().contains(word));
             let is_start = self.only_feeds(input.name, &[5, 6]);
-            let by_name = [false, true].into_iter().find_map(|drops_zero| {
-                let own = stem(input.name, drops_zero);
-                let alike = all
-                    .iter()
-                    .filter(|output| !own.is_empty() && stem(output, drops_zero) == own && self.fits(&input, output));
-                alike.copied().exactly_one().ok().filter(|_| may_be_state || is_start)
+            let is_signal =
+                input.name == first.name && !OF_STATES.iter().any(|word| input.name.to_lowercase().contains(word));
+            let may_come_back = self.graph.outputs.iter().skip(1).filter_map(Input::declared).any(|output| {
+                let sizes = |value: &Input<'g>| value.dims.iter().map(|dim| dim.0).collect_vec();
+                sizes(&output) == sizes(&input)
             });
-            match (options.states.iter().find(|given| given.0 == input.name), by_name) {
+            match (options.states.iter().find(|given| given.0 == input.name), self.namesake(&input, numbers_tell)) {
                 _ if input.constant.is_some() || self.only_feeds(input.name, &[4]) => roles.fixed.push(input),
                 (Some((_, output)), _) if output == "none" => {}
                 (Some((_, output)), _) => roles.pairs.push(given_pair(input, output, &all)?),
-                (None, Some(output)) if !(is_start && self.is_last_state(output)) => {
-                    roles.pairs.push(Pair { input, output, index: None })
+                (None, namesake)
+                    if is_start && (self.is_kept_plainly(input.name) || (namesake.is_none() && !may_come_back)) =>
+                {
+                    roles.starts.push(input);
                 }
-                _ if is_start => roles.starts.push(input),
-                _ if may_be_state => open.push(input),
-                _ => {}
+                (None, Some(output)) if is_start || !is_signal => roles.pairs.push(Pair { input, output, index: None }),
+                _ if is_start || !is_signal => open.push(input),
+                (None, namesake) => doubtful = namesake.filter(|_| !numbers_tell || stem(input.name, false) != "0"),
             }
+        }
+        if let Some(output) = doubtful.filter(|_| !open.is_empty()) {
+            return Err(in_doubt(first, &[output]));
         }
         if let Some((output, _)) = roles.pairs.iter().map(|pair| (pair.output, pair.index)).duplicates().next() {
             bail!(
@@ -103,76 +135,87 @@ impl<'g> Structure<'g> {
         }
         let is_handed_back = |output: &&str| roles.pairs.iter().any(|pair| pair.output == *output);
         roles.results = all.iter().copied().filter(|output| !is_handed_back(output)).collect();
-        // The first result is `y`, even if it is the last state of a layer.
-        let y =
-            roles.results.iter().copied().find(|output| !self.is_last_state(output)).or(roles.results.first().copied());
-        roles.results.retain(|output| Some(*output) == y || !self.is_last_state(output));
+        // The last state of a layer is `y` only if nothing else can be.
+        roles.results.sort_by_key(|output| self.is_last_state(output));
+        let y = roles.results.first().copied().unwrap_or(first_output);
+        if !roles.starts.is_empty() {
+            // The nodes that keep their states account for those.
+            roles.results.retain(|output| *output == y || !self.is_last_state(output));
+        }
         self.pair_by_flow(open, &mut roles)?;
+        roles.results.retain(|output| !self.is_last_state(output));
+        roles.results.extend(roles.results.is_empty().then_some(y));
         let is_other = |name: &str| {
             let others = roles.pairs.iter().map(|pair| &pair.input).chain(&roles.starts).chain(&roles.fixed);
             others.into_iter().any(|other| other.name == name)
         };
-        roles.signals = inputs.into_iter().filter(|input| !is_other(input.name)).collect();
-        if roles.results.is_empty() {
-            roles.results.extend(all.first());
-        }
-        if roles.signals.is_empty() || roles.results.is_empty() {
-            bail!("the graph needs an output, and an input that is no state; `--state IN=none` says that of one");
+        roles.signals = inputs.iter().filter(|input| !is_other(input.name)).cloned().collect();
+        if roles.signals.is_empty() {
+            bail!("every input of the graph seems to be a state; say which is the signal with `--state IN=none`");
         }
         Ok(roles)
     }
 
-    /// Pairs an input with the one later result of its shape that depends on it, or such a result with its one input.
+    /// Pairs the inputs that no name has, where their shapes, the flow of data and the order in the file all agree.
     fn pair_by_flow(&self, mut open: Vec<Input<'g>>, roles: &mut Roles<'g>) -> Result<()> {
-        // A layer may hand back its state once more has been done to it.
-        let is_handed_back_plainly = self.graph.outputs.iter().any(|output| self.is_last_state(&output.name));
-        let starts = if is_handed_back_plainly { Vec::new() } else { roles.starts.clone() };
-        open.extend(starts.iter().cloned());
         let sources = roles.results.iter().map(|output| (*output, self.ancestry([*output], |_| false).1)).collect_vec();
         let flows = |input: &Input<'_>, output: &str| {
             self.fits(input, output) && sources.iter().any(|source| source.0 == output && source.1.contains(input.name))
         };
-        loop {
-            let spare = roles.results.get(1..).unwrap_or_default();
-            let mut possible =
-                open.iter().enumerate().cartesian_product(spare).filter(|((_, input), output)| flows(input, output));
+        // A recurrent node that is given no state takes whole sequences, and so does all that feeds it.
+        let is_given = |name: &'g str| {
+            self.origins(name).iter().any(|origin| self.inputs().iter().any(|input| input.name == *origin))
+        };
+        let unfed = self.graph.nodes.iter().filter(|node| is_recurrent(node) && !is_given(node.input(5)));
+        let sequences = self.ancestry(unfed.map(|node| node.input(0)).filter(|_| roles.pairs.is_empty()), |_| false).1;
+        while let Some((y, spare)) = roles.results.split_first() {
             let is_forced = |((_, input), output): &((usize, &Input<'_>), &&str)| {
-                let (outputs, inputs) = (
-                    spare.iter().filter(|other| flows(input, other)),
-                    open.iter().filter(|other| flows(other, output)),
-                );
-                let alike = [
-                    spare.iter().filter(|other| self.fits(input, other)).count(),
-                    open.iter().filter(|other| self.fits(other, output)).count(),
-                ];
-                alike[0] == alike[1] && (outputs.count() == 1 || inputs.count() == 1)
+                let outputs = spare.iter().filter(|other| self.fits(input, other)).collect_vec();
+                let inputs = open.iter().filter(|other| self.fits(other, output)).collect_vec();
+                let is_in_order = inputs.len() == outputs.len()
+                    && inputs.iter().position(|other| other.name == input.name)
+                        == outputs.iter().position(|other| other == output);
+                let is_only = outputs.iter().filter(|other| flows(input, other)).count() == 1
+                    || inputs.iter().filter(|other| flows(other, output)).count() == 1;
+                let may_be_y = flows(input, y) && !matches!(&*stem(y, false), "" | "y" | "0");
+                flows(input, output) && is_in_order && is_only && !may_be_y && !sequences.contains(input.name)
             };
-            let Some(((index, _), &output)) = possible.find(is_forced) else { break };
-            let input = open.remove(index);
-            roles.starts.retain(|start| start.name != input.name);
+            let Some(((index, _), &output)) = open.iter().enumerate().cartesian_product(spare).find(is_forced) else {
+                break;
+            };
+            roles.pairs.push(Pair { input: open.remove(index), output, index: None });
             roles.results.retain(|result| *result != output);
-            roles.pairs.push(Pair { input, output, index: None });
         }
-        for input in open.iter().filter(|input| starts.iter().all(|start| start.name != input.name)) {
-            // The first output may be both the result and a state.
-            let is_possible = |(index, output): &(usize, &&str)| {
-                self.fits(input, output) && (*index > 0 || (roles.pairs.is_empty() && roles.starts.is_empty()))
-            };
-            let possible = roles.results.iter().enumerate().filter(is_possible).map(|each| *each.1).collect_vec();
-            if let Some(first) =
-                possible.first().filter(|_| self.graph.outputs.iter().all(|output| output.dims().is_some()))
-            {
-                let name = quoted(input.name);
-                let bare = name.trim_matches('`');
-                bail!(
-                    "the input {name} may be a state that is handed back as {}; say which with `--state {bare}={}`, or `--state {bare}=none`",
-                    listed(possible.iter().copied(), 8),
-                    quoted(possible.get(1).filter(|_| *first == roles.results[0]).unwrap_or(first)).trim_matches('`')
-                );
+        for input in open {
+            let declared = self
+                .graph
+                .outputs
+                .iter()
+                .filter(|output| output.dims().is_some())
+                .map(|output| &*output.name)
+                .collect_vec();
+            let mut possible = roles
+                .results
+                .iter()
+                .copied()
+                .filter(|output| declared.contains(output) && self.fits(&input, output))
+                .collect_vec();
+            // `y` is the least likely.
+            possible.sort_by_key(|output| *output == roles.results[0]);
+            if !possible.is_empty() || self.only_feeds(input.name, &[5, 6]) {
+                return Err(in_doubt(&input, if possible.is_empty() { &declared } else { &possible }));
             }
         }
         Ok(())
     }
+}
+
+fn in_doubt(input: &Input<'_>, outputs: &[&str]) -> Error {
+    let [name, first] = [input.name, outputs.first().unwrap_or(&"OUT")].map(|name| shorten(name, 100));
+    Error::new(format!(
+        "the input `{name}` may be a state that is handed back as {}; say which with `--state {name}={first}`, or `--state {name}=none`",
+        listed(outputs.iter().copied(), 8)
+    ))
 }
 
 fn given_pair<'g>(input: Input<'g>, text: &str, outputs: &[&'g str]) -> Result<Pair<'g>> {

@@ -71,3 +71,20 @@ fn a_loop_runs_within_a_step() {
         shell.refused(&format!("tarpit sweep -e 'state s; {equations}' -p fp16"), &[words]);
     }
 }
+
+#[test]
+fn a_pairing_is_never_guessed() {
+    let declared = |name: &&str| [&[output("")[0]], &input(name, &[1])[1..]].concat();
+    for (inputs, results, nodes, doubt) in [
+        // In a delay line, no state depends on itself.
+        ("x a b", "y p q", "Add x,a y; Add x,b p; Neg y q", "`a`"),
+        ("h_in x", "h_out y", "Add h_in,x h_out; Neg h_out y", "`h_in`"),
+        ("x h", "11 12", "Add h,x 11; Neg 11 12", "`h`"),
+        ("x h c", "y c_out", "Add c,x c_out; Add h,c_out y", "`h`"),
+        ("input_0 input_1", "output_1 output_2", "Add input_0,input_1 output_1; Neg output_1 output_2", "`input_1`"),
+    ] {
+        let inputs = inputs.split(' ').map(|name| input(name, &[1]));
+        let values = inputs.chain(results.split(' ').map(|name| declared(&name))).collect_vec();
+        refused(&model(&values, nodes), "", &[&format!("{doubt} may be a state"), "--state"]);
+    }
+}
