@@ -22,7 +22,7 @@ pub struct Format {
 pub enum StandIn {
     /// fp64, with each inexact result [shaken](super::shake).
     ShakenDouble,
-    /// A result is exact while it is a rational of up to four times `bits` bits. Any other is rounded to `bits`.
+    /// A result is exact while it is a rational of up to `bits` bits. Any other is rounded to as many.
     Rational { bits: u32, is_shaken: bool },
 }
 

@@ -30,6 +30,10 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
         envelope: Envelope::of_value(&Value::ONE),
         runs: Vec::new(),
     };
+    // Growing these step by step would leave their earlier copies behind.
+    let shapes = graph.nodes.iter().map(|node| node.shape).chain(graph.states.iter().map(|state| state.shape));
+    tape.registers.reserve(precisions.len() * shapes.map(Shape::len).sum::<usize>());
+    tape.instructions.reserve(precisions.len() * graph.nodes.len());
     let mut runs = Vec::new();
     for (position, precision) in precisions.iter().enumerate() {
         let mut run = Lowering::new(graph, constants, precision, position);
