@@ -46,16 +46,14 @@ pub mod cli;
 struct LibraryPage;
 
 pub use advise::minimize::Family;
-pub use api::{
-    Calc, Check, Compile, Explain, Explained, Export, Import, Listing, Minimize, Reproduce, Sweep, Trace, Train,
-};
+pub use api::{Calc, Check, Compile, Explain, Explained, Export, Listing, Minimize, Reproduce, Sweep, Trace, Train};
 pub use api::{Memory, ModelBuilder, ModelSource, Outputs, Question, RunFlags, Seeds, Timeout};
 pub use api::{Monitor, Progress, Snapshot, Status, round_f32, round_f64, round_scaled};
 pub use base::array::Array;
 pub use base::error::Error;
 pub use base::text::printable;
 pub use exec::Engine;
-pub use import::{Framework, LayerKind, Network, Nonlinearity, Recurrent};
+pub use import::{Framework, Import, LayerKind, Network, Nonlinearity, Recurrent};
 pub use judge::{Criterion, Level, Tolerance};
 pub use model::Model;
 pub use number::Precision;

@@ -98,12 +98,13 @@ def trace(
     output: Path | None = None,
     plot: Path | None = None,
     title: str | None = None,
+    rate: int | None = None,
     **shared: Unpack[RunKeywords],
 ) -> dict[Any, Doubles]:
     """Gives the values after each step of one word, such as `"a^9 b^9"`, or of one signal.
 
     `watch` names the variables, by default the states and `y`. An `output` that ends in `.wav` gets one
-    variable as sound. The other keywords are those of `sweep`.
+    variable as sound, at `rate` if the input has none. The other keywords are those of `sweep`.
 
     Returns:
         For each variable, a float64 array with a row for each step and a column for each element, or for a matrix

@@ -11,41 +11,9 @@ use super::output::{ModelWithWeights, claim_as};
 use crate::base::array::Array;
 use crate::base::error::{Place, Result, bail};
 use crate::import::runtime::Runtime;
-use crate::import::{self, Imported, Network, Nonlinearity, Note, Options};
+use crate::import::{self, Import, Imported, Network, Note, Options};
 use crate::model::{Model, read_with_tensors, tensors};
 use crate::number::Value;
-
-/// Turns a trained network into a model. The monitor is told what was taken and left out.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Import {
-    /// The recurrent modules or nodes to take, from the input on.
-    pub layers: Vec<String>,
-    /// The linear module that makes the readout, the ONNX value to end at, or `none`.
-    pub head: Option<String>,
-    /// The activation of an `nn.RNN`, which a state dict does not record.
-    pub activation: Option<Nonlinearity>,
-    /// The symbols to read, one-hot or through the embedding, instead of numbers.
-    pub alphabet: Vec<String>,
-    /// For a language model, the symbol that each output stands for.
-    pub logits: Vec<String>,
-    /// The probability that each symbol of an accepted word must exceed.
-    pub threshold: Option<f64>,
-    /// Whether a network with about one output for each symbol is a classifier, and no language model.
-    pub classifier: bool,
-    /// Whether the biases that a recurrent module lacks, beside some that it has, are 0.
-    pub zero_biases: bool,
-    /// Whether the signals have no padding, so that an ONNX `sequence_lens` is their whole length.
-    pub unpadded: bool,
-    /// For each input of a graph whose size is left open, such as `input=1,576`.
-    pub shape: Vec<String>,
-    /// For each state of a graph whose output is in doubt, such as `h=h_next` or `h=out[0]`. `gain=none` is no state.
-    pub state: Vec<String>,
-    /// For each input of a graph that has one value throughout, such as `sr=16000`.
-    pub constant: Vec<String>,
-    /// A built-in runtime or a runtime file, whose roundings the model is to have.
-    pub runtime: Option<String>,
-}
 
 impl Import {
     /// Reads `file`, and writes a model file to `output` with its weights beside it.
@@ -94,18 +62,9 @@ impl Import {
         let Some(runtime) = &options.runtime else {
             bail!("`{}` is a tarpit model already; to have it round as a runtime does, add `--as`", model.name());
         };
-        let flags = [
-            ("layers", !self.layers.is_empty()),
-            ("head", self.head.is_some()),
-            ("activation", self.activation.is_some()),
-            ("alphabet", !self.alphabet.is_empty()),
-            ("classifier", self.classifier),
-            ("zero-biases", self.zero_biases),
-            ("unpadded", self.unpadded),
-            (options.of_graphs().unwrap_or_default(), options.of_graphs().is_some()),
-        ];
-        if let Some((flag, _)) = flags.into_iter().find(|flag| flag.1) {
-            bail!("`--{flag}` is for a network from a framework, and `{}` is a model; leave it out", model.name());
+        options.require_none_for(&format!("the model `{}`", model.name()))?;
+        if !self.alphabet.is_empty() || self.classifier {
+            bail!("`{}` is a model, and has its own symbols; leave out `--alphabet` and `--classifier`", model.name());
         }
         let recast = runtime.recast(model, &format!("{} as {}", model.name(), runtime.name))?;
         tell(&[], &options, monitor);
@@ -132,43 +91,20 @@ impl Import {
     }
 
     fn options(&self, weights_name: &str) -> Result<Options> {
-        let Self {
-            layers,
-            head,
-            activation,
-            alphabet,
-            logits,
-            threshold,
-            classifier,
-            zero_biases,
-            unpadded,
-            runtime,
-            ..
-        } = self.clone();
-        if !logits.is_empty() && alphabet.is_empty() {
+        if !self.logits.is_empty() && self.alphabet.is_empty() {
             bail!("`--logits` names symbols; list them with `--alphabet`");
         }
-        if threshold.is_some() && logits.is_empty() {
+        if self.threshold.is_some() && self.logits.is_empty() {
             bail!("`--threshold` is for a language model; add `--logits`");
         }
-        at_most_one(&[("classifier", classifier), ("logits", !logits.is_empty())])?;
-        let runtime = runtime.as_deref().map(Runtime::open).transpose()?;
-        let weights_name = weights_name.to_owned();
+        at_most_one(&[("classifier", self.classifier), ("logits", !self.logits.is_empty())])?;
         Ok(Options {
-            layers,
-            head,
-            activation,
-            alphabet,
-            logits,
-            threshold,
-            classifier,
-            zero_biases,
-            unpadded,
+            flags: self.clone(),
             shapes: assignments("shape", &self.shape, "input=1,576")?,
             states: assignments("state", &self.state, "h=h_next")?,
             constants: assignments("constant", &self.constant, "sr=16000")?,
-            runtime,
-            weights_name,
+            runtime: self.runtime.as_deref().map(Runtime::open).transpose()?,
+            weights_name: weights_name.to_owned(),
         })
     }
 }

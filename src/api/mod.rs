@@ -40,7 +40,6 @@ pub use compile::Compile;
 pub use explain::{Explain, Explained};
 pub use export::Export;
 pub use flags::{Memory, Seeds, Timeout};
-pub use import::Import;
 pub use listing::Listing;
 pub use minimize::Minimize;
 pub use monitor::{Monitor, Progress, Snapshot, Status};

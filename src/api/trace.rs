@@ -25,6 +25,9 @@ pub struct Trace {
     /// The files to write. An `output` that ends in `.npz` gets arrays of float64 in place of CSV, and one in `.wav` sound.
     #[command(flatten)]
     pub outputs: Outputs,
+    /// The samples a second of a WAV in `-o` [default: those of the input]
+    #[arg(long, value_name = "HZ")]
+    pub rate: Option<u32>,
 }
 
 share_run_flags!(Trace);
@@ -49,7 +52,11 @@ impl Trace {
         let mut outputs = self.outputs.clone();
         let npz_path = outputs.output.take_if(|path| has_suffix(path, "npz"));
         let wav_path = outputs.output.take_if(|path| has_suffix(path, "wav"));
-        let mut sound = wav_path.as_deref().map(|path| begin_sound(path, &run, precisions.len())).transpose()?;
+        if wav_path.is_none() && self.rate.is_some() {
+            bail!("`--rate` is for sound; add `-o FILE.wav`");
+        }
+        let mut sound =
+            wav_path.as_deref().map(|path| begin_sound(path, &run, precisions.len(), self.rate)).transpose()?;
         if npz_path.is_some() {
             run.limit_arrays()?;
         }
@@ -104,7 +111,7 @@ impl Trace {
             write_arrays(&npz, arrays, monitor)?;
         }
         if let Some(sound) = sound {
-            sound.finish()?.iter().for_each(|warning| monitor.warning(warning));
+            sound.finish()?;
         }
         results.finish(monitor)?;
 
@@ -118,7 +125,7 @@ fn has_suffix(path: &Path, suffix: &str) -> bool {
     path.extension().is_some_and(|end| end.eq_ignore_ascii_case(suffix))
 }
 
-fn begin_sound(path: &Path, run: &SingleRun, precisions: usize) -> Result<Sound> {
+fn begin_sound(path: &Path, run: &SingleRun, precisions: usize, rate: Option<u32>) -> Result<Sound> {
     if precisions > 1 {
         bail!("a WAV holds one precision, not {precisions}; run `trace` once for each");
     }
@@ -126,7 +133,7 @@ fn begin_sound(path: &Path, run: &SingleRun, precisions: usize) -> Result<Sound>
         bail!("a WAV holds one variable, not {}; choose it with `--watch`", run.watched.len());
     };
     let width = run.model.0.graph.shape_of(variable).map_or(0, |shape| shape.len());
-    Sound::begin(Destination::claim(path, run.files())?, (variable, width), run.recording()?, run.steps)
+    Sound::begin(Destination::claim(path, run.files())?, (variable, width), run.recording()?, run.steps, rate)
 }
 
 fn write_arrays(npz: &Destination, mut arrays: TraceArrays, monitor: &mut dyn Monitor) -> Result<()> {

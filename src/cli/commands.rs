@@ -62,7 +62,7 @@ Examples:
   tarpit trace -e 'state s; s = s + 0.1' -p fp16,exact --word 'a^10'
   tarpit trace -e 'state s; s = 0.9 * s + x' -p bf16 --signal noise:5 --watch x,s
   tarpit trace lstm-counter -p fp16 --word 'a^400 b^400' -o run.npz
-  tarpit trace -e 'state s; s = 0.9 * s + 0.1 * x' -p e4m3fn --signal sine:4800:0.01 -o heard.wav")]
+  tarpit trace -e 'state s; s = x' -p e4m3fn --signal sine:4800:0.01 --rate 48000 -o heard.wav")]
     Trace(Box<Running<Trace>>),
 
     /// Write rounded weights, inputs and expected states as codes, for NumPy, C or Verilog

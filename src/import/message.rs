@@ -20,8 +20,8 @@ impl Note {
 /// Every refusal of a network from Keras. `sign` is how the file shows that it is one.
 pub fn keras_refusal(sign: &str) -> Error {
     Error::new(format!(
-        "{sign}. Networks from Keras are not read from files; in Python, give the loaded model to \
-         `tarpit.from_keras`, and `save` what it returns"
+        "{sign}. Networks from Keras are not read from files; export the model to ONNX, or in Python, give it to \
+         `tarpit.from_keras` and `save` what that returns"
     ))
 }
 

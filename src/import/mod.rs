@@ -28,7 +28,7 @@ pub use self::layer::{Framework, Kind as LayerKind};
 pub use self::live::{Network, Recurrent};
 pub use self::message::Note;
 pub use self::model_file::Imported;
-pub use self::options::{Nonlinearity, Options};
+pub use self::options::{Import, Nonlinearity, Options};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text_file;
 use crate::model::tensors;

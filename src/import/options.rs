@@ -15,22 +15,67 @@ pub enum Nonlinearity {
     Relu,
 }
 
-/// The answers to what a file leaves open.
+/// Turns a trained network into a model. The monitor is told what was taken and left out.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct Import {
+    /// Round where this runtime does: a built-in one (`tarpit runtimes` lists them) or a runtime file
+    #[arg(long = "as", value_name = "RUNTIME")]
+    pub runtime: Option<String>,
+
+    /// The size of an input that a graph leaves open, as in `input=1,576`
+    #[arg(long, value_name = "NAME=SIZES")]
+    pub shape: Vec<String>,
+
+    /// The output as which a graph hands a state back, as in `h=h_next` or `h=out[0]`; `IN=none` for an input that is no state
+    #[arg(long, value_name = "IN=OUT")]
+    pub state: Vec<String>,
+
+    /// An input of a graph that has one value throughout, as in `sr=16000`
+    #[arg(long, value_name = "NAME=NUMBER")]
+    pub constant: Vec<String>,
+
+    /// The recurrent modules or nodes to take, from the input on
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub layers: Vec<String>,
+
+    /// The linear module that makes the readout, the ONNX value to end at, or `none`
+    #[arg(long, value_name = "NAME")]
+    pub head: Option<String>,
+
+    /// The activation of an `nn.RNN`, which a state dict does not record
+    #[arg(long, value_enum)]
+    pub activation: Option<Nonlinearity>,
+
+    /// Read these symbols, one-hot or through the embedding, instead of numbers
+    #[arg(long, value_name = "a,b", value_delimiter = ',')]
+    pub alphabet: Vec<String>,
+
+    /// For a language model: the symbol that each output stands for, with `<end>` for the end of the word
+    #[arg(long, value_name = "a,b,<end>", value_delimiter = ',', requires = "alphabet")]
+    pub logits: Vec<String>,
+
+    /// Accept a word if each of its symbols, and then its end, had a probability above this
+    #[arg(long, value_name = "P", requires = "logits")]
+    pub threshold: Option<f64>,
+
+    /// It is no language model, though it has about one output for each symbol: accept a word if all are above 0
+    #[arg(long, conflicts_with = "logits")]
+    pub classifier: bool,
+
+    /// Take as 0 the biases that a recurrent module or the head lacks, beside some that it has
+    #[arg(long)]
+    pub zero_biases: bool,
+
+    /// The signals have no padding, so an ONNX `sequence_lens` is their whole length
+    #[arg(long)]
+    pub unpadded: bool,
+}
+
+/// The flags, with those that need reading in their read form.
 #[derive(Default)]
 pub struct Options {
-    pub layers: Vec<String>,
-    pub head: Option<String>,
-    pub activation: Option<Nonlinearity>,
-    pub alphabet: Vec<String>,
-    /// The symbol that each output stands for, in a model that predicts the next one.
-    pub logits: Vec<String>,
-    pub threshold: Option<f64>,
-    /// Whether a network that looks like a language model is none.
-    pub classifier: bool,
-    /// Whether a bias that a state dict lacks is 0.
-    pub zero_biases: bool,
-    /// Whether an ONNX `sequence_lens` is always the whole length.
-    pub unpadded: bool,
+    pub flags: Import,
     /// Each input of a graph whose shape is given, each state with the output that it is handed back as, and each input that is fixed.
     pub shapes: Vec<(String, String)>,
     pub states: Vec<(String, String)>,
@@ -38,6 +83,14 @@ pub struct Options {
     pub runtime: Option<Runtime>,
     /// The path by which the model file reaches its weights.
     pub weights_name: String,
+}
+
+impl std::ops::Deref for Options {
+    type Target = Import;
+
+    fn deref(&self) -> &Import {
+        &self.flags
+    }
 }
 
 impl Options {

@@ -12,8 +12,6 @@ use crate::exec::Sample;
 use crate::number::Value;
 use crate::task::{Recording, Spectrum, Synthesis};
 
-/// For an input that is no audio file.
-const DEFAULT_RATE: u32 = 48_000;
 /// They take 2 GB, which every reader of WAV can count.
 const MOST_SAMPLES: u64 = 500_000_000;
 
@@ -22,9 +20,6 @@ pub struct Sound {
     draft: Draft,
     writer: WavWriter<BufWriter<File>>,
     synthesis: Option<Synthesis>,
-    /// How many samples were not finite, and are silence in the file.
-    silenced: usize,
-    warnings: Vec<String>,
 }
 
 /// How the elements of a step become sound.
@@ -70,24 +65,27 @@ impl Sound {
         (variable, width): (&str, usize),
         input: Option<&Recording>,
         steps: u64,
+        given_rate: Option<u32>,
     ) -> Result<Self> {
         if destination.is_stream() {
             bail!("a WAV's header is written last, so `-o` must name a file, and no pipe");
         }
         let reading = reading(variable, width, input)?;
         let hop = input.and_then(Recording::frames).map_or(1, |frames| frames.hop);
-        let mut warnings = Vec::new();
-        let input_rate = input.and_then(Recording::rate).unwrap_or_else(|| {
-            warnings.push(format!("the input has no sample rate, so the WAV takes it for {DEFAULT_RATE} Hz"));
-            DEFAULT_RATE
-        });
-        let (channels, per_step, exact_rate) = match reading {
-            Reading::Channels => (width, width, f64::from(input_rate) / hop as f64),
-            Reading::Hop | Reading::Spectrum(_) => (1, hop, f64::from(input_rate)),
+        let (channels, per_step, samples_in) = match reading {
+            Reading::Channels => (width, width, hop),
+            Reading::Hop | Reading::Spectrum(_) => (1, hop, 1),
         };
-        let rate = exact_rate.round().max(1.0);
-        if rate != exact_rate {
-            warnings.push(format!("there are {exact_rate} steps a second, and the WAV says {rate}"));
+        let rate = match (given_rate, input.and_then(Recording::rate)) {
+            (Some(0), _) => bail!("`--rate` is a number of samples a second, from 1"),
+            (Some(rate), _) => f64::from(rate),
+            (None, Some(rate)) => f64::from(rate) / samples_in as f64,
+            (None, None) => bail!("the input has no sample rate; give that of the WAV, as in `--rate 48000`"),
+        };
+        if rate.fract() != 0.0 {
+            bail!(
+                "there are {rate} steps a second, and a WAV's rate is whole; give one with `--rate`, or write an npz"
+            );
         }
         if steps.saturating_mul(per_step as u64) > MOST_SAMPLES {
             bail!("the sound is past the 2 GB of a WAV; shorten the run");
@@ -105,7 +103,7 @@ impl Sound {
         let file = draft.file.try_clone().map_err(|cause| destination.failed(&cause))?;
         let writer = WavWriter::new(BufWriter::new(file), spec).map_err(|cause| failed(&destination, cause))?;
         let synthesis = if let Reading::Spectrum(synthesis) = reading { Some(synthesis) } else { None };
-        Ok(Self { destination, draft, writer, synthesis, silenced: 0, warnings })
+        Ok(Self { destination, draft, writer, synthesis })
     }
 
     /// The start state makes no sound.
@@ -114,6 +112,13 @@ impl Sound {
             return Ok(());
         }
         let mut numbers: Vec<f64> = sample.values.iter().map(Value::approximate).collect();
+        if let Some(number) = numbers.iter().find(|&&number| !(number as f32).is_finite()) {
+            bail!(
+                "at step {}, `{}` is {number:e}, which is no sound; end the run before that with `--max`, or write an npz",
+                sample.step,
+                sample.variable.name
+            );
+        }
         if let Some(synthesis) = &mut self.synthesis {
             numbers = synthesis.push(&numbers);
         }
@@ -122,27 +127,20 @@ impl Sound {
 
     fn write(&mut self, samples: &[f64]) -> Result<()> {
         for &sample in samples {
-            let mut sample = sample as f32;
-            if !sample.is_finite() {
-                self.silenced += 1;
-                sample = 0.0;
+            if !(sample as f32).is_finite() {
+                bail!("the spectra add up to {sample:e}, which a WAV cannot hold; write an npz");
             }
-            self.writer.write_sample(sample).map_err(|cause| failed(&self.destination, cause))?;
+            self.writer.write_sample(sample as f32).map_err(|cause| failed(&self.destination, cause))?;
         }
         Ok(())
     }
 
-    /// Puts the file in its place, and gives any warnings.
-    pub fn finish(mut self) -> Result<Vec<String>> {
+    /// Puts the file in its place.
+    pub fn finish(mut self) -> Result<()> {
         if let Some(synthesis) = self.synthesis.take() {
             self.write(&synthesis.finish())?;
         }
         self.writer.finalize().map_err(|cause| failed(&self.destination, cause))?;
-        self.draft.publish()?;
-        if self.silenced > 0 {
-            self.warnings
-                .push(format!("the WAV has 0 for {} that had no finite value", count(self.silenced, "sample")));
-        }
-        Ok(self.warnings)
+        self.draft.publish()
     }
 }

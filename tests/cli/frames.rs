@@ -149,9 +149,13 @@ fn a_trace_is_written_as_sound() {
     shell.ok("tarpit trace -e 'state s; s = sum(x)' -p fp32 --signal clip.wav --frame 8 -o y.wav");
     assert_eq!((inputs(&shell, "y.wav").len(), rate(&shell, "y.wav")), (8, 2000));
 
-    let done = shell.run("tarpit trace -e 'state s; s = 300 * s + x' -p fp16 --signal impulse:3 -o y.wav");
-    assert!(done.stderr.contains("48000 Hz") && done.stderr.contains("0 for 1 sample"), "{}", done.stderr);
-    assert_eq!(inputs(&shell, "y.wav"), [1.0, 300.0, 0.0]);
+    let growing = "tarpit trace -e 'state s; s = 300 * s + x' -p fp16 --signal impulse:3 -o y.wav";
+    shell.refused(growing, &["no sample rate", "--rate"]);
+    shell.refused(&format!("{growing} --rate 8000"), &["at step 3, `s` is inf"]);
+    shell.refused("tarpit trace -e 'state s; s = sum(x)' -p fp32 --signal clip.wav --frame 7 -o y.wav", &["--rate"]);
+    assert_eq!(inputs(&shell, "y.wav").len(), 8);
+    shell.ok(&format!("{growing} --rate 8000 --max 2"));
+    assert_eq!((inputs(&shell, "y.wav"), rate(&shell, "y.wav")), (vec![1.0, 300.0], 8000));
 }
 
 #[test]

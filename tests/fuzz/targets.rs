@@ -113,7 +113,8 @@ pub fn onnx(bytes: &[u8]) {
 /// What is imported is a valid model.
 fn network(bytes: &[u8]) {
     let weights_name = "weights.safetensors".to_owned();
-    let options = Options { activation: Some(Nonlinearity::Relu), weights_name, ..Options::default() };
+    let flags = crate::Import { activation: Some(Nonlinearity::Relu), ..Default::default() };
+    let options = Options { flags, weights_name, ..Options::default() };
     let Some(imported) = accepted(import::read(bytes, None, &options)) else { return };
     let folder = tempfile::tempdir().expect("a temporary folder");
     std::fs::write(folder.path().join(&options.weights_name), imported.weights).expect("room for the weights");
@@ -121,7 +122,8 @@ fn network(bytes: &[u8]) {
     Model::open_in("model.toml", folder.path()).expect("an imported model opens");
 
     let alphabet = ["a", "b", "c"].map(str::to_owned).into();
-    accepted(import::read(bytes, None, &Options { head: Some("none".to_owned()), alphabet, ..options }));
+    let flags = crate::Import { head: Some("none".to_owned()), alphabet, ..options.flags.clone() };
+    accepted(import::read(bytes, None, &Options { flags, ..options }));
 }
 
 /// A CSV, npy, WAV or FLAC file. One that is accepted gives a finite sample for each column at every step.
