@@ -40,7 +40,7 @@ impl Search {
         }
         let fraction = self.precision.format.width().unwrap_or(0).max(FP32_FRACTION);
         let finer = self.at(format!("e11m{fraction}").parse()?).checked()?;
-        let finding = finer.diagnosed(&finer.tape()?, budget)?;
+        let finding = finer.diagnosed(budget)?;
         Ok(finding.zero_reference.map(|_| format!("even `{}` fails: {}", finer.precision, finding.detail)))
     }
 

@@ -38,7 +38,7 @@ impl Explain {
         warn_of_unchecked([&search.model], &precisions, monitor);
         let [csv, svg] = self.outputs.claim(files_of([&search]).into_iter())?;
         let mut workers = Workers::new(question.threads, question.limits(), Progress::new(None, ""), monitor)?;
-        if let Some(warning) = overflow_warning(&search.tape()?, &search.model, &search.precision) {
+        if let Some(warning) = overflow_warning(&*search.tape()?, &search.model, &search.precision) {
             monitor.warning(&warning);
         }
 

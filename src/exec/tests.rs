@@ -1,6 +1,7 @@
 //! Every arithmetic, kernel and instruction set against the reference engine, bit for bit.
 
 use std::sync::Arc;
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use itertools::{Itertools, iproduct};
@@ -47,8 +48,7 @@ impl Job for Record<'_> {
                 let mut faults = vec![Flags::empty(); machine.lanes()];
                 machine.take_faults(|lane, flags| faults[lane] = flags);
                 for (lane, steps) in group.iter_mut().enumerate() {
-                    let registers =
-                        (0..program.tape.registers.len()).map(|register| machine.get(register, lane).to_value());
+                    let registers = (0..program.tape.registers).map(|register| machine.get(register, lane).to_value());
                     steps.push((registers.collect(), faults[lane]));
                 }
             }
@@ -58,7 +58,7 @@ impl Job for Record<'_> {
     }
 }
 
-fn tape(file: &str, precision: &str) -> Tape {
+fn tape(file: &str, precision: &str) -> Arc<Tape> {
     let model = Model::from_text(file).unwrap_or_else(|error| panic!("{error}"));
     model.0.tape(&model.0.params, &[&precision.parse().unwrap()]).unwrap()
 }
@@ -116,7 +116,7 @@ fn random_cells_in_random_precisions() {
         let (file, precision) = (samples::model(&mut rng, units), samples::precision(&mut rng));
         let tape = tape(&file, &precision);
         let mut starts = random_starts(&mut rng, &tape, 3);
-        starts.push(tape.registers[tape.state.range()].to_vec());
+        starts.push(tape.start(Value::clone)[tape.state.range()].to_vec());
         assert_engines_agree(&tape, &starts, &[0, 0, 0, 1, 1, 0], &format!("{precision}, seed {seed}:\n{file}"));
     });
 }
@@ -129,7 +129,7 @@ fn random_cells_with_matrices_and_scaled_formats() {
         let (file, precision) = (samples::matrix_model(&mut rng, units), samples::matrix_precision(&mut rng));
         let tape = tape(&file, &precision);
         let mut starts = random_starts(&mut rng, &tape, 1);
-        starts.push(tape.registers[tape.state.range()].to_vec());
+        starts.push(tape.start(Value::clone)[tape.state.range()].to_vec());
         assert_engines_agree(&tape, &starts, &[0, 0, 1, 0], &format!("{precision}, seed {seed}:\n{file}"));
     });
 }
@@ -171,7 +171,7 @@ fn each_kernel_at_the_edges_of_random_formats() {
 }
 
 /// A tape whose two states are vectors of `len`, and starts that hold all of `pairs`.
-fn tape_of_pairs(equations: &str, precision: &str, pairs: &[(f64, f64)]) -> (Tape, Vec<Vec<Value>>) {
+fn tape_of_pairs(equations: &str, precision: &str, pairs: &[(f64, f64)]) -> (Arc<Tape>, Vec<Vec<Value>>) {
     const LEN: usize = 100;
     let file = format!(
         "alphabet = ['a']\nequations = 'state a, b; {equations}'\nweights = {{ a0 = {0:?}, b0 = {0:?} }}",
@@ -346,7 +346,7 @@ fn a_matrix_of_more_rows_than_lanes() {
     let file = samples::model(&mut rng, 70).replace("state h, c", "state h, c; h = tanh(U @ h)");
     for precision in ["fp16", "bf16+fma", "fp32", "q5.10", "fp16:rtz+acc=fp32"] {
         let tape = tape(&file, precision);
-        assert_engines_agree(&tape, &[tape.registers[tape.state.range()].to_vec()], &[0, 1], precision);
+        assert_engines_agree(&tape, &[tape.start(Value::clone)[tape.state.range()].to_vec()], &[0, 1], precision);
     }
 }
 
@@ -566,7 +566,7 @@ fn assert_batches_agree(rng: &mut impl Rng, tape: &Tape, watched: &[&str], recor
     }
 }
 
-fn signal_tape(file: &str, precision: &str) -> Tape {
+fn signal_tape(file: &str, precision: &str) -> Arc<Tape> {
     let model = Model::from_text(file).and_then(|model| model.reading(true)).unwrap_or_else(|error| panic!("{error}"));
     let tape = model.0.tape(&model.0.params, &[&precision.parse().unwrap()]).unwrap();
     assert!(!tape.runs[0].samples.is_empty());
@@ -609,7 +609,12 @@ fn random_cells_in_shaken_doubles_and_rationals() {
         let (precision, context) = (precision.in_role(Role::Reference), format!("seed {seed}:\n{file}"));
         let lower = |model: Model| model.0.tape(&model.0.params, &[&precision]).unwrap();
         let tape = lower(Model::from_text(&file).unwrap());
-        assert_engines_agree(&tape, &[tape.registers[tape.state.range()].to_vec()], &[0, 0, 1, 1, 0], &context);
+        assert_engines_agree(
+            &tape,
+            &[tape.start(Value::clone)[tape.state.range()].to_vec()],
+            &[0, 0, 1, 1, 0],
+            &context,
+        );
         if seed % 3 != 0 {
             let tape = lower(Model::from_text(&reading_samples(&file)).unwrap().reading(true).unwrap());
             assert_batches_agree(&mut rng, &tape, &["y", "h", "c"], if seed % 10 == 1 { 13 } else { 1 }, &context);

@@ -7,6 +7,7 @@ use super::equations::Equations;
 use super::inputs::Inputs;
 use super::params::Params;
 use super::ranges::Ranges;
+use super::tapes::Tapes;
 use super::tensors;
 use super::weights::Weights;
 use crate::base::alphabet::Alphabet;
@@ -56,6 +57,7 @@ pub(crate) struct Definition {
     pub inputs: Inputs,
     pub(super) equations: Arc<Equations>,
     pub(super) weights: Arc<Weights>,
+    pub(super) tapes: Tapes,
 }
 
 /// What the elements of a next-symbol predictor's readout stand for.
@@ -141,16 +143,17 @@ impl Definition {
         constants.map_err(|error| if params.is_empty() { error } else { error.within(format!("with {params}")) })
     }
 
-    pub fn tape(&self, params: &Params, precisions: &[&Precision]) -> Result<Tape> {
-        self.lower(&self.graph, params, precisions)
+    pub fn tape(&self, params: &Params, precisions: &[&Precision]) -> Result<Arc<Tape>> {
+        let name = format!("{params:?} {precisions:?} {}", self.graph.reads_samples);
+        self.tapes.get(name, || self.lower(&self.graph, params, precisions))
     }
 
     /// A tape whose state holds nothing but the model's states.
-    pub fn tape_of_states(&self, params: &Params, precision: &Precision) -> Result<Tape> {
+    pub fn tape_of_states(&self, params: &Params, precision: &Precision) -> Result<Arc<Tape>> {
         if self.graph.carried.is_empty() {
             return self.tape(params, &[precision]);
         }
-        self.lower(&self.graph.without_readout(), params, &[precision])
+        self.lower(&self.graph.without_readout(), params, &[precision]).map(Arc::new)
     }
 
     fn lower(&self, graph: &Graph, params: &Params, precisions: &[&Precision]) -> Result<Tape> {

@@ -137,6 +137,7 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
         inputs,
         equations: Arc::new(equations),
         weights: Arc::new(weights),
+        tapes: Default::default(),
     };
     definition.constants(&definition.params)?;
     Ok(Model(Arc::new(definition)))

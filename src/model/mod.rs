@@ -12,6 +12,7 @@ mod params;
 mod pins;
 mod ranges;
 mod recorded;
+mod tapes;
 pub mod tensors;
 mod unused;
 mod weights;

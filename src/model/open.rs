@@ -94,6 +94,7 @@ impl Model {
             inputs,
             equations: Arc::new(parsed),
             weights: Arc::default(),
+            tapes: Default::default(),
         })))
     }
 

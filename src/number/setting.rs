@@ -82,6 +82,7 @@ pub struct Setting {
     pub part: Part,
     /// A pattern for the variables, or for the names to which the part is limited.
     pub name: Option<String>,
+    pub(super) has_star: bool,
     pub storage: Storage,
     /// How the format was written.
     pub text: String,
@@ -103,7 +104,14 @@ impl Setting {
             (None, Some(_)) => bail!("unknown part `{head}` in `{key}`; {}", suggest(head, PARTS.map(|known| known.0))),
         };
         let storage = if part == Part::Accumulator { Storage::Plain(format.parse()?) } else { format.parse()? };
-        Ok(Self { part, name: name.map(str::to_owned), storage, text: format.trim().to_owned(), is_pinned: false })
+        Ok(Self {
+            part,
+            name: name.map(str::to_owned),
+            has_star: key.contains('*'),
+            storage,
+            text: format.trim().to_owned(),
+            is_pinned: false,
+        })
     }
 
     /// What stands before its `=`.
@@ -113,7 +121,7 @@ impl Setting {
     }
 
     pub fn applies_to(&self, name: &str) -> bool {
-        self.name.as_ref().is_none_or(|pattern| matches(pattern, name))
+        self.name.as_ref().is_none_or(|pattern| if self.has_star { matches(pattern, name) } else { pattern == name })
     }
 }
 

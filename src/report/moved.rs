@@ -25,11 +25,11 @@ impl Recorded {
     }
 
     fn find_again<'a>(&self, budget: impl Fn() -> Budget<'a>) -> Result<Option<Finding>> {
-        let (search, tape) = (&self.search, self.search.tape()?);
+        let search = &self.search;
         let [status, first_failure, holds_to, _] = &self.verdict;
         let up_to = |size: Size| {
             let max = search.options.max.iter().cloned().fold(size, Size::min).max(search.first_size().into());
-            search.bounded(Some(max)).outcome(&tape, &budget())
+            search.bounded(Some(max)).outcome(&budget())
         };
         if status == "stopped" {
             let reached = holds_to.parse::<Size>().ok().filter(|size| size.saturated() >= search.first_size());
@@ -37,16 +37,16 @@ impl Recorded {
             return Ok(finding.filter(|finding| !matches!(finding.outcome, Outcome::Holds(_))));
         }
         if self.snr_db.is_some() {
-            return search.find(&tape, &budget()).map(Some);
+            return search.find(&budget()).map(Some);
         }
         // Under a tolerance, the threshold may depend on where the run ends.
         if status == "holds" || (search.criterion.watches() && search.end().is_some()) {
-            return search.outcome(&tape, &budget()).map(Some);
+            return search.outcome(&budget()).map(Some);
         }
         // Otherwise the old threshold bounds the run, so that a row which no longer fails still ends.
         let finding = up_to(first_failure.parse()?)?;
         let Outcome::Holds(Some(cleared)) = &finding.outcome else { return Ok(Some(finding)) };
-        let further = search.outcome(&tape, &budget().with_work(FOLLOW))?;
+        let further = search.outcome(&budget().with_work(FOLLOW))?;
         if !further.is_stopped() || further.holds_to() > finding.holds_to() {
             return Ok(Some(further));
         }

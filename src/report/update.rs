@@ -30,9 +30,7 @@ impl Update {
         };
         // So far there may be only a verdict. Errors that the sweep had no time for are not sought now either.
         if !now.finding.is_stopped() && now.finding.errors.is_none() {
-            let tape = search.tape()?;
-            now.finding =
-                if recorded.has_errors { search.find(&tape, budget)? } else { search.diagnosed(&tape, budget)? };
+            now.finding = if recorded.has_errors { search.find(budget)? } else { search.diagnosed(budget)? };
         }
         Ok(Self::of_columns(recorded, &rows::minimize(&now, options), |column| !KEPT.contains(&column)))
     }

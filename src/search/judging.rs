@@ -1,6 +1,6 @@
 //! What a search hands to the `judge` stage: its reference, its tapes and its rule.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -39,13 +39,13 @@ impl Search {
     }
 
     /// The tape that words run on, which has the reference too if the criterion needs one. `own` is [`Self::tape`].
-    pub(super) fn word_tape<'t>(&self, own: &'t Tape) -> Result<Cow<'t, Tape>> {
+    pub(super) fn word_tape(&self) -> Result<Arc<Tape>> {
         if !self.criterion.compares() {
-            return Ok(Cow::Borrowed(own));
+            return self.tape();
         }
         let reference = self.stand_in();
         let precisions = [&self.precision].into_iter().chain(reference.runs()).collect_vec();
-        self.model.0.tape(&self.params, &precisions).map(Cow::Owned)
+        self.model.0.tape(&self.params, &precisions)
     }
 
     /// What is judged of a run at each step.

@@ -419,12 +419,12 @@ impl Search {
     }
 
     /// The tape of the model's run alone.
-    pub(crate) fn own_tape(&self) -> Result<Tape> {
+    pub(crate) fn own_tape(&self) -> Result<Arc<Tape>> {
         self.model.0.tape(&self.params, &[&self.precision])
     }
 
     /// The same, with only as much as the criterion needs.
-    pub(crate) fn tape(&self) -> Result<Tape> {
+    pub(crate) fn tape(&self) -> Result<Arc<Tape>> {
         match self.criterion {
             Criterion::Collapse => self.model.0.tape_of_states(&self.params, &self.precision),
             _ => self.own_tape(),

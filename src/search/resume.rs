@@ -2,7 +2,6 @@
 
 use super::{Budget, Cause, Finding, Outcome, Search, Size, Stop};
 use crate::base::error::Result;
-use crate::tape::Tape;
 
 impl Search {
     /// Whether more time could add nothing to `finding`. A row does not record whether a gap in it is for want of time.
@@ -18,13 +17,13 @@ impl Search {
 
     /// As [`Self::find`], from an `earlier` finding of the same search that is not complete. A task of patterns goes on
     /// from the next size. Any other, and `collapse`, needs the states that were lost, and starts over.
-    pub(crate) fn resume(&self, earlier: &Finding, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
+    pub(crate) fn resume(&self, earlier: &Finding, budget: &Budget<'_>) -> Result<Finding> {
         let (reached, mut search) = (earlier.holds_to().unwrap_or(0.into()), self.clone());
         // A verdict that a proof has reached may be at a size from which no search could start.
         if earlier.is_stopped() || !earlier.proved {
             search = search.having_cleared(&reached);
         }
-        let mut finding = search.find(tape, budget)?;
+        let mut finding = search.find(budget)?;
         finding.proved |= earlier.proved;
         if let Outcome::Stopped { holds_to, .. } = &mut finding.outcome {
             *holds_to = reached.max(Size::clone(holds_to));

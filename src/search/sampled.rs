@@ -146,7 +146,8 @@ impl<'a, A: Arithmetic + Sync> Sampled<'a, A> {
     fn groups(&self) -> Result<Vec<Group<'a, A>>, Stop> {
         let (program, samples) = (self.context.program, self.search.sample_count());
         let lanes = if samples >= SIDE_BY_SIDE_FROM { program.lanes() } else { 1 };
-        let registers: u64 = program.registers().iter().map(|number| size_of_val(number) as u64 + number.bytes()).sum();
+        let registers: u64 =
+            program.registers(1).iter().map(|number| size_of_val(number) as u64 + number.bytes()).sum();
         let group_bytes = lanes as u64 * registers + size_of_val(self.automaton.rules.as_slice()) as u64;
         if group_bytes.saturating_mul(samples.div_ceil(lanes) as u64) > self.context.budget.memory {
             return Err(Stop::Memory);

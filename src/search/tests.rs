@@ -22,7 +22,7 @@ pub fn run(search: &Search, engine: Engine) -> Finding {
 fn tallies(search: &Search, engine: Engine) -> Vec<String> {
     let (mut search, mut rows) = (search.clone().checked().unwrap(), Vec::new());
     search.engine = engine;
-    let stop = search.each(&search.tape().unwrap(), Budget::endless(), &mut |tally| {
+    let stop = search.each(Budget::endless(), &mut |tally| {
         rows.push(format!("{} {} {} {:?}", tally.size, tally.words, tally.correct, tally.error));
     });
     assert_eq!(stop.unwrap(), None);
@@ -163,9 +163,7 @@ fn a_table_past_its_budget_stops_the_search() {
         .criterion(Criterion::Collapse);
     search.engine = Engine::Reference;
     let search = search.checked().unwrap();
-    let finding = search
-        .find(&search.tape().unwrap(), &super::Limits { memory: 10_000, ..Default::default() }.start_quietly())
-        .unwrap();
+    let finding = search.find(&super::Limits { memory: 10_000, ..Default::default() }.start_quietly()).unwrap();
     assert!(matches!(finding.outcome, Outcome::Stopped { reason: super::Stop::Memory, .. }));
     assert!(finding.holds_to().unwrap() > 50.into());
 }
@@ -212,7 +210,7 @@ fn engines_agree_on_cells_with_matrices() {
         let stop = |engine: Engine| {
             let mut search = checked.clone();
             search.engine = engine;
-            search.each(&search.tape().unwrap(), Budget::endless(), &mut drop).unwrap()
+            search.each(Budget::endless(), &mut drop).unwrap()
         };
         // A random cell can outgrow the limit on the size of a value, and must then do so in every engine.
         if let Some(reason) = stop(Engine::Exhaustive) {

@@ -10,44 +10,44 @@ use super::{Budget, Finding, Limits, Search, Stop};
 use crate::base::error::Result;
 use crate::exec::{self, Arithmetic, Job, Program};
 use crate::judge::{Criterion, ErrorCurve, Rung};
-use crate::tape::Tape;
 use crate::task::Kind;
 
 impl Search {
     /// Finds the threshold, its witness and its cause, on the current `rayon` thread pool.
     pub fn run(&self) -> Result<Finding> {
         let search = self.clone().checked()?;
-        search.find(&search.tape()?, &Limits { timeout: self.timeout, ..Limits::default() }.start_quietly())
+        search.find(&Limits { timeout: self.timeout, ..Limits::default() }.start_quietly())
     }
 
     /// The threshold and its witness alone.
-    pub(crate) fn outcome(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
-        self.seek(tape, budget, Wanted::Threshold)
+    pub(crate) fn outcome(&self, budget: &Budget<'_>) -> Result<Finding> {
+        self.seek(budget, Wanted::Threshold)
     }
 
     /// The threshold, its witness and its cause.
-    pub(crate) fn diagnosed(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
-        self.seek(tape, budget, Wanted::Cause)
+    pub(crate) fn diagnosed(&self, budget: &Budget<'_>) -> Result<Finding> {
+        self.seek(budget, Wanted::Cause)
     }
 
     /// The threshold with all that is known about it.
-    pub(crate) fn find(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Finding> {
-        self.seek(tape, budget, Wanted::Errors)
+    pub(crate) fn find(&self, budget: &Budget<'_>) -> Result<Finding> {
+        self.seek(budget, Wanted::Errors)
     }
 
     /// As [`Self::find`]. On a signal, `curve` gets the error over time.
-    pub(crate) fn find_with_curve(&self, tape: &Tape, budget: &Budget<'_>, curve: &mut ErrorCurve) -> Result<Finding> {
-        self.seek(tape, budget, Wanted::Curve(curve))
+    pub(crate) fn find_with_curve(&self, budget: &Budget<'_>, curve: &mut ErrorCurve) -> Result<Finding> {
+        self.seek(budget, Wanted::Curve(curve))
     }
 
-    /// `tape` is [`Self::tape`]. A signal lowers one for the params of each recording, which share its rounded weights.
-    fn seek(&self, tape: &Tape, budget: &Budget<'_>, wanted: Wanted<'_>) -> Result<Finding> {
+    fn seek(&self, budget: &Budget<'_>, wanted: Wanted<'_>) -> Result<Finding> {
+        // While it is held, the tapes of all rungs and recordings share the rounded weights.
+        let _tape = self.tape()?;
         if self.the_task().signal().is_some() {
             return self.on_signal(budget, wanted);
         }
         let mut failure = None;
         let mut finding = self.settle(|search| {
-            let reach = search.reach(tape, budget)?;
+            let reach = search.reach(budget)?;
             failure = reach.failure.clone().ok().flatten();
             Ok(search.finding(&reach))
         })?;
@@ -58,13 +58,13 @@ impl Search {
         let has_whole_run = self.criterion == Criterion::Drift && self.options.max.is_some() && !finding.is_stopped();
         if has_whole_run && wanted.has_errors() && self.words().is_some() {
             // The rung of the verdict depends on the engine, and the errors must not.
-            finding.measure(self.on_rung(Rung::Double).errors(tape, budget)?);
+            finding.measure(self.on_rung(Rung::Double).errors(budget)?);
         }
         Ok(finding)
     }
 
     /// Hands over the tally of every size. Gives the reason if it stopped short.
-    pub(crate) fn each(&self, tape: &Tape, budget: &Budget<'_>, take: &mut dyn FnMut(Tally)) -> Result<Option<Stop>> {
+    pub(crate) fn each(&self, budget: &Budget<'_>, take: &mut dyn FnMut(Tally)) -> Result<Option<Stop>> {
         let mut given = None;
         let finding = self.settle(|search| {
             // A higher rung starts over.
@@ -76,7 +76,7 @@ impl Search {
             };
             let stop = match search.the_task().signal() {
                 Some(_) => search.each_step(budget, &mut take_new)?,
-                None => search.walk(tape, budget, Some(&mut take_new))?.failure.err(),
+                None => search.walk(budget, Some(&mut take_new))?.failure.err(),
             };
             let reach = Reach::before(given.map_or(search.first_size(), |given| given + 1));
             Ok(search.finding(&Reach { failure: stop.map_or(Ok(None), Err), ..reach }))
@@ -84,19 +84,18 @@ impl Search {
         Ok(finding.stop())
     }
 
-    pub(crate) fn reach(&self, tape: &Tape, budget: &Budget<'_>) -> Result<Reach> {
-        self.walk(tape, budget, None)
+    pub(crate) fn reach(&self, budget: &Budget<'_>) -> Result<Reach> {
+        self.walk(budget, None)
     }
 
-    fn walk(&self, own: &Tape, budget: &Budget<'_>, take: Option<&mut dyn FnMut(Tally)>) -> Result<Reach> {
-        exec::run(&*self.word_tape(own)?, self.settings(budget), Run { search: self, own, budget, take })
+    fn walk(&self, budget: &Budget<'_>, take: Option<&mut dyn FnMut(Tally)>) -> Result<Reach> {
+        exec::run(&*self.word_tape()?, self.settings(budget), Run { search: self, budget, take })
     }
 }
 
 /// Looks for the first failure, or with `take`, tallies every size.
 struct Run<'a, 't> {
     search: &'a Search,
-    own: &'a Tape,
     budget: &'a Budget<'a>,
     take: Option<&'t mut dyn FnMut(Tally)>,
 }
@@ -105,7 +104,7 @@ impl Job for Run<'_, '_> {
     type Output = Result<Reach>;
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Reach> {
-        let Self { search, own, budget, take } = self;
+        let Self { search, budget, take } = self;
         let rule = search.rule(program.tape);
         let context = WalkContext { program, rule: &rule, budget, measures: take.is_some() };
         let tallied = |end: std::result::Result<(), Stop>| Reach { failure: end.map(|()| None), ..Reach::before(0) };
@@ -114,7 +113,7 @@ impl Job for Run<'_, '_> {
                 search.judge_whole_runs(&context, Words::new(language, search.criterion), take)
             }
             (Kind::Patterns(language), None) => {
-                search.first_failure(&context, Words::new(language, search.criterion), own)?
+                search.first_failure(&context, Words::new(language, search.criterion))?
             }
             (Kind::Patterns(language), Some(take)) => {
                 tallied(search.tally(&context, Words::new(language, search.criterion), take))

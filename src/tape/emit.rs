@@ -1,9 +1,11 @@
 //! Adds instructions to a tape, and works out what their results can hold.
 
+use std::sync::Arc;
+
 use super::instruction::{Action, Instruction, Operand, Span, Tape};
 use crate::base::error::Place;
 use crate::graph::Shape;
-use crate::number::{Envelope, Format, Op, Storage, Value};
+use crate::number::{Envelope, Format, Matrix, Op, Storage};
 
 /// A node's registers, and what an instruction of this step has just rounded them to.
 #[derive(Clone, Copy)]
@@ -38,11 +40,17 @@ impl Site<'_> {
 }
 
 impl Tape {
-    pub(super) fn allocate(&mut self, values: impl Iterator<Item = Value>, envelope: Envelope) -> Operand {
-        let start = self.registers.len();
-        self.registers.extend(values);
+    pub(super) fn allocate(&mut self, len: usize, envelope: Envelope) -> Operand {
+        let start = self.registers;
+        self.registers += len;
         self.envelope = self.envelope.union(envelope);
-        Operand::new(Span { start, len: self.registers.len() - start }, envelope)
+        Operand::new(Span { start, len }, envelope)
+    }
+
+    pub(super) fn constant(&mut self, values: Arc<Matrix>) -> Operand {
+        let operand = self.allocate(values.len(), values.envelope);
+        self.constants.push((operand.span, values));
+        operand
     }
 
     /// Rounds `value` to `storage`. What has just been rounded to it needs no instruction.
@@ -60,6 +68,16 @@ impl Tape {
         }
     }
 
+    /// Adds a copy of some `registers` of `parts`.
+    pub(super) fn gather(
+        &mut self,
+        site: Site<'_>,
+        parts: Vec<Operand>,
+        registers: impl Iterator<Item = usize>,
+    ) -> Lowered {
+        self.emit_move(site, Action::Move { parts, registers: registers.map(|register| register as u32).collect() })
+    }
+
     /// Adds an action that only moves numbers.
     pub(super) fn emit_move(&mut self, site: Site<'_>, action: Action) -> Lowered {
         self.emit(site, action, Format::UNROUNDED).operand.into()
@@ -69,7 +87,7 @@ impl Tape {
         let (mut envelope, can_be_invalid) = self.outcome(&action, &format);
         // In a branch that is not taken, the NaN of a fault goes on into what follows.
         envelope.not_finite |= site.is_guarded && can_be_invalid;
-        let result = self.allocate(std::iter::repeat_n(Value::ZERO, site.shape.len()), envelope);
+        let result = self.allocate(site.shape.len(), envelope);
         self.instructions.push(Instruction {
             action,
             format,

@@ -103,7 +103,7 @@ pub enum Action {
     /// Copies a register of one of `parts` to each element.
     Move {
         parts: Vec<Operand>,
-        registers: Vec<usize>,
+        registers: Vec<u32>,
     },
     /// Copies the second where the first is not 0, and the third where it is.
     Select([Operand; 3]),
@@ -312,8 +312,11 @@ impl Run {
 
 #[derive(Clone, Debug)]
 pub struct Tape {
-    /// Each register before the first step.
-    pub registers: Vec<Value>,
+    /// How many there are.
+    pub registers: usize,
+    /// Start values, literals and the weights that are no matrix of a product, in the order of their registers. A lone
+    /// number fills its span.
+    pub constants: Vec<(Span, Arc<Matrix>)>,
     /// The states of all runs, which come first.
     pub state: Span,
     /// The one-hot symbol, or the samples of each run in turn.
@@ -331,6 +334,18 @@ pub struct Tape {
 }
 
 impl Tape {
+    /// Each register before the first step. One that holds no constant is 0.
+    pub fn start<N: Clone>(&self, number: impl Fn(&Value) -> N) -> Vec<N> {
+        let mut registers = vec![number(&Value::ZERO); self.registers];
+        for (span, values) in &self.constants {
+            match values.len() {
+                1 => registers[span.range()].fill(number(&values.get(0))),
+                _ => span.range().zip(values.values()).for_each(|(at, value)| registers[at] = number(&value)),
+            }
+        }
+        registers
+    }
+
     /// About how many scalar operations a step and a readout take.
     pub fn cost(&self) -> u64 {
         self.instructions.iter().map(Instruction::cost).sum::<usize>() as u64 + 1

@@ -20,7 +20,8 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
     require_memory(graph, precisions)?;
     let none = Span { start: 0, len: 0 };
     let mut tape = Tape {
-        registers: Vec::new(),
+        registers: 0,
+        constants: Vec::new(),
         state: none,
         input: none,
         matrices: Vec::new(),
@@ -30,9 +31,7 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
         envelope: Envelope::of_value(&Value::ONE),
         runs: Vec::new(),
     };
-    // Growing these step by step would leave their earlier copies behind.
-    let shapes = graph.nodes.iter().map(|node| node.shape).chain(graph.states.iter().map(|state| state.shape));
-    tape.registers.reserve(precisions.len() * shapes.map(Shape::len).sum::<usize>());
+    // Growing it step by step would leave its earlier copies behind.
     tape.instructions.reserve(precisions.len() * graph.nodes.len());
     let mut runs = Vec::new();
     for (position, precision) in precisions.iter().enumerate() {
@@ -40,14 +39,14 @@ pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) ->
         run.states(&mut tape)?;
         runs.push(run);
     }
-    tape.state = Span { start: 0, len: tape.registers.len() };
+    tape.state = Span { start: 0, len: tape.registers };
     if graph.reads_samples {
         runs.iter_mut().for_each(|run| run.samples(&mut tape));
     } else {
-        let symbol = tape.allocate(std::iter::repeat_n(Value::ZERO, graph.inputs), Envelope::of_value(&Value::ONE));
+        let symbol = tape.allocate(graph.inputs, Envelope::of_value(&Value::ONE));
         runs.iter_mut().for_each(|run| run.inputs.push(symbol.into()));
     }
-    tape.input = Span { start: tape.state.len, len: tape.registers.len() - tape.state.len };
+    tape.input = Span { start: tape.state.len, len: tape.registers - tape.state.len };
     for run in &mut runs {
         run.step(&mut tape)?;
     }
@@ -95,7 +94,7 @@ fn spare_shaking(tape: &mut Tape) {
     }
 }
 
-/// Refuses a step whose values could not be held: by the tape, by the program made of it, and by one machine.
+/// Refuses a step whose values one machine could not hold.
 fn require_memory(graph: &Graph, precisions: &[&Precision]) -> Result<()> {
     let values: usize = graph.nodes.iter().map(|node| node.shape.len()).sum();
     let bits = precisions.iter().flat_map(|precision| precision.formats()).filter_map(|format| format.significand());
@@ -103,7 +102,7 @@ fn require_memory(graph: &Graph, precisions: &[&Precision]) -> Result<()> {
         Some(bits @ 54..) => 80 + bits as usize / 8,
         _ => size_of::<f64>(),
     };
-    let bytes = values * precisions.len() * (size_of::<Value>() + 2 * each);
+    let bytes = values * precisions.len() * each;
     memory::require(bytes, || format!("the {values} values of one step in `{}`", precisions[0]))
 }
 
@@ -123,6 +122,8 @@ struct Lowering<'a> {
     inputs: Vec<Lowered>,
     /// Of each node so far.
     values: Vec<Lowered>,
+    /// What the equation being lowered assigns to, the format of its operations, and that of its accumulator.
+    formats: (Storage, Format, Option<Format>),
     /// How many operations have been numbered.
     operations: u64,
 }
@@ -142,6 +143,7 @@ impl<'a> Lowering<'a> {
             run: Run::default(),
             inputs: Vec::new(),
             values: Vec::new(),
+            formats: (precision.format.into(), precision.format, None),
             operations: 0,
         }
     }
@@ -161,8 +163,8 @@ impl<'a> Lowering<'a> {
                 Start::Formula(formula) if overflowed => self.run.overflowed_literals.push(formula.place().clone()),
                 _ => {}
             }
-            let values = (0..state.shape.len()).map(|element| start.get(element % start.len()));
-            let span = tape.allocate(values, Envelope::of(&storage.format())).span;
+            let span = tape.allocate(state.shape.len(), Envelope::of(&storage.format())).span;
+            tape.constants.push((span, start));
             self.run.states.push(Variable::new(&state.name, span, state.shape, storage));
         }
         for (name, node) in &self.graph.carried {
@@ -173,7 +175,7 @@ impl<'a> Lowering<'a> {
             };
             // A one-hot input is exact, whatever its format.
             let envelope = Envelope::of(&storage.format()).union(Envelope::of_value(&Value::ONE));
-            let span = tape.allocate(std::iter::repeat_n(Value::ZERO, node.shape.len()), envelope).span;
+            let span = tape.allocate(node.shape.len(), envelope).span;
             self.run.states.push(Variable { is_carried: true, ..Variable::new(name, span, node.shape, storage) });
         }
         Ok(())
@@ -183,7 +185,7 @@ impl<'a> Lowering<'a> {
     fn samples(&mut self, tape: &mut Tape) {
         for input in &self.graph.named_inputs {
             let format = self.precision.in_full_range().input(&input.name).format().for_constants();
-            let operand = tape.allocate(std::iter::repeat_n(Value::ZERO, input.shape.len()), Envelope::of(&format));
+            let operand = tape.allocate(input.shape.len(), Envelope::of(&format));
             self.run.samples.push(Variable::new(&input.name, operand.span, input.shape, format.into()));
             self.inputs.push(operand.into());
         }
@@ -314,6 +316,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn equation(&mut self, tape: &mut Tape, equation: &Assignment, feeds_state: bool) -> Result<Variable> {
+        let (precision, name) = (self.precision, &equation.variable);
+        self.formats = (precision.variable(name), precision.format_of(name), precision.accumulator(name));
         for (id, node) in equation.nodes.clone().zip(&self.graph.nodes[equation.nodes.clone()]) {
             let stream = if node.source.rounds() { self.next_stream() } else { 0 };
             let site = self.site(&equation.variable, &node.place, node.shape, stream);
@@ -321,13 +325,13 @@ impl<'a> Lowering<'a> {
             let value = match self.biased.get(&id).copied() {
                 None => self.node(tape, &node.source, site)?,
                 Some(Share::Sum(biased)) => self.biased_product(tape, biased, site)?,
-                Some(Share::Convolution(operands)) => self.biased_convolution(tape, operands, site),
+                Some(Share::Convolution(operands)) => self.biased_convolution(tape, operands, site)?,
                 Some(Share::Term) => Operand::new(Span { start: 0, len: 0 }, Envelope::ZERO).into(),
             };
             self.values.push(value);
         }
         let last = equation.nodes.end - 1;
-        let storage = self.precision.variable(&equation.variable);
+        let storage = self.formats.0;
         Ok(Variable::new(&equation.variable, self.values[last].operand.span, self.graph.nodes[last].shape, storage))
     }
 
@@ -338,12 +342,11 @@ impl<'a> Lowering<'a> {
         Operand { repeat: if is_column { shape.columns() } else { 1 }, ..self.values[node].operand }
     }
 
-    /// The formats of an operation in the equations of `variable`, and of the partial sums of a product there.
-    fn inner_formats(&self, variable: &str) -> [Format; 2] {
-        let precision = self.precision;
-        let format = precision.format_of(variable);
+    /// The formats of an operation in this equation, and of the partial sums of a product there.
+    fn inner_formats(&self) -> [Format; 2] {
+        let (precision, (_, format, accumulator)) = (self.precision, self.formats);
         let inner = if precision.fused { format.unrounded() } else { format };
-        [inner, precision.accumulator(variable).filter(|_| !precision.fused).unwrap_or(inner)]
+        [inner, accumulator.filter(|_| !precision.fused).unwrap_or(inner)]
     }
 
     /// As a product whose matrix has the bias as one more column, and whose vector has a 1 there.
@@ -360,43 +363,43 @@ impl<'a> Lowering<'a> {
         tape.envelope = tape.envelope.union(joined.envelope);
         tape.matrices.push(Arc::new(joined));
 
-        let one = tape.allocate([Value::ONE].into_iter(), Envelope::of_value(&Value::ONE));
+        let one = tape.constant(scalar(&Value::ONE)?);
         let mut parts = vec![self.values[biased.vector].operand];
         parts.insert(usize::from(!biased.is_first), one);
-        let registers = parts.iter().flat_map(|part| part.span.range()).collect();
+        let registers = parts.clone().into_iter().flat_map(|part| part.span.range());
         let longer = Site { shape: Shape::Vector(columns + 1), ..site };
-        let vector = tape.emit_move(longer, Action::Move { parts, registers }).operand;
+        let vector = tape.gather(longer, parts, registers).operand;
 
-        let [inner, accumulator] = self.inner_formats(site.variable);
+        let [inner, accumulator] = self.inner_formats();
         let total = tape.emit(site, Action::MatVec { matrix, vector, fma: self.precision.fma }, accumulator);
         Ok(tape.round(site.next(), total, inner.into()))
     }
 
     /// Likewise, with a row of ones under the right factor.
-    fn biased_convolution(&mut self, tape: &mut Tape, operands: [NodeId; 3], site: Site<'_>) -> Lowered {
+    fn biased_convolution(&mut self, tape: &mut Tape, operands: [NodeId; 3], site: Site<'_>) -> Result<Lowered> {
         let [left, right, bias] = operands.map(|node| self.values[node].operand);
         let (rows, columns) = (site.shape.rows(), site.shape.columns());
         let terms = left.span.len / rows;
-        let one = tape.allocate([Value::ONE].into_iter(), Envelope::of_value(&Value::ONE));
+        let one = tape.constant(scalar(&Value::ONE)?);
         let row = |row: usize| left.span.range().skip(row * terms).take(terms).chain([bias.span.start + row]);
-        let wider = Action::Move { parts: vec![left, bias], registers: (0..rows).flat_map(row).collect() };
+        let wider = Site { shape: Shape::Matrix(rows, terms + 1), ..site };
+        let wider = tape.gather(wider, vec![left, bias], (0..rows).flat_map(row));
         let ones = std::iter::repeat_n(one.span.start, columns);
-        let taller = Action::Move { parts: vec![right, one], registers: right.span.range().chain(ones).collect() };
-        let operands = [(wider, Shape::Matrix(rows, terms + 1)), (taller, Shape::Matrix(terms + 1, columns))]
-            .map(|(action, shape)| tape.emit_move(Site { shape, ..site }, action).operand);
+        let taller = Site { shape: Shape::Matrix(terms + 1, columns), ..site };
+        let taller = tape.gather(taller, vec![right, one], right.span.range().chain(ones));
+        let operands = [wider.operand, taller.operand];
 
-        let [inner, accumulator] = self.inner_formats(site.variable);
+        let [inner, accumulator] = self.inner_formats();
         let product = Action::Product { operands, terms: terms + 1, columns, fma: self.precision.fma };
         let total = tape.emit(site, product, accumulator);
-        tape.round(site.next(), total, inner.into())
+        Ok(tape.round(site.next(), total, inner.into()))
     }
 
     fn node(&mut self, tape: &mut Tape, source: &Source, site: Site<'_>) -> Result<Lowered> {
         let precision = self.precision;
-        let format = precision.format_of(site.variable);
-        let [inner, accumulator] = self.inner_formats(site.variable);
-        let constant =
-            |tape: &mut Tape, values: Arc<Matrix>| Lowered::from(tape.allocate(values.values(), values.envelope));
+        let (storage, format, _) = self.formats;
+        let [inner, accumulator] = self.inner_formats();
+        let constant = |tape: &mut Tape, values: Arc<Matrix>| Lowered::from(tape.constant(values));
         let total = |tape: &mut Tape, action: Action, between: Format| {
             let total = tape.emit(site, action, between);
             tape.round(site.next(), total, inner.into())
@@ -438,8 +441,7 @@ impl<'a> Lowering<'a> {
             Source::Move { parts, positions } => {
                 let parts: Vec<Operand> = parts.iter().map(|&part| self.values[part].operand).collect();
                 let all: Vec<usize> = parts.iter().flat_map(|part| part.span.range()).collect();
-                let registers = positions.iter().map(|&position| all[position as usize]).collect();
-                tape.emit_move(site, Action::Move { parts, registers })
+                tape.gather(site, parts, positions.iter().map(|&position| all[position as usize]))
             }
             Source::Select(nodes) => {
                 let operands = nodes.map(|node| self.spread(node, site.shape));
@@ -468,7 +470,7 @@ impl<'a> Lowering<'a> {
                 tape.emit(site, Action::Map(*op, [a, b]), format)
             }
             Source::Fma(nodes) => tape.emit(site, Action::Fma(nodes.map(|node| self.spread(node, site.shape))), inner),
-            Source::Assign(value) => match precision.variable(site.variable) {
+            Source::Assign(value) => match storage {
                 // A value that is scaled already is scaled again.
                 storage @ Storage::Scaled(_) => {
                     let singles = tape.round(site, self.values[*value], Format::FP32.into());

@@ -75,7 +75,7 @@ fn multiply(matrix: &[f64], vector: &[f64], results: &mut [f64]) {
 /// The register that an element is a copy of, rounding aside.
 fn origin(action: &Action, element: usize, frame: &[f64]) -> Option<usize> {
     match action {
-        Action::Move { registers, .. } => Some(registers[element]),
+        Action::Move { registers, .. } => Some(registers[element] as usize),
         Action::Select([condition, a, b]) => Some(if frame[condition.at(element)] != 0.0 { a } else { b }.at(element)),
         Action::Lookup([table, index]) => {
             Some(table.span.start + table_position(frame[index.at(element)], table.span.len)?)

@@ -93,7 +93,7 @@ impl Attribution<'_> {
         let (own_state, reference_state) = step.before.split_at(tape.state.len);
         let (equations, readout) = tape.instructions.split_at(tape.readout_from);
         step.take(machine)?;
-        let after = (0..tape.registers.len()).map(|register| machine.get(register, 0).to_value()).collect_vec();
+        let after = (0..tape.registers).map(|register| machine.get(register, 0).to_value()).collect_vec();
         let mut during = after.clone();
         during[tape.state.range()].clone_from_slice(own_state);
 
@@ -212,7 +212,7 @@ impl Job for Attribution<'_> {
         let Some(target) = variable.map(|variable| variable.span.start + element.index) else { return Ok(Vec::new()) };
 
         let matrices = self.matrices.iter().map(|matrix| vec![0.0; matrix.len()]).collect();
-        let mut influence = Influence { registers: vec![0.0; tape.registers.len()], matrices };
+        let mut influence = Influence { registers: vec![0.0; tape.registers], matrices };
         influence.registers[target] = difference(own, reference).signum();
         self.go_back(tape.readout_from..tape.instructions.len(), &frames[1], last, &mut influence);
         for step in self.steps.iter().rev() {

@@ -123,7 +123,7 @@ impl<'a> Ideal<'a> {
                     Action::Map(..) | Action::Fma(_) => {
                         instruction.operands().iter().for_each(|operand| taken[operand.at(element)] = true);
                     }
-                    Action::Move { registers, .. } => taken[registers[element]] = true,
+                    Action::Move { registers, .. } => taken[registers[element] as usize] = true,
                     _ => instruction.operands().iter().for_each(|operand| taken[operand.span.range()].fill(true)),
                 }
             }

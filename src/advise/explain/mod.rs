@@ -64,8 +64,8 @@ pub struct Story {
 
 impl Search {
     pub(crate) fn explain(&self, limits: &Limits, reached: &AtomicU64) -> Result<Explanation> {
-        let (tape, budget) = (self.tape()?, limits.start(reached));
-        let finding = self.diagnosed(&tape, &budget)?;
+        let budget = limits.start(reached);
+        let finding = self.diagnosed(&budget)?;
         // What is told comes from the reference that settled the verdict. A proof has had rationals.
         let is_proved = finding.proved && finding.first_failure().is_some() && self.criterion.compares();
         let least = if is_proved { Rung::Rational(0) } else { Rung::Wide };

@@ -78,7 +78,7 @@ impl Search {
 
         let overflow_in = |trial: &Trial| {
             let moved = self.at(trial.precision.clone()).bounded(Some(goal.clone()));
-            moved.overflow_on_data(&moved.own_tape()?, &limits.start(reached))
+            moved.overflow_on_data(&*moved.own_tape()?, &limits.start(reached))
         };
         let still_overflows = moved_point.as_ref().map(overflow_in).transpose()?.flatten();
         let (parts, rungs) = (self.parts(), ladder(self)?);

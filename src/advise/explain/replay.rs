@@ -1,6 +1,7 @@
 //! Follows one input with the model and its reference side by side.
 
 use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rug::{Integer, Rational};
@@ -25,7 +26,7 @@ pub struct Replay {
     pub(super) search: Search,
     pub reference: Precision,
     /// The model's run, then the reference's.
-    pub(super) tape: Tape,
+    pub(super) tape: Arc<Tape>,
     pub input: Input,
     /// Those of both runs, or of the model's alone. `None` if every step is taken.
     landmarks: Option<Vec<Landmark>>,
@@ -111,7 +112,7 @@ impl Replay {
             prove(&tape)
         } else {
             // A gate that saturates in the model's format need not in the reference's, which then has no proof.
-            let own = prove(&search.own_tape()?);
+            let own = prove(&*search.own_tape()?);
             own.map(|own| try_to_prove(&tape).unwrap_or(own))
         };
         let input = Input::Word(word);

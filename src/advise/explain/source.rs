@@ -59,7 +59,8 @@ pub enum Home {
 
 /// The model's tape alone, and what its constants should have been.
 pub struct Sources<'a> {
-    pub tape: Tape,
+    pub tape: Arc<Tape>,
+    start: Vec<Value>,
     precision: &'a Precision,
     /// The tape's registers and matrices, with the reference's constants in place of its own.
     pub registers: Vec<Value>,
@@ -73,7 +74,7 @@ pub struct Sources<'a> {
 /// The registers that no instruction writes: the same ones in the same order, at any precision.
 fn fixed_registers(tape: &Tape) -> impl Iterator<Item = usize> {
     let mut results = tape.instructions.iter().map(|instruction| instruction.result.span).peekable();
-    (0..tape.registers.len()).filter(move |register| {
+    (0..tape.registers).filter(move |register| {
         results.next_if(|span| span.range().end <= *register);
         results.peek().is_none_or(|span| *register < span.start)
     })
@@ -102,15 +103,16 @@ impl<'a> Sources<'a> {
         ideal.bias = precision.bias;
         let tape = search.model.0.tape(&search.params, &[precision])?;
         let reference = search.model.0.tape(&search.params, &[&ideal])?;
-        let mut registers = tape.registers.clone();
+        let (start, true_start) = (tape.start(Value::clone), reference.start(Value::clone));
+        let mut registers = start.clone();
         for (own, twin) in fixed_registers(&tape).zip(fixed_registers(&reference)) {
-            registers[own] = reference.registers[twin].clone();
+            registers[own] = true_start[twin].clone();
         }
         let bits = precision.formats().filter_map(|format| format.significand()).max().unwrap_or(0);
         let wide = Format::of(Family::Float(Float::mpfr(2 * bits + 64)));
-        let matrices = reference.matrices;
+        let matrices = reference.matrices.clone();
         let is_narrow = precision.default_reference().format == Format::FP64;
-        Ok(Self { tape, precision, registers, matrices, wide, is_narrow })
+        Ok(Self { tape, start, precision, registers, matrices, wide, is_narrow })
     }
 
     /// Each constant and start value that was rounded, and its error.
@@ -128,7 +130,7 @@ impl<'a> Sources<'a> {
 
     fn values(&self, home: Home) -> [Value; 2] {
         match home {
-            Home::Register(register) => [self.tape.registers[register].clone(), self.registers[register].clone()],
+            Home::Register(register) => [self.start[register].clone(), self.registers[register].clone()],
             Home::Matrix(matrix, at) => [self.tape.matrices[matrix].get(at), self.matrices[matrix].get(at)],
         }
     }

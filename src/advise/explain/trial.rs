@@ -83,7 +83,7 @@ impl<'a> Trials<'a> {
                 size
             }
         };
-        search.bounded(max).outcome(&search.tape()?, &budget)
+        search.bounded(max).outcome(&budget)
     }
 
     /// The trial with all that a search past the size it holds to adds: to the row's end, or else a short one.

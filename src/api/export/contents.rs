@@ -60,7 +60,7 @@ impl Source<'_> {
             let name = format!("{}.start", state.name);
             let storage = self.precision.state(&state.name).for_constants();
             let mut tensor = Tensor::new(&name, Role::Start, state.shape, storage, self.precision)?;
-            tensor.push(&self.tape.registers[state.span.range()], &self.unscaled_start(state)?, None)?;
+            tensor.push(&self.tape.start(Value::clone)[state.span.range()], &self.unscaled_start(state)?, None)?;
             tensors.push(tensor);
         }
         Ok(tensors)

@@ -80,7 +80,7 @@ impl<'a> Runner<'a> {
         let rows = chosen.iter().map(|candidate| candidate.search.clone()).collect_vec();
         self.workers.progress = Progress::new(Some(rows.len() as u64), "rows");
         let completed = self.map(&rows, |row| {
-            let finding = row.search.find(&row.search.tape()?, &row.budget())?;
+            let finding = row.search.find(&row.budget())?;
             let mut candidate = chosen[row.index].clone();
             // A second search that runs out of time must not undo the verdict of the first.
             if !finding.is_stopped() {
@@ -97,9 +97,8 @@ impl Bench for Runner<'_> {
     fn try_all(&mut self, rows: Vec<Search>) -> Result<Vec<Candidate>> {
         let measures = self.measures;
         let mut batch = self.map(&rows, |row| {
-            let (search, tape) = (row.search.clone(), row.search.tape()?);
-            let finding =
-                if measures { search.find(&tape, &row.budget()) } else { search.outcome(&tape, &row.budget()) }?;
+            let search = row.search.clone();
+            let finding = if measures { search.find(&row.budget()) } else { search.outcome(&row.budget()) }?;
             Candidate::new(search, finding, &row.budget())
         })?;
         if self.workers.is_cancelled() {

@@ -23,7 +23,7 @@ fn tally(row: Assignment<'_, Tallied>) -> Result<()> {
     if let Some(warning) = overflow_warning(&tape, &search.model, &search.precision) {
         send(Tallied::Warning(warning));
     }
-    if let Some(stop) = search.each(&tape, &budget, &mut |tally| send(Tallied::Size(tally)))? {
+    if let Some(stop) = search.each(&budget, &mut |tally| send(Tallied::Size(tally)))? {
         send(Tallied::Warning(format!("{} stopped short: {}", label(search), stop.advice())));
     }
     Ok(())

@@ -100,7 +100,7 @@ impl Finder {
         };
         // A file keeps no curve.
         if saved.is_some() && self.wants_curve(search) && !self.stop.load(SeqCst) {
-            search.find_with_curve(&search.tape()?, &row.budget(), &mut curve)?;
+            search.find_with_curve(&row.budget(), &mut curve)?;
         }
         let falls_short_at = self.shortfall(row, search, &finding)?;
         let found = Found { search: search.clone(), finding, curve, falls_short_at, options: options.clone() };
@@ -116,7 +116,7 @@ impl Finder {
             && holds_to.as_ref() > Some(required)
             && required.saturated() >= search.first_size()
         {
-            holds_to = search.bounded(Some(required.clone())).outcome(&search.tape()?, &row.budget())?.holds_to();
+            holds_to = search.bounded(Some(required.clone())).outcome(&row.budget())?.holds_to();
         }
         Ok(holds_to.filter(|holds_to| holds_to < required))
     }
@@ -134,9 +134,9 @@ impl Finder {
             (row.send)(News::Warning(warning));
         }
         let finding = match saved {
-            Some(saved) => search.resume(saved, &tape, &budget)?,
-            None if self.wants_curve(search) => search.find_with_curve(&tape, &budget, curve)?,
-            None => search.find(&tape, &budget)?,
+            Some(saved) => search.resume(saved, &budget)?,
+            None if self.wants_curve(search) => search.find_with_curve(&budget, curve)?,
+            None => search.find(&budget)?,
         };
         let had_verdict = saved.is_some_and(|saved| !saved.is_stopped());
         Ok(if self.stop.load(SeqCst) && !had_verdict { finding.interrupted() } else { finding })

@@ -45,10 +45,10 @@ pub struct Cruise {
 impl Cruise {
     /// For a tape whose values are all doubles.
     pub fn new(tape: &Tape, grids: &[DoubleRounding]) -> Option<Self> {
-        if tape.registers.len() > size_of::<Frame>() / 8 || tape.is_stochastic() {
+        if tape.registers > size_of::<Frame>() / 8 || tape.is_stochastic() {
             return None;
         }
-        let mut varies: Vec<bool> = (0..tape.registers.len()).map(|register| register < tape.state.len).collect();
+        let mut varies: Vec<bool> = (0..tape.registers).map(|register| register < tape.state.len).collect();
         let (mut step, mut readout) = (Vec::new(), Vec::new());
         for (site, instruction) in tape.instructions.iter().enumerate() {
             if !instruction.operands().iter().any(|operand| varies[operand.span.start]) {

@@ -122,7 +122,7 @@ impl<A: Arithmetic> Machine<'_, A> {
     }
 
     /// Copies `sources` to the registers from `first` on, and tells whether that changed any.
-    fn gather(&mut self, sources: &[usize], first: usize) -> bool {
+    fn gather(&mut self, sources: &[u32], first: usize) -> bool {
         let lanes = self.lanes;
         let (earlier, results) = self.registers.split_at_mut(first * lanes);
         let mut changed = false;
@@ -130,10 +130,10 @@ impl<A: Arithmetic> Machine<'_, A> {
             results
                 .iter_mut()
                 .zip(sources)
-                .for_each(|(slot, source)| changed |= replace(slot, earlier[*source].clone()));
+                .for_each(|(slot, source)| changed |= replace(slot, earlier[*source as usize].clone()));
         } else {
             for (slots, source) in results.chunks_mut(lanes).zip(sources) {
-                changed |= self.program.arithmetic.store(slots, &earlier[source * lanes..][..lanes]);
+                changed |= self.program.arithmetic.store(slots, &earlier[*source as usize * lanes..][..lanes]);
             }
         }
         changed
@@ -214,7 +214,7 @@ impl<A: Arithmetic> Machine<'_, A> {
             Action::Product { operands, terms, columns, fma } => {
                 dot(Action::factors(operands, *terms, *columns, element).map(|factors| factors.map(get)), *fma, apply)
             }
-            Action::Move { registers, .. } => get(registers[element]).clone(),
+            Action::Move { registers, .. } => get(registers[element] as usize).clone(),
             Action::Select(operands) => get(self.selected(operands, element, lane)).clone(),
             Action::Lookup(operands) => match self.looked_up(operands, element, lane) {
                 Some(register) => get(register).clone(),

@@ -84,7 +84,7 @@ impl<A: Arithmetic> Machine<'_, A> {
                 Action::factors(operands, *terms, *columns, element).flatten().collect()
             }
             Action::Fold(_, operand, lines) => lines.registers(operand, element).collect(),
-            Action::Move { registers, .. } => vec![registers[element]],
+            Action::Move { registers, .. } => vec![registers[element] as usize],
             Action::Select(operands) => vec![operands[0].at(element), self.selected(operands, element, lane)],
             Action::Lookup(operands) => {
                 self.looked_up(operands, element, lane).into_iter().chain([operands[1].at(element)]).collect()

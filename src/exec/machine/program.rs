@@ -3,11 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::deadline::Deadline;
+use crate::base::aligned::Aligned;
 use crate::base::error::Result;
 use crate::exec::domain::{Guards, Number, Symbolic, formats};
 use crate::exec::fast::{Arithmetic, Rows};
 use crate::number::double::DoubleRounding;
-use crate::number::{Precision, Quantizer, softfloat};
+use crate::number::{Matrix, Precision, Quantizer, Value, softfloat};
 use crate::tape::{Action, Instruction, Span, Tape};
 
 /// With fewer words or recordings than this, lanes would be mostly idle.
@@ -50,7 +51,9 @@ pub struct Program<'t, A: Arithmetic> {
     pub(in crate::exec) arithmetic: A,
     pub(super) seed: u64,
     pub(super) deadline: Deadline,
-    pub(in crate::exec) registers: Vec<A::Number>,
+    start: Vec<A::Number>,
+    /// Those of the tape that come after the states, each with its first register.
+    constants: Vec<(usize, Vec<A::Number>)>,
     pub(super) rows: Rows<A::Number>,
     /// The instructions that read the result of each instruction, and those that read the input.
     pub(super) readers: Vec<Vec<usize>>,
@@ -120,6 +123,17 @@ impl<'t, A: Arithmetic> Program<'t, A> {
             next: stores.next_if(|store| store.1 == span).map(|store| store.0),
             readers,
         };
+        let numbers = |span: &Span, values: &Matrix| {
+            (0..span.len).map(|at| A::Number::from_value(&values.get(at % values.len()))).collect::<Vec<_>>()
+        };
+        let mut start = vec![A::Number::from_value(&Value::ZERO); tape.state.len];
+        let mut constants = Vec::new();
+        for (span, values) in &tape.constants {
+            match start.get_mut(span.range()) {
+                Some(state) => state.clone_from_slice(&numbers(span, values)),
+                None => constants.push((span.start, numbers(span, values))),
+            }
+        }
 
         Self {
             states: states.zip(readers.by_ref()).map(state).collect(),
@@ -127,7 +141,8 @@ impl<'t, A: Arithmetic> Program<'t, A> {
             readers: readers.collect(),
             samples: samples(tape),
             quantizers: quantizers(tape),
-            registers: tape.registers.iter().map(A::Number::from_value).collect(),
+            start,
+            constants,
             rows: Rows::new(tape),
             deadline,
             tape,
@@ -139,7 +154,7 @@ impl<'t, A: Arithmetic> Program<'t, A> {
 
     /// The state before the first step.
     pub fn start(&self) -> &[A::Number] {
-        &self.registers[self.tape.state.range()]
+        &self.start
     }
 
     /// Whether [`Machine::cruise`](super::Machine::cruise) can ever take a step.
@@ -151,12 +166,20 @@ impl<'t, A: Arithmetic> Program<'t, A> {
     pub fn lanes(&self) -> usize {
         /// Beyond this, the registers of all lanes would not fit any cache.
         const MOST_REGISTERS: usize = 1 << 16;
-        if self.registers.len() <= MOST_REGISTERS { self.arithmetic.lanes() } else { 1 }
+        if self.tape.registers <= MOST_REGISTERS { self.arithmetic.lanes() } else { 1 }
     }
 
-    /// What each lane of a machine starts with.
-    pub fn registers(&self) -> &[A::Number] {
-        &self.registers
+    /// What a machine of so many lanes starts with: register by register, the lanes of each together.
+    pub fn registers(&self, lanes: usize) -> Aligned<A::Number> {
+        let (len, zero) = (self.tape.registers * lanes, A::Number::from_value(&Value::ZERO));
+        let mut registers = Aligned::collect(len, zero.clone(), std::iter::repeat_n(zero, len));
+        let constants = self.constants.iter().map(|(first, numbers)| (*first, numbers));
+        for (first, numbers) in [(0, &self.start)].into_iter().chain(constants) {
+            for (slots, number) in registers[first * lanes..].chunks_mut(lanes).zip(numbers) {
+                slots.fill(number.clone());
+            }
+        }
+        registers
     }
 }
 

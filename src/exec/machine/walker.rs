@@ -86,9 +86,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
         Self {
             program,
             lanes,
-            registers: Aligned::new(
-                program.registers.iter().flat_map(|number| std::iter::repeat_n(number.clone(), lanes)).collect(),
-            ),
+            registers: program.registers(lanes),
             stale: vec![true; program.tape.instructions.len()],
             symbol: None,
             lane_symbols: Vec::new(),

@@ -28,7 +28,10 @@ pub fn run_on<J: Job>(isa: Isa, tape: &Tape, settings: Settings, job: J) -> J::O
             // `f32` fills twice the lanes, but `f64` may have room for kernels that it has not.
             let singles = tape.envelope.within(&Envelope::F32).then(|| Kernels::<f32>::plan(tape, &grids, isa));
             return match singles.filter(|singles| singles.time(tape, &fallbacks) <= doubles.time(tape, &fallbacks)) {
-                Some(singles) => job.run(&Program::new(tape, Native::new(tape, grids, singles, fallbacks), settings)),
+                Some(singles) => {
+                    drop(doubles);
+                    job.run(&Program::new(tape, Native::new(tape, grids, singles, fallbacks), settings))
+                }
                 None => job.run(&Program::new(tape, Native::new(tape, grids, doubles, fallbacks), settings)),
             };
         }

@@ -167,9 +167,7 @@ fn the_search_of_all_words_finds_the_first_wrong_one() {
         let witness = wrong.map(|word| word.iter().copied().collect::<crate::task::Word>().spell(&automaton.alphabet));
         assert_eq!(search.run().unwrap().witness(), witness.as_deref(), "seed {seed}");
         let (search, mut tallies) = (search.checked().unwrap(), Vec::new());
-        search
-            .each(&search.tape().unwrap(), Budget::endless(), &mut |tally| tallies.push([tally.correct, tally.words]))
-            .unwrap();
+        search.each(Budget::endless(), &mut |tally| tallies.push([tally.correct, tally.words])).unwrap();
         let counted = by_length.iter().map(|(right, wrong)| [right.len(), right.len() + wrong.len()]).collect_vec();
         assert_eq!(tallies, counted, "seed {seed}");
         usize::from(wrong.is_some_and(|word| word.len() > 1))

@@ -45,7 +45,7 @@ impl Network {
         Self {
             uses: run.weights.iter().map(|(name, slot, _)| (*slot, places[name].clone())).collect(),
             logits: run.readout.as_ref().map_or(0..0, |readout| readout.span.range()),
-            start: tape.registers.iter().map(Value::approximate).collect(),
+            start: tape.start(Value::approximate),
             matrices: tape.matrices.iter().map(|matrix| vec![0.0; matrix.len()]).collect(),
             state: tape.state.range(),
             input: tape.input.range(),

@@ -15,6 +15,7 @@ mod shapes;
 mod tests;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use adam::Adam;
 use batch::Batch;
@@ -130,7 +131,8 @@ impl<'a> Trainer<'a> {
         let mut trainer = Self { equations, corpus, settings, shapes, weights, network, batch, isa: Isa::best() };
         let model = Model::from_text(&trainer.file("", "", None))?;
         let unpinned = "fp64".parse::<Precision>()?.in_role(Role::Final);
-        trainer.network = Network::new(model.0.tape(&model.0.params, &[&unpinned])?, &trainer.shapes);
+        trainer.network =
+            Network::new(Arc::unwrap_or_clone(model.0.tape(&model.0.params, &[&unpinned])?), &trainer.shapes);
 
         let side_by_side = if settings.batch > 1 { WORDS } else { 1 };
         if corpus.longest() * trainer.network.width() * side_by_side > MAX_RECORD {

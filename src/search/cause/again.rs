@@ -30,7 +30,7 @@ impl Search {
         if self.judges_whole_run() {
             search.options.min.clone_from(&search.options.max);
         }
-        Ok(match search.outcome(&search.tape()?, &budget.fork().with_work(20 * MOST_OPERATIONS))?.outcome {
+        Ok(match search.outcome(&budget.fork().with_work(20 * MOST_OPERATIONS))?.outcome {
             Outcome::Holds(_) => Some(true),
             Outcome::Fails { .. } => Some(false),
             Outcome::Stopped { .. } => None,
@@ -42,13 +42,13 @@ impl Search {
         let (own, Failure { word, is_member, .. }) = (self.tape()?, failure);
         if word.len() > proof::SHORT && self.classes().is_none() && self.may_leap(&own) {
             let proving = self.for_proof();
-            let tape = proving.word_tape(&own)?;
+            let tape = proving.word_tape()?;
             let blocks = self.units(word).zip(word.0.iter().map(|block| &block.1));
             if let (Ok(status), log) = proof::run_word(&tape, &proving.rule(&tape), blocks, budget) {
                 return Ok((status.passes(*is_member), log.departure));
             }
         }
-        let judgement = self.step_through(&*self.word_tape(&own)?, word, *is_member, budget);
+        let judgement = self.step_through(&*self.word_tape()?, word, *is_member, budget);
         match self.rung.above() {
             Some(rung) if judgement.0 == Err(Stop::Reference) => self.on_rung(rung).judge_again(failure, budget),
             _ => Ok(judgement),

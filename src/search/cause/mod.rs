@@ -111,7 +111,7 @@ impl Search {
         if failure.word.len().max(failure.size.clone()) * tape.cost() > MOST_OPERATIONS {
             return Err(Stop::OutOfReach);
         }
-        let search_again = || search.reach(tape, budget).map_or(Err(Stop::TooLarge), |reach| reach.failure);
+        let search_again = || search.reach(budget).map_or(Err(Stop::TooLarge), |reach| reach.failure);
         let found = known.map_or_else(search_again, |known| Ok(Some(known)))?.filter(|found| !found.is_invalid);
         let Some((member, size)) = found.and_then(|found| found.pattern.zip(found.size.to_u64())) else {
             return Ok(None);

@@ -8,7 +8,6 @@ use crate::judge::{Comparison, Errors, Lane};
 use crate::search::effort::MOST_OPERATIONS;
 use crate::search::ladder::Measured;
 use crate::search::{Budget, Search, Stop};
-use crate::tape::Tape;
 use crate::task::Word;
 
 /// How many steps lie between two looks at whether the reference has gone astray.
@@ -16,11 +15,11 @@ const LOOK_EVERY: u64 = 64;
 
 impl Search {
     /// The errors over every step of the members of the last size.
-    pub(crate) fn errors(&self, own: &Tape, budget: &Budget<'_>) -> Result<std::result::Result<Errors, Stop>> {
+    pub(crate) fn errors(&self, budget: &Budget<'_>) -> Result<std::result::Result<Errors, Stop>> {
         let members = self.last_members();
         let steps = members.iter().map(Word::len).sum::<rug::Integer>();
         self.true_errors(steps.to_f64(), None, |search| {
-            let tape = search.word_tape(own)?;
+            let tape = search.word_tape()?;
             if steps.clone() * tape.cost() > MOST_OPERATIONS {
                 return Ok(Err(Stop::OutOfReach));
             }

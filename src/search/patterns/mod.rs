@@ -52,12 +52,10 @@ impl Search {
         self.the_task().language().map(|language| Words::new(language, self.criterion))
     }
 
-    /// `own` is [`Self::tape`].
     pub(crate) fn first_failure<'a, A: Arithmetic + Sync>(
         &self,
         context: &'a WalkContext<'a, A>,
         words: Words<'a>,
-        own: &Tape,
     ) -> Result<Reach> {
         if self.criterion == Criterion::Collapse
             && self.engine != Engine::Reference
@@ -69,7 +67,7 @@ impl Search {
             return Ok(self.scan_and_prove(context, words, None));
         }
         let proving = self.for_proof();
-        let tape = proving.word_tape(own)?;
+        let tape = proving.word_tape()?;
         Ok(self.scan_and_prove(context, words, Some((&tape, &proving.rule(&tape)))))
     }
 

@@ -141,14 +141,14 @@ fn every_size_that_a_proof_clears_passes() {
         .into_par_iter()
         .filter_map(|seed| {
             let (mut search, context) = search(seed, &JUDGES)?;
-            let (tape, mut failing) = (search.tape().unwrap(), Vec::new());
+            let mut failing = Vec::new();
             search.engine = Engine::Exhaustive;
-            let stop = search.each(&tape, Budget::endless(), &mut |tally| {
+            let stop = search.each(Budget::endless(), &mut |tally| {
                 failing.extend((tally.correct != tally.words).then_some(tally.size))
             });
             stop.unwrap().is_none().then_some(())?;
             let proving = search.for_proof();
-            let tape = proving.word_tape(&tape).unwrap();
+            let tape = proving.word_tape().unwrap();
             let (rule, last, mut skipped) = (proving.rule(&tape), search.last_size(), 0);
             let mut rng = rng(seed);
             for first in [
@@ -302,7 +302,7 @@ impl Job for Plain<'_> {
     }
 }
 
-fn tape_of(equations: &str) -> Tape {
+fn tape_of(equations: &str) -> std::sync::Arc<Tape> {
     let model = Model::from_equations(equations).unwrap();
     model.0.tape(&model.0.params, &[&"q7.8".parse().unwrap()]).unwrap()
 }

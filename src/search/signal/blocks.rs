@@ -79,9 +79,9 @@ impl Search {
         };
         let stand_in = self.stand_in();
         let precision = &stand_in.precision;
-        self.with_source(&model.tape(params, &[precision])?, Some(precision), budget, |reference| {
+        self.with_source(&*model.tape(params, &[precision])?, Some(precision), budget, |reference| {
             let Some(precision) = &stand_in.shadow else { return work(&[reference]) };
-            self.with_source(&model.tape(params, &[precision])?, Some(precision), budget, |shadow| {
+            self.with_source(&*model.tape(params, &[precision])?, Some(precision), budget, |shadow| {
                 work(&[reference, shadow])
             })
         })

@@ -41,7 +41,7 @@ pub struct Runs<'a> {
 impl Search {
     /// For a search of recordings that [share their params](Self::by_params).
     pub(super) fn with_runs<T>(&self, budget: &Budget<'_>, work: impl FnOnce(&Runs<'_>) -> Result<T>) -> Result<T> {
-        self.with_source(&self.own_tape()?, None, budget, |own| {
+        self.with_source(&*self.own_tape()?, None, budget, |own| {
             self.with_references(own, budget, |references| {
                 let [reference, shadow] = [0, 1].map(|at| references.get(at).map(|source| &source.watched));
                 let comparison = self.comparison(&own.watched, reference.unwrap_or(&own.watched), shadow);
