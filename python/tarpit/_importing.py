@@ -8,6 +8,7 @@ from . import _tarpit
 from ._keywords import spelt_out
 from ._model import Model, Path
 from ._reporter import Reporter
+from ._tarpit import Error
 from ._text import texts
 
 # Such as `{"input": (1, 576)}`, or the flag's text, or a list of such texts.
@@ -54,6 +55,14 @@ def imported(path: Path, name: str, keywords: ImportKeywords, reporter: Reporter
     if runtime := keywords.get("runtime"):
         flags["runtime"] = os.fspath(runtime)
     return Model._of(_tarpit.Model.imported(os.fspath(path), name, flags, reporter))
+
+
+def imported_copy(path: Path, what: str, name: str, keywords: ImportKeywords, reporter: Reporter) -> Model:
+    """Reads a temporary file, which an error calls `what`."""
+    try:
+        return imported(path, name, keywords, reporter)
+    except Error as refusal:
+        raise Error(str(refusal).replace(f"`{path}`", what)) from None
 
 
 def assignments(given: object, keyword: str) -> list[str]:

@@ -1,7 +1,7 @@
 //! Activations, spelled with the functions that equations have.
 
-use crate::base::error::{Result, bail};
-use crate::graph::is_name;
+use crate::base::error::{Place, Result, bail};
+use crate::graph::{is_name, rename};
 use crate::number::Value;
 
 const SOFTMAX: &str = "(exp($ - max($)) / sum(exp($ - max($))))";
@@ -21,12 +21,22 @@ impl Activation {
 
     /// Named after the function that it calls, if it is one call and no more.
     pub fn of_formula(formula: &str) -> Self {
-        let name = match formula.strip_suffix("($)") {
-            Some(function) if is_name(function) => function,
-            _ if formula == SOFTMAX => "softmax",
-            _ => "custom",
-        };
+        let name = called(formula, "($)").unwrap_or(if formula == SOFTMAX { "softmax" } else { "custom" });
         Self { name: name.to_owned(), formula: formula.to_owned() }
+    }
+
+    /// From a formula of the operand `A`, as the tables in `data/` have them.
+    pub fn of_operand(name: &str, formula: &str) -> Result<Self> {
+        if let Some(function) = called(formula, "(A)") {
+            return Ok(Self::call(function));
+        }
+        let text = rename(&Place::new("formula", formula), |name| (name == "A").then(|| "($)".to_owned()))?;
+        Ok(Self { name: name.to_owned(), formula: if formula == "A" { text } else { format!("({text})") } })
+    }
+
+    /// What a runtime calls a formula of `A`: the function, if it is one call and no more, and else `name`.
+    pub fn name_of<'a>(name: &'a str, formula: &'a str) -> &'a str {
+        called(formula, "(A)").unwrap_or(name)
     }
 
     /// A bound at or past the largest `f32` is how ONNX says that there is none.
@@ -53,6 +63,11 @@ impl Activation {
         }
         self.formula.replace('$', argument)
     }
+}
+
+/// The function, if the formula is one call with these `arguments`.
+fn called<'a>(formula: &'a str, arguments: &str) -> Option<&'a str> {
+    formula.strip_suffix(arguments).filter(|function| is_name(function))
 }
 
 /// A literal of exactly this value: a short decimal if there is one, and else a hex float.

@@ -99,6 +99,18 @@ impl Layer {
         }
     }
 
+    /// From weights as Keras keeps them: a column for each gate's unit, and perhaps a second row of biases for the state.
+    pub fn of_keras(kind: Kind, kernel: &Tensor, recurrent: &Tensor, bias: Option<&Tensor>) -> Self {
+        let mut layer = Self::new(kind, Framework::Keras, kernel.permuted(&[1, 0]), recurrent.permuted(&[1, 0]));
+        layer.biases = match bias {
+            Some(bias) if bias.dims.len() == 2 => {
+                [0, 1].map(|row| Some(bias.part(row, 2).reshaped(vec![bias.dims[1]])))
+            }
+            _ => [bias.cloned(), None],
+        };
+        layer
+    }
+
     pub fn inputs(&self) -> usize {
         self.input.dims[1]
     }

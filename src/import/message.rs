@@ -17,11 +17,11 @@ impl Note {
     }
 }
 
-/// Every refusal of a network from Keras. `sign` is how the file shows that it is one.
+/// The refusal of Keras's other files. `sign` is how the file shows that it is one.
 pub fn keras_refusal(sign: &str) -> Error {
     Error::new(format!(
-        "{sign}. Networks from Keras are not read from files; export the model to ONNX, or in Python, give it to \
-         `tarpit.from_keras` and `save` what that returns"
+        "{sign}. Of Keras's files, only the `.keras` of Keras 3 is read; load the model there and `save` it as one, or \
+         export it to ONNX"
     ))
 }
 

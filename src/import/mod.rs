@@ -1,11 +1,15 @@
 //! Turns a network that a framework saved into a model file.
 //!
-//! Each reader calls the `builder`: `onnx` for each node of a graph, and `dict` and `live` through a chain of stages in `network`.
+//! Each reader calls the `builder`: `onnx` for each node of a graph, `keras`, `nam` and `rtneural` for each layer, and
+//! `dict` and `live` through a chain of stages in `network`.
 
 mod activation;
+mod archive;
+mod batch_norm;
 mod builder;
 mod dict;
 mod equations;
+mod keras;
 mod layer;
 mod live;
 mod message;
@@ -32,6 +36,7 @@ pub use self::options::{Import, Nonlinearity, Options};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text_file;
 use crate::model::tensors;
+use archive::Archive;
 use message::keras_refusal;
 use settings::Settings;
 use tensor::MAX_FILE_BYTES;
@@ -55,6 +60,12 @@ pub fn open(path: &Path, options: &Options) -> Result<(Imported, Vec<PathBuf>)> 
 
 /// Imports a file of any kind, known by its content. Without a `folder`, it does not touch the disk.
 pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Options) -> Result<Imported> {
+    if bytes.starts_with(b"PK")
+        && let Ok(archive) = Archive::open(bytes)
+        && keras::is_likely(&archive)
+    {
+        return keras::read(&archive, options);
+    }
     let dict = dict::read(bytes)?;
     match dict.as_ref().and_then(|_| Settings::with_any(bytes, &[nam::SIGN, rtneural::SIGN])) {
         Some(file) if nam::is_likely(&file) => return nam::read(file, options),
@@ -76,7 +87,7 @@ pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Op
         None if bytes.starts_with(crate::base::array::npy::MAGIC) => {
             bail!("an npy file is one array without a name; save the state dict with `np.savez`")
         }
-        None => bail!("not a PyTorch, ONNX, safetensors, npz or JSON file; save the network as one of those"),
+        None => bail!("not a PyTorch, ONNX, Keras, safetensors, npz or JSON file; save the network as one of those"),
     }
 }
 

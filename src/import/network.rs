@@ -72,10 +72,7 @@ impl Stage {
                     builder.recurrent(name, layer, &value.reshaped(vec![1, 1, value.len()]), Steps::Kept)?;
                 Ok(flat(&every))
             }
-            Self::Linear(matrix, bias) => {
-                let product = builder.linear(&known(matrix), value, vec![matrix.dims[0]])?;
-                bias.as_ref().map_or(Ok(product.clone()), |bias| builder.map(Op::Add, &[&product, &known(bias)]))
-            }
+            Self::Linear(matrix, bias) => builder.affine(matrix.clone(), bias.clone(), value),
             Self::Arithmetic(op, operand) => builder.map(*op, &[value, &known(operand)]),
             Self::Activation(activation) => {
                 builder.activation(&activation.name, &activation.of("A"), &[("A", flat(value))], &[0])

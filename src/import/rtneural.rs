@@ -144,11 +144,7 @@ fn identity(layer: &mut Saved<'_>, x: &Value, _: &mut Builder<'_>) -> Result<Val
 
 fn dense(layer: &mut Saved<'_>, x: &Value, builder: &mut Builder<'_>) -> Result<Value> {
     let weights = layer.weights(&[&[x.len(), layer.outputs], &[layer.outputs]], 1)?;
-    let product = builder.linear(&weights[0].permuted(&[1, 0]).into(), x, vec![layer.outputs])?;
-    match weights.get(1) {
-        Some(bias) => builder.map(Op::Add, &[&product, &bias.clone().into()]),
-        None => Ok(product),
-    }
+    builder.affine(weights[0].permuted(&[1, 0]), weights.get(1).cloned(), x)
 }
 
 fn convolution(layer: &mut Saved<'_>, x: &Value, builder: &mut Builder<'_>) -> Result<Value> {
@@ -168,11 +164,7 @@ fn recurrent(saved: &mut Saved<'_>, x: &Value, builder: &mut Builder<'_>) -> Res
     let rows = saved.outputs * kind.gates(Framework::Keras).len();
     let biases = if kind == Kind::Lstm { vec![rows] } else { vec![2, rows] };
     let weights = saved.weights(&[&[x.len(), rows], &[saved.outputs, rows], &biases], 3)?;
-    let mut layer = Layer::new(kind, Framework::Keras, weights[0].permuted(&[1, 0]), weights[1].permuted(&[1, 0]));
-    layer.biases = match kind {
-        Kind::Lstm => [Some(weights[2].clone()), None],
-        _ => [0, 1].map(|row| Some(weights[2].part(row, 2).reshaped(vec![rows]))),
-    };
+    let layer = Layer::of_keras(kind, &weights[0], &weights[1], Some(&weights[2]));
     let [h, ..] = builder.recurrent(&builder.module.clone(), &layer, &x.reshaped(vec![1, 1, x.len()]), Steps::Kept)?;
     Ok(h)
 }

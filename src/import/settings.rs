@@ -11,7 +11,7 @@ use crate::graph::MAX_ELEMENTS;
 
 const WAY_OUT: &str = "export the network as ONNX, and import that";
 
-#[derive(serde::Deserialize)]
+#[derive(Clone, serde::Deserialize)]
 #[serde(transparent)]
 pub struct Settings(Map<String, Json>);
 
@@ -82,9 +82,23 @@ impl Settings {
         }
     }
 
+    pub fn set(&mut self, key: &str, value: Json) {
+        self.0.insert(key.to_owned(), value);
+    }
+
+    /// Moves a member to an object of its own.
+    pub fn split_off(&mut self, key: &str) -> Self {
+        Self(self.0.remove_entry(key).into_iter().collect())
+    }
+
+    /// Drops the members that have no bearing on the result.
+    pub fn ignore(&mut self, is_harmless: impl Fn(&str) -> bool) {
+        self.0.retain(|key, _| !is_harmless(key));
+    }
+
     /// Refuses what has not been taken, but for the members that have no bearing on the result.
     pub fn finish(mut self, harmless: &[&str]) -> Result<()> {
-        self.0.retain(|key, _| !harmless.contains(&key.as_str()));
+        self.ignore(|key| harmless.contains(&key));
         if self.0.is_empty() {
             return Ok(());
         }

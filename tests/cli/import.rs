@@ -3,6 +3,7 @@
 mod amps;
 mod dicts;
 mod graphs;
+mod keras;
 mod networks;
 pub mod onnx;
 mod spoil;

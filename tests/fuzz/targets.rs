@@ -110,6 +110,29 @@ pub fn onnx(bytes: &[u8]) {
     }
 }
 
+/// The `config.json` or the `model.weights.h5` of a `.keras` file, with the rest from a sample; or a whole file.
+pub fn keras(bytes: &[u8]) {
+    if bytes.starts_with(b"PK") {
+        return network(bytes);
+    }
+    let member = if bytes.starts_with(b"{") { "config.json" } else { "model.weights.h5" };
+    network(&in_keras_file(member, bytes).expect("a zip can be written to memory"));
+}
+
+fn in_keras_file(member: &str, bytes: &[u8]) -> zip::result::ZipResult<Vec<u8>> {
+    let mut sample = zip::ZipArchive::new(Cursor::new(include_bytes!("../imports/keras/block.keras")))?;
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    for name in ["metadata.json", "config.json", "model.weights.h5"] {
+        zip.start_file(name, SimpleFileOptions::default().compression_method(CompressionMethod::Stored))?;
+        if name == member {
+            zip.write_all(bytes)?;
+        } else {
+            std::io::copy(&mut sample.by_name(name)?, &mut zip)?;
+        }
+    }
+    Ok(zip.finish()?.into_inner())
+}
+
 /// What is imported is a valid model.
 fn network(bytes: &[u8]) {
     let weights_name = "weights.safetensors".to_owned();
@@ -150,6 +173,7 @@ fn seeds_and_past_faults_pass() {
             "machines" => machines,
             "pickle" => pickle,
             "onnx" => onnx,
+            "keras" => keras,
             "signals" => signals,
             _ => panic!("no target `{name}`"),
         };

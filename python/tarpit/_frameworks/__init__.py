@@ -89,7 +89,7 @@ def from_keras(
 
     Args:
         model: A `Sequential` or functional model, a layer, or a list of layers of which each feeds the next.
-        example: An input of shape `[batch, steps, inputs]`, or without the batch.
+        example: An input of shape `[batch, steps, inputs]`, or without the batch; or a list of them, for several inputs.
         name: What rows call the model.
         alphabet: Symbols in place of numbers: one for each input, or for each row of an embedding.
         logits: With `alphabet`, the symbol that each output of a next-symbol predictor stands for.
@@ -101,8 +101,8 @@ def from_keras(
     Raises:
         Error: The model has a layer that is not read, or the comparison fails.
     """
-    from .keras_layers import read
+    from .keras_file import read
 
-    stages = read(model, example)
     name = name or _name(str(getattr(model, "name", "layers")), runtime)
-    return build(name, stages, alphabet, logits, threshold, classifier, runtime, reporter=Reporter(stacklevel=4))
+    use = ImportKeywords(alphabet=alphabet, logits=logits, threshold=threshold, classifier=classifier, runtime=runtime)
+    return read(model, example, name, use, Reporter(stacklevel=6))

@@ -53,13 +53,16 @@ def difference(stages: Sequence[Stage], given: Doubles, output: Doubles, steps: 
 
 def mismatch(stages: Sequence[Stage], share: float, where: str) -> Error:
     """The refusal of a chain that does not compute what its network does."""
-    how = f"by {share:.2g} of its peak" if math.isfinite(share) else "in shape, or is not finite"
     names = ", ".join(f"`{stage.name}`" for stage in stages)
     return Error(
-        f"on {where}, the network's output differs from that of what was read ({names}) {how}. "
+        f"on {where}, the network's output differs from that of what was read ({names}) {by_how_much(share)}. "
         "It may pick or reorder elements, or keep a state between calls; "
         "give its layers as a list, or write its equations for `Model.from_equations`"
     )
+
+
+def by_how_much(share: float) -> str:
+    return f"by {share:.2g} of its peak" if math.isfinite(share) else "in shape, or is not finite"
 
 
 def _layouts(array: Doubles, shape: tuple[int, int, int]) -> Iterator[Doubles]:

@@ -19,11 +19,11 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_u
 
 from .._arrays import Doubles, doubles
 from .._commands import trace
-from .._importing import ImportKeywords, assignments, imported
+from .._importing import ImportKeywords, assignments, imported_copy
 from .._model import Model
 from .._reporter import Reporter
 from .._tarpit import Error
-from .compare import PROBE_STEPS, share_of_peak
+from .compare import PROBE_STEPS, by_how_much, share_of_peak
 from .torch_modules import TOLERANCE, copied
 
 # By their names in the graph.
@@ -90,18 +90,11 @@ def read(
         path = Path(folder) / "module.onnx"
         _export(forward, list(outputs), path)
         listener = Reporter()
-        model = _imported(path, name, graph, listener)
+        model = imported_copy(path, "the exported graph", name, graph, listener)
         reading = _reading(listener.notes, [key for key in forward.example if key not in fixed], forward, outputs)
         _compare(model, forward, reading, [forward.example], "the example")
         _compare(model, forward, reading, _random_calls(forward, reading), "random input")
-        return _imported(path, name, graph | use, reporter)
-
-
-def _imported(path: Path, name: str, keywords: ImportKeywords, reporter: Reporter) -> Model:
-    try:
-        return imported(path, name, keywords, reporter)
-    except Error as refusal:
-        raise Error(str(refusal).replace(f"`{path}`", "the exported graph")) from None
+        return imported_copy(path, "the exported graph", name, graph | use, reporter)
 
 
 def _input_names(module: nn.Module, arguments: Sequence[object]) -> Iterator[str]:
@@ -191,9 +184,8 @@ def _compare(model: Model, forward: Forward, reading: Reading, calls: Sequence[T
     with suppress(Error):
         share = _difference(ours, _run(forward, reading, calls, torch.float64), reading)
     if share > TOLERANCE:
-        how = f"by {share:.2g} of its peak" if math.isfinite(share) else "in shape, or is not finite"
         raise Error(
-            f"on {where}, the module's output differs from that of its exported graph {how}. "
+            f"on {where}, the module's output differs from that of its exported graph {by_how_much(share)}. "
             "It may cast to a narrower type, or keep a state between calls; make each state an argument of `forward`"
         )
 

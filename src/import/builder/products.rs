@@ -7,6 +7,8 @@ use super::moves::{form_within, tuple};
 use super::value::{Binding, Term, Value, squeezed};
 use crate::base::error::{Error, Result, bail};
 use crate::graph::{INPUT, MAX_ELEMENTS, Window, broadcast};
+use crate::import::tensor::Tensor;
+use crate::number::Op;
 
 impl Builder<'_> {
     /// As in NumPy. Weights times one vector are written `W @ v`, whichever side they are on.
@@ -62,6 +64,16 @@ impl Builder<'_> {
         let term =
             Term { binding: Binding::Product, awaits_bias: true, ..Term::atom(text, dims, vec![matrix.dims()[0]]) };
         self.fitting(Term { module: Some(self.module.clone()), ..term })
+    }
+
+    /// A dense layer, whose matrix has a row for each output.
+    pub fn affine(&mut self, matrix: Tensor, bias: Option<Tensor>, vector: &Value) -> Result<Value> {
+        let dims = vec![matrix.dims[0]];
+        let product = self.linear(&matrix.into(), vector, dims)?;
+        match bias {
+            Some(bias) => self.map(Op::Add, &[&product, &bias.into()]),
+            None => Ok(product),
+        }
     }
 
     /// An exporter writes a linear layer as a product and a sum, which a runtime adds up as one.

@@ -5,14 +5,14 @@ use std::rc::Rc;
 use itertools::Itertools;
 use safetensors::SafeTensors;
 
-use super::archive::Archive;
 use super::names::is_parameter;
 use super::state::{Lazy, MAX_TENSORS, StateDict};
 use crate::base::array::Element;
 use crate::base::array::npy::Header;
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::shorten;
-use crate::import::message::{keras_refusal, quoted};
+use crate::import::archive::Archive;
+use crate::import::message::quoted;
 use crate::import::tensor::Stored;
 
 /// The file starts with the size of a JSON header, which is below 2^32, in eight bytes.
@@ -53,9 +53,6 @@ pub fn safetensors(bytes: &[u8]) -> Result<StateDict<'_>> {
 
 pub fn npz(archive: Rc<Archive<'_>>) -> Result<StateDict<'_>> {
     let (mut dict, mut members) = (StateDict::default(), archive.names());
-    if members.iter().any(|member| member.starts_with("model.weights.")) {
-        return Err(keras_refusal("this is a `.keras` file"));
-    }
     if !members.iter().any(|member| member.ends_with(".npy")) {
         bail!("the zip archive has neither PyTorch's `data.pkl` nor NumPy's arrays; unpack it, or export to ONNX");
     }

@@ -4,7 +4,6 @@
 //! all the others, so none is lost in silence.
 
 mod account;
-mod archive;
 mod arrays;
 mod derived;
 mod json;
@@ -22,7 +21,7 @@ use std::borrow::Cow;
 pub use modules::chain;
 
 use crate::base::error::Result;
-use archive::Archive;
+use crate::import::archive::Archive;
 use state::StateDict;
 
 /// The text of a file that looks like JSON.

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::archive::Archive;
 use super::pickle::Pickle;
 use super::rebuild::{View, element, storage};
 use super::state::StateDict;
 use super::walk;
 use crate::base::array::Element;
 use crate::base::error::{Error, Result, bail};
+use crate::import::archive::Archive;
 
 /// The number that a legacy file starts with, as a pickle writes it.
 const LEGACY_MAGIC: &[u8] = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";

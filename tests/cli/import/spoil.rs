@@ -51,7 +51,7 @@ fn misspelt(bytes: &[u8], range: std::ops::Range<usize>, random: &mut ChaCha8Rng
     bytes
 }
 
-fn members(archive: &[u8]) -> Vec<(String, Bytes)> {
+pub fn members(archive: &[u8]) -> Vec<(String, Bytes)> {
     let mut archive = zip::ZipArchive::new(Cursor::new(archive)).unwrap();
     let names = archive.file_names().flatten().map(String::from).collect_vec();
     let member = |name: String| {
@@ -63,7 +63,7 @@ fn members(archive: &[u8]) -> Vec<(String, Bytes)> {
 }
 
 /// The archive with another member, or none, at `index`.
-fn with_member(members: &[(String, Bytes)], index: usize, new: Option<(&str, &[u8])>) -> Bytes {
+pub fn with_member(members: &[(String, Bytes)], index: usize, new: Option<(&str, &[u8])>) -> Bytes {
     let mut members = members.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice())).collect_vec();
     members.splice(index..=index, new);
     zip(&members)
@@ -110,6 +110,36 @@ fn each_member_of_an_archive() {
             {
                 original.check(&with_member(&members, index, member), &format!("{file}: {name} {how}"));
             }
+        }
+    }
+}
+
+/// Where each key of a JSON text is.
+fn keys(text: &[u8]) -> Vec<std::ops::Range<usize>> {
+    let quotes = text.iter().positions(|byte| *byte == b'"').tuples();
+    quotes.filter(|(_, end)| text[end + 1] == b':').map(|(start, end)| start + 1..end).collect()
+}
+
+#[test]
+fn each_member_key_and_link_of_a_keras_file() {
+    let mut random = ChaCha8Rng::seed_from_u64(5);
+    for file in ["chain", "block"].map(super::keras::sample) {
+        let (original, members) = (Original::of(&file, ""), members(&file));
+        for (index, (name, bytes)) in members.iter().enumerate() {
+            let check = |how: String, spoilt: &[u8]| {
+                original.check(&with_member(&members, index, Some((name, spoilt))), &format!("{name} {how}"));
+            };
+            (0..5).for_each(|_| check("cut".to_owned(), &bytes[..random.random_range(0..bytes.len())]));
+            // In HDF5, the names of the groups and the weights, and the marks of the nodes that list them.
+            let words =
+                ["vars\0", "cell\0", "layers\0", "dense", "gru", "\x000\0", "\x001\0", "\x002\0", "SNOD", "TREE"];
+            let marks =
+                (0..bytes.len()).filter(|&at| words.iter().any(|word| bytes[at..].starts_with(word.as_bytes())));
+            let places = if name.ends_with(".h5") { marks.map(|at| at + 1..at + 2).collect() } else { keys(bytes) };
+            for place in places {
+                check(format!("misspelt at {place:?}"), &misspelt(bytes, place, &mut random));
+            }
+            original.check(&with_member(&members, index, None), &format!("{name} removed"));
         }
     }
 }

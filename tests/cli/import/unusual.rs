@@ -108,13 +108,13 @@ fn a_cast_that_rounds_is_named() {
 }
 
 #[test]
-fn keras_is_named_as_the_reason() {
+fn other_files_of_keras_are_refused_as_such() {
     for file in [
-        super::dicts::zip(&[("config.json", b"{}"), ("model.weights.h5", b"\x89HDF\r\n\x1a\n")]),
+        super::dicts::zip(&[("metadata.json", br#"{"keras_version": "2.15.0"}"#), ("model.weights.h5", b"\x89HDF")]),
         b"\x89HDF\r\n\x1a\n".to_vec(),
         br#"{"gru/gru_cell/recurrent_kernel": [[1, 2, 3]]}"#.to_vec(),
     ] {
-        refused(&file, "", &["from Keras are not read"]);
+        refused(&file, "", &["only the `.keras` of Keras 3"]);
     }
 }
 

@@ -3,13 +3,13 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use rug::Float;
 
 use super::operation::{Operation, distinct, misfit};
 use crate::base::builtin;
 use crate::base::error::{Error, Place, Result, bail};
 use crate::graph::rename;
 use crate::import::activation::{Activation, literal};
+use crate::import::batch_norm::scale_and_shift;
 use crate::import::builder::Value;
 use crate::import::onnx::flow::Flow;
 use crate::import::tensor::Tensor;
@@ -41,7 +41,7 @@ pub(super) fn activation(name: &str, [alphas, betas]: &mut [std::vec::IntoIter<f
     let known = ALLOWED.split(' ').find(|known| known.eq_ignore_ascii_case(name));
     let (formula, defaults) =
         entry(known.ok_or_else(|| Error::new(format!("its activation `{name}` is not supported")))?)?;
-    let mut texts = vec![("A", "($)".to_owned())];
+    let mut texts = Vec::new();
     for (attribute, default) in defaults {
         let given = if attribute == "alpha" { alphas.next() } else { betas.next() };
         texts.push((attribute, literal(given.unwrap_or(default).into())?));
@@ -49,12 +49,7 @@ pub(super) fn activation(name: &str, [alphas, betas]: &mut [std::vec::IntoIter<f
     let text = rename(&Place::new("formula", formula), |name| {
         texts.iter().find(|text| text.0 == name).map(|text| text.1.clone())
     })?;
-    let mut activation = match formula.strip_suffix("(A)") {
-        Some(function) if crate::graph::is_name(function) => Activation::call(function),
-        _ => Activation::of_formula(&format!("({text})")),
-    };
-    activation.name = name.to_ascii_lowercase();
-    Ok(activation)
+    Activation::of_operand(&name.to_ascii_lowercase(), &text)
 }
 
 /// What a runtime in float32 makes of a constant that has been worked out of such `operands`.
@@ -234,15 +229,8 @@ impl Operation<'_, '_> {
         if tensors.iter().any(|tensor| tensor.values.len() != channels) {
             return Err(misfit());
         }
-        let wide = |value: f64| Float::with_val(256, value);
-        let of_channel = |channel: usize| {
-            let [gain, bias, mean, variance] = tensors.each_ref().map(|tensor| wide(tensor.values[channel]));
-            let scale = gain / (variance + wide(self.node.float("epsilon").unwrap_or(1e-5).into())).sqrt();
-            (scale.to_f64(), (bias - mean * &scale).to_f64())
-        };
-        let (scales, shifts): (Vec<f64>, Vec<f64>) = (0..channels).map(of_channel).unzip();
-        let [scale, shift] =
-            [scales, shifts].map(|values| Self::by_channel(&Tensor::new(vec![channels], values).into(), flow.rank()));
+        let [scale, shift] = scale_and_shift(&tensors, self.node.float("epsilon").unwrap_or(1e-5).into())
+            .map(|tensor| Self::by_channel(&tensor.into(), flow.rank()));
         let scaled = self.joined("Mul", vec![flow, scale])?;
         self.joined("Add", vec![scaled, shift])
     }
