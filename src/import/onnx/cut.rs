@@ -91,9 +91,7 @@ impl<'g> Structure<'g> {
         if origins.iter().all(is_table) {
             return Ok(());
         }
-        let weights = self.origins(first.input(1));
-        let held = self.graph.initializers.iter().filter(|tensor| weights.contains(&&*tensor.name));
-        let Some(width) = held.filter_map(|tensor| usize::try_from(*tensor.dims.last()?).ok()).next() else {
+        let Some(width) = self.inputs_of_layer(first) else {
             bail!("`--layers`: the weights of {} do not tell how many inputs it has", first.describe());
         };
         let dims = vec![(None, ""), (None, ""), (Some(width), "")];

@@ -51,10 +51,10 @@ pub fn read<'g>(structure: &Structure<'g>, options: &Options) -> Result<Vec<Inpu
             );
         }
     }
-    values.into_iter().map(|value| one(value, options)).collect()
+    values.into_iter().map(|value| one(value, structure, options)).collect()
 }
 
-fn one<'g>(value: &'g ValueInfo, options: &Options) -> Result<Input<'g>> {
+fn one<'g>(value: &'g ValueInfo, structure: &Structure<'g>, options: &Options) -> Result<Input<'g>> {
     let (name, declared) = (quoted(&value.name), Input::declared(value));
     let given = |pairs: &[(String, String)]| pairs.iter().find(|pair| pair.0 == value.name).map(|pair| pair.1.clone());
     let mut input = match (given(&options.shapes), declared) {
@@ -76,6 +76,9 @@ fn one<'g>(value: &'g ValueInfo, options: &Options) -> Result<Input<'g>> {
             Input { name: &value.name, dims, is_integer: value.is_integer(), constant: None }
         }
     };
+    if let Some((open @ None, _)) = input.dims.last_mut() {
+        *open = structure.features(input.name).filter(|size| *size > 0);
+    }
     size(&input.least_dims()).map_err(|error| error.within(format!("the input {name}")))?;
     if let Some(text) = given(&options.constants) {
         input.constant = text.parse().ok().filter(|number: &f64| number.is_finite());

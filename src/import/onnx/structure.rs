@@ -157,6 +157,37 @@ impl<'g> Structure<'g> {
         ends
     }
 
+    /// How many numbers a recurrent node takes in each step, if its weights tell.
+    pub fn inputs_of_layer(&self, layer: &'g Node) -> Option<usize> {
+        let weights = self.origins(layer.input(1));
+        let mut held = self.graph.initializers.iter().filter(|tensor| weights.contains(&&*tensor.name));
+        held.find_map(|tensor| usize::try_from(*tensor.dims.last()?).ok())
+    }
+
+    /// The size of a value's last axis, if that goes into a recurrent node or a matrix of weights.
+    pub fn features(&self, name: &'g str) -> Option<usize> {
+        let mut open = vec![name];
+        while let Some(name) = open.pop() {
+            for &(reader, _) in self.readers(name).iter().filter(|(_, position)| *position == 0) {
+                let node = &self.graph.nodes[reader];
+                let order = node.attribute("perm").map_or(&[][..], |perm| &perm.integers);
+                match node.standard() {
+                    _ if is_recurrent(node) => return self.inputs_of_layer(node),
+                    "MatMul" => {
+                        let matrix = self.graph.initializers.iter().find(|tensor| tensor.name == node.input(1))?;
+                        return matrix.dims.iter().rev().nth(1).and_then(|&rows| rows.try_into().ok());
+                    }
+                    "Transpose" if order.last() != Some(&(order.len() as i64 - 1)) => {}
+                    "Transpose" | "Identity" | "Cast" => {
+                        open.extend(node.outputs.iter().map(String::as_str).filter(|name| !name.is_empty()));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        None
+    }
+
     /// The values that one is put together from, by rearranging and joining.
     pub fn origins(&self, name: &'g str) -> Vec<&'g str> {
         let (mut open, mut seen, mut origins) = (vec![name], FxHashSet::default(), Vec::new());

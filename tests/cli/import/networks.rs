@@ -55,6 +55,20 @@ fn a_convolution_over_time_must_be_causal() {
 }
 
 #[test]
+fn the_weights_tell_a_number_of_features_that_is_left_open() {
+    let weights = [weight("w", &[1, 1, 2], &[1.0, 10.0]), weight("r", &[1, 1, 1], &[1.0])].concat();
+    let swap = weight("swap", &[2, 2], &[0.0, 1.0, 1.0, 0.0]);
+    for (before, want) in
+        [("Identity x v", [21.0, 64.0]), ("Transpose x v perm=1,0,2,", [21.0, 64.0]), ("MatMul x,swap v", [12.0, 46.0])]
+    {
+        let nodes = format!("{before}; RNN v,w,r y activations=Relu,");
+        let (shell, graph) = (Shell::new(), model(&[input("x", &[0, 0, 0]), weights.clone(), swap.clone()], &nodes));
+        import(shell.write("net", graph).write("x.csv", "1.0,2.0\n3.0,4.0\n"), "net");
+        assert_eq!(outputs(&shell, "--signal x.csv"), want, "{before}");
+    }
+}
+
+#[test]
 fn a_loop_runs_within_a_step() {
     let shell = Shell::new();
     shell.write("m.toml", "inputs = 3\nequations = '''\nstate s\nfor t in range(2, -1, -1)\n s = 2 * s + x[t]\nend\ny = stack(s)[::-1]'''");
