@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::ValueEnum;
 use pyo3::prelude::*;
-use tarpit::{Import, ModelBuilder, Nonlinearity};
+use pyo3::types::PyDict;
+use tarpit::{Import, ModelBuilder};
 
 use crate::arrays::Floats;
-use crate::error::{Error, raise};
+use crate::error::raise;
+use crate::flags::Flags;
 use crate::listener::Listener;
 
 type Pairs<T> = Vec<(String, T)>;
@@ -15,46 +16,6 @@ type Pairs<T> = Vec<(String, T)>;
 /// The keys of a model file, sorted by what they hold: text, a list, a number or a table.
 #[derive(FromPyObject)]
 struct Keys(Pairs<String>, Pairs<Vec<String>>, Pairs<String>, Pairs<Pairs<String>>);
-
-/// The flags of `import`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct ImportKeywords {
-    shape: Vec<String>,
-    state: Vec<String>,
-    constant: Vec<String>,
-    layers: Vec<String>,
-    head: Option<String>,
-    activation: Option<String>,
-    zero_biases: bool,
-    unpadded: bool,
-    alphabet: Vec<String>,
-    logits: Vec<String>,
-    threshold: Option<f64>,
-    classifier: bool,
-    runtime: Option<String>,
-}
-
-impl ImportKeywords {
-    fn into_import(self) -> PyResult<Import> {
-        let activation = self.activation.map(|name| Nonlinearity::from_str(&name, false)).transpose();
-        let mut import = Import::default();
-        import.shape = self.shape;
-        import.state = self.state;
-        import.constant = self.constant;
-        import.layers = self.layers;
-        import.head = self.head;
-        import.activation = activation.map_err(|_| Error::new_err("`activation` is `tanh` or `relu`"))?;
-        import.zero_biases = self.zero_biases;
-        import.unpadded = self.unpadded;
-        import.alphabet = self.alphabet;
-        import.logits = self.logits;
-        import.threshold = self.threshold;
-        import.classifier = self.classifier;
-        import.runtime = self.runtime;
-        Ok(import)
-    }
-}
 
 #[pyclass(frozen, module = "tarpit._tarpit")]
 pub struct Model(pub tarpit::Model);
@@ -107,8 +68,13 @@ impl Model {
     }
 
     #[staticmethod]
-    fn imported(file: PathBuf, name: &str, keywords: ImportKeywords, reporter: Bound<'_, PyAny>) -> PyResult<Self> {
-        let import = keywords.into_import()?;
+    fn imported(file: PathBuf, name: &str, flags: Bound<'_, PyDict>, reporter: Bound<'_, PyAny>) -> PyResult<Self> {
+        // A symbol or a name may have a comma, at which the command line would split it.
+        let flags = Flags(flags);
+        let mut import: Import = flags.parse(&["layers", "alphabet", "logits"])?;
+        import.layers = flags.list("layers")?;
+        import.alphabet = flags.list("alphabet")?;
+        import.logits = flags.list("logits")?;
         let (model, _) = Listener::run(reporter, |listener| import.open_as(name, &file, listener))?;
         Ok(Self(model))
     }

@@ -1,4 +1,4 @@
-//! The stages that were read from a framework's modules.
+//! The stages that were read from PyTorch's modules.
 
 use pyo3::prelude::*;
 use tarpit::{Framework, Import, LayerKind, Recurrent};
@@ -16,7 +16,6 @@ pub struct Network(tarpit::Network);
 #[derive(FromPyObject)]
 struct Layer<'py> {
     kind: String,
-    framework: String,
     input: Floats<'py>,
     recurrent: Floats<'py>,
     input_bias: Option<Floats<'py>>,
@@ -24,7 +23,6 @@ struct Layer<'py> {
     activations: Vec<String>,
     projection: Option<Floats<'py>>,
     starts: Vec<Floats<'py>>,
-    resets_product: bool,
 }
 
 #[pymethods]
@@ -41,18 +39,13 @@ impl Network {
             "rnn" => LayerKind::Rnn,
             other => return Err(Error::new_err(format!("unknown kind of layer `{other}`"))),
         };
-        let framework = match layer.framework.as_str() {
-            "torch" => Framework::PyTorch,
-            "keras" => Framework::Keras,
-            other => return Err(Error::new_err(format!("unknown framework `{other}`"))),
-        };
-        let mut recurrent = Recurrent::new(kind, framework, layer.input.to_array()?, layer.recurrent.to_array()?);
+        let mut recurrent =
+            Recurrent::new(kind, Framework::PyTorch, layer.input.to_array()?, layer.recurrent.to_array()?);
         recurrent.input_bias = arrays::optional(layer.input_bias)?;
         recurrent.recurrent_bias = arrays::optional(layer.recurrent_bias)?;
         recurrent.activations = layer.activations;
         recurrent.projection = arrays::optional(layer.projection)?;
         recurrent.starts = layer.starts.iter().map(Floats::to_array).collect::<PyResult<_>>()?;
-        recurrent.resets_product = layer.resets_product;
         self.0.recurrent(name, recurrent);
         Ok(())
     }

@@ -9,7 +9,7 @@ from ._keywords import spelt_out
 from ._model import Model, Path
 from ._reporter import Reporter
 from ._tarpit import Error
-from ._text import texts
+from ._text import text, texts
 
 # Such as `{"input": (1, 576)}`, or the flag's text, or a list of such texts.
 Assignments = Mapping[str, object] | str | Iterable[str]
@@ -42,19 +42,16 @@ def from_file(path: Path, *, name: str | None = None, **shared: Unpack[ImportKey
 
 
 def imported(path: Path, name: str, keywords: ImportKeywords, reporter: Reporter) -> Model:
-    if unknown := keywords.keys() - ImportKeywords.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
-    flags: dict[str, object] = {key: keywords.get(key) for key in ImportKeywords.__annotations__}
-    for key in ("shape", "state", "constant"):
-        flags[key] = assignments(flags[key], key)
-    for key in ("layers", "alphabet", "logits"):
-        given = flags[key]
-        flags[key] = given.split(",") if isinstance(given, str) else texts(given or (), key)
-    for key in ("zero_biases", "unpadded", "classifier"):
-        flags[key] = bool(flags[key])
-    if runtime := keywords.get("runtime"):
-        flags["runtime"] = os.fspath(runtime)
+    flags = {"as" if key == "runtime" else key: _flag(key, each) for key, each in keywords.items() if each is not None}
     return Model._of(_tarpit.Model.imported(os.fspath(path), name, flags, reporter))
+
+
+def _flag(keyword: str, given: object) -> object:
+    if keyword in ("shape", "state", "constant"):
+        return assignments(given, keyword)
+    if keyword in ("layers", "alphabet", "logits"):
+        return given.split(",") if isinstance(given, str) else texts(given, keyword)
+    return bool(given) if ImportKeywords.__annotations__.get(keyword) is bool else text(given, keyword)
 
 
 def imported_copy(path: Path, what: str, name: str, keywords: ImportKeywords, reporter: Reporter) -> Model:

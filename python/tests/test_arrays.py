@@ -178,3 +178,20 @@ def test_words_take_their_labels_from_another_file(tmp_path):
 def test_a_float_too_large_to_name_a_size_is_refused():
     with pytest.raises(tarpit.Error, match="write an integer"):
         tarpit.sweep("lstm-counter", "bf16", max=2.0**60)
+
+
+def test_from_file_takes_the_flags_of_import(root, command):
+    file = root / "tests/imports/pytorch/rnn-relu.pt"
+    command("import", file, "--activation", "relu", "--head", "none", "-o", "m.toml")
+    signal = np.linspace(-1, 1, 12).reshape(4, 3)
+    model = tarpit.from_file(file, activation="relu", head="none", zero_biases=False, layers=None)
+    np.testing.assert_equal(*(tarpit.trace(each, "bf16", signal=signal) for each in (model, "m.toml")))
+    # The command line would split at this comma.
+    words = tarpit.from_file(file, activation="relu", head="none", alphabet=["a", ",", "b"])
+    np.testing.assert_equal(tarpit.trace(words, "bf16", word="a , b"), tarpit.trace(model, "bf16", signal=np.eye(3)))
+    with pytest.raises(tarpit.Error, match="gelu"):
+        tarpit.from_file(file, activation="gelu")
+    with pytest.raises(tarpit.Error, match="`--logits`"):
+        tarpit.from_file(file, activation="relu", threshold=0.5)
+    with pytest.raises(TypeError, match="haed"):
+        tarpit.from_file(file, haed="none")

@@ -52,15 +52,15 @@ pub struct Import {
     pub alphabet: Vec<String>,
 
     /// For a language model: the symbol that each output stands for, with `<end>` for the end of the word
-    #[arg(long, value_name = "a,b,<end>", value_delimiter = ',', requires = "alphabet")]
+    #[arg(long, value_name = "a,b,<end>", value_delimiter = ',')]
     pub logits: Vec<String>,
 
     /// Accept a word if each of its symbols, and then its end, had a probability above this
-    #[arg(long, value_name = "P", requires = "logits")]
+    #[arg(long, value_name = "P")]
     pub threshold: Option<f64>,
 
     /// It is no language model, though it has about one output for each symbol: accept a word if all are above 0
-    #[arg(long, conflicts_with = "logits")]
+    #[arg(long)]
     pub classifier: bool,
 
     /// Take as 0 the biases that a recurrent module or the head lacks, beside some that it has

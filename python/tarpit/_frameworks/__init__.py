@@ -89,7 +89,7 @@ def from_keras(
 
     Args:
         model: A `Sequential` or functional model, a layer, or a list of layers of which each feeds the next.
-        example: An input of shape `[batch, steps, inputs]`, or without the batch; or a list of them, for several inputs.
+        example: An input of shape `[batch, steps, inputs]`, or without the batch. For several inputs, a list.
         name: What rows call the model.
         alphabet: Symbols in place of numbers: one for each input, or for each row of an embedding.
         logits: With `alphabet`, the symbol that each output of a next-symbol predictor stands for.

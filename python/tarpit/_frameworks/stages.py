@@ -1,4 +1,4 @@
-"""What a reader finds: a chain of stages, each feeding the next. The library writes their equations."""
+"""What is found in a PyTorch module: a chain of stages, each feeding the next. The library writes their equations."""
 
 import os
 from collections.abc import Sequence
@@ -14,11 +14,10 @@ from .._tarpit import Error
 
 @dataclass(frozen=True, eq=False)
 class Recurrent:
-    """Matrices and biases hold the gates one under the other, in the framework's order."""
+    """Matrices and biases hold the gates one under the other, in PyTorch's order."""
 
     name: str
     kind: Literal["lstm", "gru", "rnn"]
-    framework: Literal["torch", "keras"]
     input: Doubles
     recurrent: Doubles
     input_bias: Doubles | None
@@ -27,7 +26,6 @@ class Recurrent:
     activations: Sequence[str]
     projection: Doubles | None = None
     starts: Sequence[Doubles] = ()
-    resets_product: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +64,12 @@ class Activation:
 
 Stage = Recurrent | Linear | Embedding | Arithmetic | Activation
 
-# The activations that take no parameter, under names that both frameworks use.
+# The activations that take no parameter, under the names of PyTorch's operators.
 FORMULAS = {
     **{name: f"{name}($)" for name in ("sigmoid", "tanh", "relu", "softplus", "exp", "log", "sqrt", "abs")},
     "relu6": "min(relu($), 6)",
     "silu": "(($) * sigmoid($))",
     "mish": "(($) * tanh(softplus($)))",
-    "softsign": "(($) / (1 + abs($)))",
     "hardsigmoid": "(min(relu(($) + 3), 6) / 6)",
     "hardswish": "(($) * min(relu(($) + 3), 6) / 6)",
     "softmax": "(exp($ - max($)) / sum(exp($ - max($))))",

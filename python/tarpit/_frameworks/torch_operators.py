@@ -38,7 +38,6 @@ def layers(operator: str, arguments: Arguments, name: str, starts: list[Doubles]
             Recurrent(
                 name=name if len(weights) == 1 else f"{name} layer {index}",
                 kind=kind,
-                framework="torch",
                 input=doubles(matrix),
                 recurrent=doubles(recurrent),
                 input_bias=_optional(bias),
