@@ -57,6 +57,8 @@ def _save(parts: Sequence[Any], layers: Sequence[Any], path: Path) -> list[tuple
     for layer in layers:
         if not layer.built and type(layer).build is not keras.Layer.build:
             raise Error(f"`{layer.name}` has no weights yet; build the model, or call it once")
+    if not any(layer.weights for layer in layers):
+        raise Error("no layer has weights; give the part of the network that has them")
     try:
         if len(parts) == 1 and hasattr(parts[0], "inputs"):
             inputs, outputs = parts[0].inputs, parts[0].outputs
@@ -66,7 +68,10 @@ def _save(parts: Sequence[Any], layers: Sequence[Any], path: Path) -> list[tuple
         keras.Model(inputs, outputs).save(path)
     except Exception as cause:
         gist = str(cause).strip().partition("\n")[0]
-        raise Error(f"Keras cannot save the model ({gist}); give the layers that are wanted as a list") from cause
+        raise Error(
+            f"Keras cannot save the model ({gist}), which is read from that file; "
+            "mend the part that is named, or give a list of the layers without it"
+        ) from cause
     return [tensor.shape for tensor in inputs]
 
 
@@ -75,7 +80,7 @@ def _input_shape(first: Any, layers: Sequence[Any]) -> tuple[int | None, ...]:
     if hasattr(first, "inputs"):
         return tuple(first.inputs[0].shape)
     batch = next((state.shape[0] for state in _kept_states(layers)), None)
-    layer = next((layer for layer in layers if layer.weights), first)
+    layer = next(layer for layer in layers if layer.weights)
     if isinstance(layer, keras.layers.Embedding):
         return (batch, None)
     return (batch, None, layer.get_build_config()["input_shape"][-1])

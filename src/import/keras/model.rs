@@ -105,6 +105,7 @@ impl Object {
             | ("keras.src.models.functional", class @ "Functional")
             | ("keras.src.ops.core", class @ "Cast")
             | ("keras.src.ops.numpy", class @ ("Add" | "Subtract" | "Multiply")) => Ok(class),
+            ("", class) => Err(unread(&format!("your own class {}", quoted(class)))),
             (module, class) => Err(unread(&format!("a {} of the module {}", quoted(class), quoted(module)))),
         }
     }
