@@ -1,9 +1,6 @@
 //! The memory that a model takes at a precision.
 
-use itertools::Itertools;
-
-use crate::graph::{Shape, Source};
-use crate::number::Storage;
+use super::part::{Kind, Part};
 use crate::search::Search;
 
 /// Totals, with any scales. A total is `None` if some of it is kept in `exact`.
@@ -11,14 +8,20 @@ use crate::search::Search;
 pub struct Footprint {
     pub weight_bits: Option<u64>,
     pub state_bits: Option<u64>,
+    /// Of the samples and the other variables of a step, each once, and of one number for each accumulator.
+    pub value_bits: Option<u64>,
     /// Of the weights and the state together.
     elements: usize,
 }
 
 impl Footprint {
-    /// The bits of the weights and the state, by which precisions are ranked. `exact` costs the most.
+    /// The bits of the weights and the state, by which a list of precisions is ranked. `exact` costs the most.
     pub fn cost(&self) -> u64 {
         self.weight_bits.zip(self.state_bits).map_or(u64::MAX, |(weights, state)| weights + state)
+    }
+
+    pub fn total(&self) -> Option<u64> {
+        Some(self.weight_bits? + self.state_bits? + self.value_bits?)
     }
 
     /// The mean over the elements of the weights and the state.
@@ -27,25 +30,18 @@ impl Footprint {
     }
 }
 
-fn bits(tensors: &[(Storage, Shape)]) -> Option<u64> {
-    tensors.iter().map(|(storage, shape)| storage.bits(shape.rows(), shape.columns())).sum()
-}
-
 impl Search {
-    /// A param that the equations use counts as a weight.
     pub(crate) fn footprint(&self) -> Footprint {
-        let (graph, precision) = (&self.model.0.graph, self.pinned());
-        let uses = graph.nodes.iter().filter_map(|node| match &node.source {
-            Source::Constant(name) => Some((name, node.shape)),
-            Source::MatVec(name, vector) => {
-                Some((name, Shape::Matrix(node.shape.len(), graph.nodes[*vector].shape.len())))
-            }
-            _ => None,
-        });
-        let weights = uses.unique_by(|(name, _)| *name);
-        let weights = weights.map(|(name, shape)| (precision.weight(name), shape)).collect_vec();
-        let states = graph.states.iter().map(|state| (precision.state(&state.name), state.shape)).collect_vec();
-        let elements = weights.iter().chain(&states).map(|(_, shape)| shape.len()).sum();
-        Footprint { weight_bits: bits(&weights), state_bits: bits(&states), elements }
+        let (parts, precision) = (self.parts(), self.pinned());
+        let bits = |counts: fn(&&Part) -> bool| {
+            parts.iter().filter(counts).map(|part| part.bits(part.storage(&precision))).sum()
+        };
+        let kept = parts.iter().filter(|part| part.is_state || part.kind == Kind::Weight);
+        Footprint {
+            weight_bits: bits(|part| part.kind == Kind::Weight),
+            state_bits: bits(|part| part.is_state),
+            value_bits: bits(|part| !part.is_state && part.kind != Kind::Weight),
+            elements: kept.map(|part| part.shape.len()).sum(),
+        }
     }
 }

@@ -5,11 +5,17 @@
 use clap::ValueEnum;
 use itertools::Itertools;
 
-use super::headroom::Headroom;
-use super::part::Part;
+use super::mix::{Held, Mixer, Scope};
+use super::survey::Survey;
+use super::trials::{Candidate, Trials};
 use crate::base::error::Result;
-use crate::number::Precision;
-use crate::search::{Budget, Finding, Outcome, Search, Stop};
+use crate::number::{Precision, stochastic_name};
+use crate::search::Search;
+
+/// `+fused` is taken if it saves this share of the bits.
+const WORTH_FUSING: f64 = 0.1;
+/// A mix gives up on a saving of less than this share of the price of an option.
+const LEAST_GAIN: f64 = 0.25;
 
 /// The formats that `minimize` tries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -34,39 +40,6 @@ impl Family {
     }
 }
 
-/// The row at one precision, and how it fared.
-#[derive(Clone)]
-pub struct Candidate {
-    pub search: Search,
-    pub finding: Finding,
-    /// It is looked into only if the row holds.
-    pub headroom: Headroom,
-}
-
-impl Candidate {
-    /// Tests the headroom that the row asks for, if it holds.
-    pub fn new(search: Search, finding: Finding, budget: &Budget<'_>) -> Result<Self> {
-        let headroom = match (&finding.outcome, search.options.headroom) {
-            (Outcome::Holds(_), Some(bits)) => search.headroom(bits, budget)?,
-            _ => Headroom::Enough,
-        };
-        Ok(Self { search, finding, headroom })
-    }
-
-    /// Whether it holds, and with the headroom that was asked for.
-    pub fn holds(&self) -> bool {
-        matches!(self.finding.outcome, Outcome::Holds(_)) && self.headroom == Headroom::Enough
-    }
-
-    /// Why it has no verdict, if it has none.
-    pub fn stop(&self) -> Option<Stop> {
-        match (&self.finding.outcome, &self.headroom) {
-            (Outcome::Stopped { reason, .. }, _) | (_, Headroom::Unknown(reason)) => Some(*reason),
-            _ => None,
-        }
-    }
-}
-
 /// The first of those that get furthest.
 pub fn furthest(candidates: impl IntoIterator<Item = Candidate>) -> Option<Candidate> {
     candidates
@@ -84,6 +57,8 @@ pub enum Minimum {
 /// Tries rows.
 pub trait Bench {
     fn try_all(&mut self, rows: Vec<Search>) -> Result<Vec<Candidate>>;
+
+    fn is_out_of_time(&self) -> bool;
 }
 
 /// The formats to try. There is at least one.
@@ -93,51 +68,66 @@ pub struct Formats {
     pub widths: Vec<u32>,
 }
 
+/// What `--mixed` has found.
+pub struct Mixed {
+    pub candidate: Candidate,
+    /// Whether it has some more bits than the cheapest that held, for signals that it has not seen.
+    pub has_reserve: bool,
+}
+
 impl Formats {
-    fn rows(&self, row: &Search, width: u32, precision: impl Fn(&str) -> Result<Precision>) -> Result<Vec<Search>> {
-        let formats = self.families.iter().flat_map(|family| family.formats(width));
-        formats.map(|format| row.at(precision(&format)?).checked()).try_collect()
+    fn names(&self, width: u32) -> impl Iterator<Item = String> {
+        self.families.iter().flat_map(move |family| family.formats(width))
     }
 
-    /// Tries `row` in each format of up to `max_bits`, which must allow one.
-    pub fn uniform(&self, row: &Search, max_bits: u32, bench: &mut impl Bench) -> Result<Minimum> {
-        let widths = self.widths.iter().take_while(|&&width| width <= max_bits);
-        let minimum = first_to_hold(widths.map(|&width| self.rows(row, width, str::parse)), bench)?;
-        Ok(minimum.expect("there is a format to try"))
+    /// Tries `row` in each format.
+    pub fn uniform(&self, row: &Search, bench: &mut impl Bench) -> Result<Minimum> {
+        let rows = |width: &u32| self.names(*width).map(|format| row.at(format.parse()?).checked()).try_collect();
+        Ok(first_to_hold(self.widths.iter().map(rows), bench)?.expect("there is a format to try"))
     }
 
-    /// Narrows one variable of a row that holds, or its weights, at a time, until none can be. `None` if none could.
-    pub fn mixed(&self, row: &Search, bench: &mut impl Bench) -> Result<Option<Candidate>> {
-        let is_free = |part: &Part<'_>| {
-            matches!(part, Part::Input(_) | Part::Variable(_) | Part::Weights) && !part.is_pinned(row)
+    /// The cheapest mix of these formats that is found to hold, unless that is `start`, whose modes it has.
+    pub fn mixed(&self, start: &Candidate, trials: &Trials<'_>) -> Result<Option<Mixed>> {
+        let survey = Survey::take(&trials.row, &trials.budget())?;
+        // A mix that needs far wider formats than one that holds would be slow to run, and no gain.
+        let widest =
+            start.search.precision.format.width().filter(|_| start.holds()).map_or(u32::MAX, |width| 2 * width + 8);
+        let names =
+            self.widths.iter().filter(|width| **width <= widest).flat_map(|width| self.names(*width)).collect_vec();
+        let mixer = |base: &Precision| Mixer::new(trials, base, &survey, Scope::Any(&names));
+        let search = |mut mixer: Mixer<'_>, start: Option<&Candidate>| -> Result<Option<(Held, Option<Held>)>> {
+            trials.renew();
+            start.map(|start| mixer.start_from(start)).transpose()?;
+            mixer.follow_survey()?;
+            mixer.descend(LEAST_GAIN)?;
+            let Some(best) = mixer.best()? else { return Ok(None) };
+            let has_unseen_inputs = trials.row.the_task().signal().is_some() && trials.row.criterion.watches();
+            let reserved = if has_unseen_inputs { mixer.with_reserve(&best)? } else { None };
+            Ok(Some((best, reserved)))
         };
-        let parts = row.parts().into_iter().filter(is_free).collect_vec();
-        let mut narrowed: Option<Candidate> = None;
-        let mut settled = 0;
-        // Narrowing one part can free another, so they go round until each has been tried beside all the others.
-        for &part in parts.iter().cycle() {
-            if settled == parts.len() {
-                break;
-            }
-            match self.narrow(narrowed.as_ref().map_or(row, |narrowed| &narrowed.search), part, bench)? {
-                Some(row) => (narrowed, settled) = (Some(row), 1),
-                None => settled += 1,
-            }
-        }
-        Ok(narrowed)
-    }
 
-    fn narrow(&self, row: &Search, part: Part<'_>, bench: &mut impl Bench) -> Result<Option<Candidate>> {
-        let present = part.format(row).width().unwrap_or(0);
-        // While a tape has them, the rounded weights are shared by all the rows that are tried.
-        let _tape = row.own_tape()?;
-        for &width in self.widths.iter().take_while(|&&width| width < present) {
-            let rows = self.rows(row, width, |format| row.precision.with(part.name(), format))?;
-            if let Some(candidate) = bench.try_all(rows)?.into_iter().find(Candidate::holds) {
-                return Ok(Some(candidate));
+        let base = &start.search.precision;
+        let plain = mixer(base)?;
+        let foretold = plain.foretold_bits().unwrap_or(f64::INFINITY);
+        let mut found = search(plain, Some(start))?;
+        if let Some(fused) = start.search.fused().as_ref().map(mixer).transpose()? {
+            let is_promising = fused.foretold_bits().is_some_and(|bits| bits < (1.0 - WORTH_FUSING) * foretold);
+            if found.is_none() || (is_promising && trials.row.the_task().signal().is_some()) {
+                let bound = found.as_ref().map_or(f64::INFINITY, |found| (1.0 - WORTH_FUSING) * found.0.written.cost);
+                found = search(fused, None)?.filter(|fused| fused.0.written.cost < bound).or(found);
             }
         }
-        Ok(None)
+        let stochastic = base.based_on(&stochastic_name(base.name_of(base.format).unwrap_or_default()));
+        if let Some(base) = stochastic.ok().filter(|base| found.is_none() && trials.at(base).checked().is_ok()) {
+            found = search(mixer(&base)?, None)?;
+        }
+
+        let bits = |candidate: &Candidate| candidate.search.footprint().total().unwrap_or(u64::MAX);
+        let is_gain = |held: &Held| !start.holds() || bits(&held.candidate) < bits(start);
+        Ok(found.filter(|found| is_gain(&found.0)).map(|(best, reserved)| match reserved.filter(is_gain) {
+            Some(reserved) => Mixed { candidate: reserved.candidate, has_reserve: true },
+            None => Mixed { candidate: best.candidate, has_reserve: false },
+        }))
     }
 }
 
@@ -155,11 +145,6 @@ pub fn among(row: &Search, precisions: &[Precision], tries_all: bool, bench: &mu
     Ok(minimum)
 }
 
-/// Whether `row` gives some part fewer bits than `other` does.
-pub fn has_narrower_part(row: &Search, other: &Search) -> bool {
-    row.parts().into_iter().any(|part| part.format(row).width() < part.format(other).width())
-}
-
 /// Tries batch after batch, until one has a row that holds. `None` if there are no rows.
 fn first_to_hold(
     batches: impl Iterator<Item = Result<Vec<Search>>>,
@@ -172,6 +157,9 @@ fn first_to_hold(
             return Ok(Some(Minimum::Holds(held)));
         }
         best = furthest(best.into_iter().chain(others));
+        if bench.is_out_of_time() && best.is_some() {
+            break;
+        }
     }
     Ok(best.map(|best| Minimum::Best(Box::new(best))))
 }

@@ -1,88 +1,168 @@
 //! The parts of a model that a precision can give formats of their own.
 
 use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::graph::INPUT;
+use crate::graph::{Assignment, Graph, INPUT, Node, NodeId, Shape, Source};
 use crate::judge::Criterion;
-use crate::number::{self, Format, Precision};
+use crate::number::{self, Precision, Storage};
 use crate::search::Search;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part<'a> {
-    Input(&'a str),
-    Variable(&'a str),
-    Weights,
-    Accumulator,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Input,
+    Variable,
+    Weight,
+    /// Of a state that the precision gives one.
     Store,
+    /// Of a variable that the precision gives one.
+    Accumulator,
 }
 
-impl<'a> Part<'a> {
-    /// The NAME of `+NAME=F`.
-    pub fn name(self) -> &'a str {
+impl Kind {
+    /// The option for all the parts of this kind, if it has one.
+    pub fn keyword(self) -> Option<&'static str> {
         match self {
-            Self::Input(name) | Self::Variable(name) => name,
-            Self::Weights => "weights",
-            Self::Accumulator => "acc",
-            Self::Store => "store",
+            Self::Input | Self::Variable => None,
+            Self::Weight => Some("weights"),
+            Self::Store => Some("store"),
+            Self::Accumulator => Some("acc"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub kind: Kind,
+    pub name: String,
+    pub shape: Shape,
+    /// The variable in whose equations it is first used.
+    pub variable: String,
+    /// Whether it is what lasts from step to step.
+    pub is_state: bool,
+    /// Whether it chooses an entry of a table, so that more bits would need a larger table.
+    pub is_index: bool,
+}
+
+impl Part {
+    pub fn storage(&self, precision: &Precision) -> Storage {
+        match self.kind {
+            Kind::Input => precision.input(&self.name),
+            Kind::Variable => precision.variable(&self.name),
+            Kind::Weight => precision.weight(&self.name),
+            Kind::Store => precision.state(&self.name),
+            Kind::Accumulator => precision.accumulator(&self.name).unwrap_or(precision.format).into(),
         }
     }
 
-    /// Whether the model has chosen its format, or that of some of it.
-    pub fn is_pinned(self, search: &Search) -> bool {
-        let (graph, precision) = (&search.model.0.graph, search.pinned());
-        let pins = |part, name: &str| precision.is_pinned(part, name);
-        match self {
-            Self::Input(name) => pins(number::Part::Variable, name) || pins(number::Part::Variable, INPUT),
-            Self::Variable(name) => pins(number::Part::Variable, name),
-            Self::Weights => graph.operand_constants().any(|name| pins(number::Part::Weights, name)),
-            Self::Accumulator => {
-                graph.all_equations().any(|equation| pins(number::Part::Accumulator, &equation.variable))
-            }
-            Self::Store => graph.states.iter().any(|state| pins(number::Part::Store, &state.name)),
+    /// With any scales. `None` in `exact`.
+    pub fn bits(&self, storage: Storage) -> Option<u64> {
+        storage.bits(self.shape.rows(), self.shape.columns())
+    }
+
+    /// Whether the model has chosen its format.
+    pub fn is_pinned(&self, precision: &Precision) -> bool {
+        let pins = |part| precision.is_pinned(part, &self.name);
+        match self.kind {
+            Kind::Input => pins(number::Part::Variable) || precision.is_pinned(number::Part::Variable, INPUT),
+            Kind::Variable => pins(number::Part::Variable),
+            Kind::Weight => pins(number::Part::Weights),
+            Kind::Store => pins(number::Part::Store),
+            Kind::Accumulator => pins(number::Part::Accumulator),
         }
     }
 
-    /// Its format, or the one of fewest significant bits if it has several. Of a scaled format, that of the elements.
-    pub fn format(self, search: &Search) -> Format {
-        let (graph, precision) = (&search.model.0.graph, search.pinned());
-        let formats = match self {
-            Self::Input(name) => vec![precision.input(name).element()],
-            Self::Variable(name) => vec![precision.variable(name).element()],
-            Self::Weights => graph.operand_constants().map(|name| precision.weight(name).element()).collect(),
-            Self::Accumulator => {
-                let variables = graph.all_equations().map(|equation| &equation.variable);
-                variables.map(|name| precision.accumulator(name).unwrap_or(precision.format)).collect()
-            }
-            Self::Store => {
-                let stored = graph.states.iter().filter(|state| precision.has_store(&state.name));
-                stored.map(|state| precision.state(&state.name).element()).collect()
-            }
-        };
-        let narrowest = formats.into_iter().min_by_key(|format| format.significand().unwrap_or(u32::MAX));
-        narrowest.unwrap_or(precision.format)
+    /// A precision has no way to name a variable that is called as one of its options is.
+    pub fn can_be_named(&self) -> bool {
+        self.kind.keyword().is_some() || !Precision::KEYWORDS.iter().any(|word| word.eq_ignore_ascii_case(&self.name))
     }
+}
+
+/// The last nodes of the equations whose values go straight into a table. A runtime's table of a function is written as
+/// that function of a variable whose format the model pins.
+fn indices(graph: &Graph, precision: &Precision) -> FxHashSet<NodeId> {
+    let is_pinned = |equation: &&Assignment| precision.is_pinned(number::Part::Variable, &equation.variable);
+    let is_fixed = |name: &str| matches!(precision.format_of(name).family, number::Family::Fixed(_));
+    let pinned = graph.all_equations().filter(is_pinned).filter(|equation| is_fixed(&equation.variable));
+    let pinned: FxHashSet<NodeId> = pinned.map(|equation| equation.nodes.end - 1).collect();
+    let index = |node: &Node| match node.source {
+        Source::Lookup([_, index]) => Some(index),
+        Source::Map(number::Op::Function(_), [argument, _]) if pinned.contains(&argument) => Some(argument),
+        _ => None,
+    };
+    graph.nodes.iter().filter_map(index).collect()
 }
 
 impl Search {
-    /// The parts whose formats can bear on the result: any samples, the variables by their equations, then the rest.
-    pub(super) fn parts(&self) -> Vec<Part<'_>> {
+    /// Without those of a readout that the criterion does not look at.
+    pub(super) fn parts_that_matter(&self) -> Vec<Part> {
+        let (graph, mut parts) = (&self.model.0.graph, self.parts());
+        if matches!(self.criterion, Criterion::Exact | Criterion::Collapse) {
+            let is_state = |name: &String| graph.states.iter().any(|state| state.name == *name);
+            let readouts = graph.all_equations().skip(graph.equations.len()).map(|equation| &equation.variable);
+            let readouts = readouts.filter(|name| !is_state(name)).collect_vec();
+            parts.retain(|part| !readouts.contains(&&part.variable));
+        }
+        parts
+    }
+
+    /// The precision with `+fused`, if it lacks that and can have it.
+    pub(super) fn fused(&self) -> Option<Precision> {
+        let precision = self.pinned();
+        let is_plain =
+            !(precision.fused || precision.fma || precision.bias || precision.sets(number::Part::Accumulator));
+        format!("{}+fused", self.precision).parse().ok().filter(|_| is_plain)
+    }
+
+    /// Any samples, the variables in the order of their equations, and then the rest. A param counts as a weight.
+    pub(super) fn parts(&self) -> Vec<Part> {
         let (graph, precision) = (&self.model.0.graph, self.pinned());
-        let sees_states_only = matches!(self.criterion, Criterion::Exact | Criterion::Collapse);
-        let equations = graph.all_equations().take(if sees_states_only { graph.equations.len() } else { usize::MAX });
-        let equations = equations.collect_vec();
-        let adds_up = equations.iter().any(|equation| graph.accumulates(equation));
-        let variables = equations.iter().map(|equation| equation.variable.as_str());
-        let variables = variables.chain(graph.states.iter().map(|state| state.name.as_str())).map(Part::Variable);
-        let named = graph.sample_names().map(Part::Input).chain(variables).unique_by(|part| part.name());
-        // A precision has no way to name a variable that is called as one of its options is.
-        let named =
-            named.filter(|part| !Precision::KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(part.name())));
-        let others = [
-            graph.operand_constants().next().map(|_| Part::Weights),
-            (adds_up && !precision.fused).then_some(Part::Accumulator),
-            // Without `+store` a state is kept as its equation gives it, so a wider store would gain nothing.
-            precision.sets(number::Part::Store).then_some(Part::Store),
-        ];
-        named.chain(others.into_iter().flatten()).collect()
+        let indices = indices(graph, &precision);
+        let mut parts = Vec::new();
+        let mut positions = FxHashMap::default();
+        let mut add = |kind, name: &str, shape: Shape, variable: &str, is_index: bool| {
+            let position = *positions.entry((kind, name.to_owned())).or_insert_with(|| {
+                let (name, variable) = (name.to_owned(), variable.to_owned());
+                parts.push(Part { kind, name, shape, variable, is_state: false, is_index });
+                parts.len() - 1
+            });
+            let part = &mut parts[position];
+            part.is_index |= is_index;
+            if shape.len() > part.shape.len() {
+                part.shape = shape;
+            }
+        };
+        for input in graph.named_inputs.iter().filter(|_| graph.reads_samples) {
+            add(Kind::Input, &input.name, input.shape, &input.name, false);
+        }
+        for equation in graph.all_equations() {
+            let (variable, last) = (&equation.variable, equation.nodes.end - 1);
+            add(Kind::Variable, variable, graph.nodes[last].shape, variable, indices.contains(&last));
+            for node in &graph.nodes[equation.nodes.clone()] {
+                match &node.source {
+                    Source::Constant(name) => add(Kind::Weight, name, node.shape, variable, false),
+                    Source::MatVec(name, vector) => {
+                        let shape = Shape::Matrix(node.shape.len(), graph.nodes[*vector].shape.len());
+                        add(Kind::Weight, name, shape, variable, false);
+                    }
+                    _ => {}
+                }
+            }
+            if !precision.fused && precision.accumulator(variable).is_some() && graph.accumulates(equation) {
+                add(Kind::Accumulator, variable, Shape::Scalar, variable, false);
+            }
+        }
+        for state in &graph.states {
+            add(Kind::Variable, &state.name, state.shape, &state.name, false);
+            if precision.has_store(&state.name) {
+                add(Kind::Store, &state.name, state.shape, &state.name, false);
+            }
+        }
+        for state in &graph.states {
+            let kind = if precision.has_store(&state.name) { Kind::Store } else { Kind::Variable };
+            let part = &mut parts[positions[&(kind, state.name.clone())]];
+            (part.is_state, part.shape) = (true, state.shape);
+        }
+        parts.into_iter().sorted_by_key(|part| part.kind as u8).collect()
     }
 }

@@ -190,7 +190,8 @@ impl Question {
 
     pub(super) fn limits(&self) -> Limits {
         let timeout = Some(self.timeout.0).filter(|timeout| !timeout.is_zero());
-        Limits { timeout, memory: self.memory.0, cancel: None }
+        // By default only counts of operations bound a stage, so that advice is the same on every machine.
+        Limits { timeout, memory: self.memory.0, times_stages: self.timeout != Timeout::default(), ..Limits::default() }
     }
 }
 

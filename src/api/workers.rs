@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
 use super::monitor::{Monitor, Progress, REFRESH};
+use crate::advise::trials::News;
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::shorten;
 use crate::search::{Budget, Limits, Search, Searches};
@@ -35,6 +36,8 @@ pub struct Assignment<'a, T> {
     pub limits: &'a Limits,
     /// The size that it has reached.
     pub reached: &'a AtomicU64,
+    /// What the message of the progress starts with.
+    pub aside: &'a Mutex<String>,
     /// Takes its results, one or many.
     pub send: &'a dyn Fn(T),
 }
@@ -43,6 +46,10 @@ impl<T> Assignment<'_, T> {
     /// Starts the clock of a search.
     pub fn budget(&self) -> Budget<'_> {
         self.limits.start(self.reached)
+    }
+
+    pub fn news(&self) -> News<'_> {
+        News { reached: self.reached, aside: self.aside }
     }
 }
 
@@ -53,7 +60,7 @@ enum Message<T> {
 
 pub struct Workers {
     threads: Option<usize>,
-    limits: Limits,
+    pub limits: Limits,
     /// The caller's flag.
     cancel: Option<Arc<AtomicBool>>,
     /// What the searches watch. It follows the caller's flag, and an error sets it too.
@@ -61,7 +68,7 @@ pub struct Workers {
     /// It counts the rows that have ended.
     pub progress: Progress,
     /// What the message of the progress starts with.
-    pub aside: String,
+    pub aside: Arc<Mutex<String>>,
     /// How many rows may run at once. Threads without a row help those that have one.
     pub most_rows: usize,
     /// Whether a cancelled row still has a result to give. Otherwise cancelling is an error.
@@ -82,7 +89,7 @@ impl Workers {
             cancel,
             stop,
             progress,
-            aside: String::new(),
+            aside: Arc::default(),
             most_rows: usize::MAX,
             keeps_cancelled_rows: false,
         })
@@ -108,6 +115,7 @@ impl Workers {
         self.heed_cancel()?;
         let reached: Vec<AtomicU64> = (0..searches.count()).map(|_| AtomicU64::new(0)).collect();
         let (limits, stop, most_rows) = (self.limits.clone(), self.stop_flag(), self.most_rows);
+        let aside = self.aside.clone();
         let next = AtomicUsize::new(0);
         let (sender, receiver) = mpsc::sync_channel(256);
         let run_rows = |sender: &mpsc::SyncSender<_>| {
@@ -115,8 +123,14 @@ impl Workers {
                 let index = next.fetch_add(1, Relaxed);
                 let Some(reached) = reached.get(index) else { break };
                 let send = |item| _ = sender.send((index, Message::Item(item)));
-                let done =
-                    work(Assignment { index, search: searches.get(index), limits: &limits, reached, send: &send });
+                let done = work(Assignment {
+                    index,
+                    search: searches.get(index),
+                    limits: &limits,
+                    reached,
+                    aside: &aside,
+                    send: &send,
+                });
                 if sender.send((index, Message::Done(done))).is_err() {
                     break;
                 }
@@ -164,7 +178,8 @@ impl Workers {
         while current < searches.count() {
             if Instant::now() >= next_refresh {
                 let size = reached[current].load(Relaxed);
-                self.progress.message = format!("{}{}: n = {size}", self.aside, label(&searches.get(current)));
+                let aside = self.aside.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                self.progress.message = format!("{aside}{}: n = {size}", label(&searches.get(current)));
                 monitor.progress(&self.progress);
                 next_refresh = Instant::now() + REFRESH;
             }

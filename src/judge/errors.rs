@@ -1,6 +1,7 @@
 //! Distances from the reference, in doubles.
 
 use super::reference::DOUBT;
+use super::rise::Rise;
 use super::squares::Squares;
 use crate::exec::Isa;
 use crate::number::{Format, Op, Value, reference};
@@ -85,6 +86,8 @@ pub struct Errors {
     pub(super) is_lost: bool,
     /// That of the worst recording, once several have been merged.
     least_snr_db: Option<f64>,
+    most_growth_db: Option<f64>,
+    pub rise: Rise,
 }
 
 impl Errors {
@@ -150,6 +153,19 @@ impl Errors {
         Some(())
     }
 
+    /// Is told once the errors up to `step` have been added.
+    #[inline]
+    pub fn reach(&mut self, step: u64) {
+        if step == self.rise.next_mark() {
+            self.rise.mark([self.noise.decibels(), self.signal.decibels()]);
+        }
+    }
+
+    /// See [`Rise::decibels`]. Of several recordings, the most.
+    pub fn growth_db(&self) -> Option<f64> {
+        self.most_growth_db.or_else(|| self.rise.decibels())
+    }
+
     /// Whether the reference has surely gone astray, so that the rest of the run need not be measured against it.
     pub fn is_astray(&self) -> bool {
         let largest = self.spread.largest;
@@ -173,6 +189,7 @@ impl Errors {
     pub fn merge(&mut self, other: &Self) {
         self.spread.merge(other.spread);
         self.flips += other.flips;
+        self.most_growth_db = self.most_growth_db.into_iter().chain(other.growth_db()).reduce(f64::max);
         self.least_snr_db = Some(-worse(-self.least_snr_db.unwrap_or(f64::INFINITY), -other.snr_db()));
     }
 

@@ -62,6 +62,10 @@ impl Tolerance {
         }
     }
 
+    pub(crate) fn is_distance(&self) -> bool {
+        matches!(&self.bound, Bound::Step { limit, .. } if !limit.has_share())
+    }
+
     pub(crate) fn is_zero(&self) -> bool {
         self.share_of_steps().is_some_and(|limit| !limit.has_share())
     }

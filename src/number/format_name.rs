@@ -126,16 +126,39 @@ impl Format {
     }
 }
 
-/// The name of a fixed-point format with `bits` of its fraction bits made integer bits, if it has so many.
-pub(super) fn move_point(name: &str, bits: i64) -> Option<String> {
-    let Family::Fixed(Fixed { width, signed, unit }) = name.parse::<Format>().ok()?.family else { return None };
-    let fraction = Some(-unit - bits).filter(|&fraction| fraction >= 0)?;
+/// The name of a fixed-point format, or of a scaled one, with another width and count of fraction bits, if it can have them.
+pub fn resized_name(name: &str, width: u32, fraction: i64) -> Option<String> {
+    let (element, group) = name.split_at(name.find('/').unwrap_or(name.len()));
+    let Family::Fixed(Fixed { signed, .. }) = element.parse::<Format>().ok()?.family else { return None };
     let whole = i64::from(width) - fraction;
-    if let Some((head, rest)) = name.split_once(',') {
-        return Some(format!("{head},{whole}{}", &rest[rest.find([',', '>'])?..]));
+    let resized = match (element.split_once('<'), whole - i64::from(signed)) {
+        (Some((head, sizes)), _) => {
+            let rest = sizes.split_once(',')?.1;
+            format!("{head}<{width},{whole}{}", &rest[rest.find([',', '>'])?..])
+        }
+        (None, whole) if whole < 0 || fraction < 0 => return None,
+        (None, whole) => {
+            let (base, modifiers) = element.split_at(element.find(':').unwrap_or(element.len()));
+            let is_integer = fraction == 0 && base.to_lowercase().contains("int");
+            let base = if is_integer { format!("int{width}") } else { format!("q{whole}.{fraction}") };
+            format!("{}{base}{modifiers}", if signed { "" } else { "u" })
+        }
+    };
+    resized.parse::<Format>().is_ok().then(|| resized + group)
+}
+
+/// The name of a format without modifiers, with as many of the modes of `model` as its family can have.
+pub fn in_modes_of(name: &str, model: &str) -> String {
+    if let Ok(Family::Fixed(Fixed { width, unit, signed: true })) = name.parse().map(|format: Format| format.family)
+        && let Ok(Family::Fixed(Fixed { signed: true, .. })) = model.parse().map(|format: Format| format.family)
+        && is_hls_name(model)
+    {
+        return resized_name(model, width, -unit).unwrap_or_else(|| name.to_owned());
     }
-    let modifiers = name.find(':').map_or("", |colon| &name[colon..]);
-    Some(format!("{}q{}.{fraction}{modifiers}", if signed { "" } else { "u" }, whole - i64::from(signed)))
+    let with = |name: String, modifier: &str| {
+        Some(format!("{name}:{}", modifier.trim())).filter(|longer| longer.parse::<Format>().is_ok()).unwrap_or(name)
+    };
+    model.split(':').skip(1).fold(name.to_owned(), with)
 }
 
 /// Whether the name of a format is that of a type of HLS. No other has brackets.

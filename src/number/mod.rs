@@ -42,7 +42,7 @@ pub use allowance::Allowance;
 pub use envelope::Envelope;
 pub use extremes::Extremes;
 pub use format::{Family, Fixed, Float, Format, Overflow, Rounding, Specials, StandIn};
-pub use format_name::stochastic_name;
+pub use format_name::{in_modes_of, resized_name, stochastic_name};
 pub use functions::MAX_ANGLE_BINADE;
 pub use matrix::{BLOCK, Entries, Matrix};
 pub use numbers::Numbers;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::envelope::Envelope;
 use super::format::{Family, Float, Format, StandIn};
-use super::format_name::{is_hls_name, move_point};
+use super::format_name::is_hls_name;
 use super::setting::{PARTS, Part, Setting, Storage};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::suggest;
@@ -223,24 +223,20 @@ impl Precision {
         self.full_range.as_deref().unwrap_or(self)
     }
 
-    /// This precision with `bits` fraction bits made integer bits, in each fixed-point format that has so many.
-    pub(crate) fn with_point_moved(&self, bits: i64) -> Result<Self> {
-        let moved = |name: &str| move_point(name, bits).unwrap_or_else(|| name.to_owned());
-        let option = |option: &str| match option.split_once('=') {
-            Some((part, name)) => format!("{part}={}", moved(name)),
-            None => moved(option),
-        };
-        self.text.split('+').map(option).join("+").parse()
-    }
-
     /// This precision with `+part=format`, in place of any format that the part or some of it had.
     pub(crate) fn with(&self, part: &str, format: &str) -> Result<Self> {
-        let is_part = |key: &str| {
+        self.with_all(&[(part, format)])
+    }
+
+    pub(crate) fn with_all(&self, options: &[(&str, &str)]) -> Result<Self> {
+        let is_replaced = |key: &str| {
             let head = key.split('.').next().unwrap_or_default().trim();
-            head == part || (Self::KEYWORDS.contains(&part) && head.eq_ignore_ascii_case(part))
+            let replaces =
+                |part: &str| key.trim() == part || (Self::KEYWORDS.contains(&part) && head.eq_ignore_ascii_case(part));
+            options.iter().any(|option| replaces(option.0))
         };
-        let others = self.text.split('+').filter(|option| !option.split_once('=').is_some_and(|set| is_part(set.0)));
-        format!("{}+{part}={format}", others.format("+")).parse()
+        let kept = self.text.split('+').filter(|option| !option.split_once('=').is_some_and(|set| is_replaced(set.0)));
+        kept.map(str::to_owned).chain(options.iter().map(|(part, format)| format!("{part}={format}"))).join("+").parse()
     }
 
     /// This precision with another FORMAT.

@@ -6,7 +6,7 @@ use super::results::Recorded;
 use super::row::Datum;
 use super::rows;
 use crate::advise::headroom::Headroom;
-use crate::advise::minimize::Candidate;
+use crate::advise::trials::Candidate;
 use crate::base::error::Result;
 use crate::base::text::count;
 use crate::search::{Budget, Finding, Limits, Outcome, Size, Stop};

@@ -159,10 +159,9 @@ impl Row {
         Self { columns, data, params: Params::default(), finding: None }
     }
 
-    /// The same row in `columns`, which are its own and then one for each of `more`.
-    pub(super) fn extended(mut self, columns: &'static [Column], more: impl IntoIterator<Item = Datum>) -> Self {
-        self.data.extend(more);
-        Self { params: self.params, finding: self.finding, ..Self::new(columns, self.data) }
+    /// The same row in `columns`, which differ from its own only in when they are shown.
+    pub(super) fn shown_as(self, columns: &'static [Column]) -> Self {
+        Self { columns, ..self }
     }
 
     pub(super) fn with_params(self, params: &Params) -> Self {

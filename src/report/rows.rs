@@ -5,7 +5,7 @@ use super::changed::digest;
 use super::results::Recorded;
 use super::row::{Column, ColumnType, Datum, Row};
 use crate::advise::explain::Explanation;
-use crate::advise::minimize::Candidate;
+use crate::advise::trials::Candidate;
 use crate::exec::Sample;
 use crate::number::{Family, Format, Precision, Value};
 use crate::search::{Finding, Options, Outcome, Search, Stop, Tally};
@@ -49,16 +49,21 @@ pub const SWEEP: &[Column] = &[
     text("digest").hidden(),
     number("snr_db"),
     integer("flips"),
+    integer("weight_bits").hidden(),
+    integer("state_bits").hidden(),
+    integer("value_bits").hidden(),
+    number("growth_db").hidden(),
 ];
 
 pub const EXPORT: &[Column] =
     &[text("name"), text("role"), text("format"), text("shape"), integer("bits"), integer("fraction_bits")];
 
-/// Those of a sweep, and two more.
+/// Those of a sweep, of which a terminal shows the bits too.
 pub const MINIMIZE: &[Column] = &{
-    let mut columns = [integer("weight_bits"); SWEEP.len() + 2];
-    columns.split_at_mut(SWEEP.len()).0.copy_from_slice(SWEEP);
-    columns[SWEEP.len() + 1] = integer("state_bits");
+    let mut columns = [SWEEP[0]; SWEEP.len()];
+    columns.copy_from_slice(SWEEP);
+    let bits = [integer("weight_bits"), integer("state_bits"), integer("value_bits")];
+    columns.split_at_mut(SWEEP.len() - 4).1.split_at_mut(bits.len()).0.copy_from_slice(&bits);
     columns
 };
 
@@ -81,6 +86,8 @@ pub const EXPLAIN: &[Column] = &[
     integer("first_failure"),
     integer("holds_to"),
     text("witness"),
+    number("snr_db"),
+    integer("total_bits"),
 ];
 
 pub const CHECK: &[Column] =
@@ -168,6 +175,7 @@ pub fn sweep_with_digest(search: &Search, options: &Options, finding: &Finding, 
         Outcome::Stopped { reason: Stop::Memory | Stop::TooLarge, .. } => Datum::text("memory"),
         _ => finding.cause.map(Datum::text).into(),
     };
+    let footprint = search.footprint();
     let error = |which: usize| finding.errors.map(|errors| Datum::double(errors[which])).into();
     let [model, params, task, criterion, options, precision, _] = identity(search, options).map(Datum::Text);
     let data = vec![
@@ -193,6 +201,10 @@ pub fn sweep_with_digest(search: &Search, options: &Options, finding: &Finding, 
         Datum::text(digest),
         finding.snr_db.map(Datum::double).into(),
         finding.flips.map(Datum::integer).into(),
+        footprint.weight_bits.map(Datum::integer).into(),
+        footprint.state_bits.map(Datum::integer).into(),
+        footprint.value_bits.map(Datum::integer).into(),
+        finding.growth_db.map(Datum::double).into(),
     ];
     Row::new(SWEEP, data).with_params(&search.params).with_finding(finding)
 }
@@ -204,9 +216,7 @@ pub fn minimize(Candidate { search, finding, headroom }: &Candidate, options: &O
         finding.detail = format!("refused by `--headroom`: {lack}");
         options.headroom = None;
     }
-    let footprint = search.footprint();
-    let bits = [footprint.weight_bits, footprint.state_bits].map(|bits| bits.map(Datum::integer).into());
-    sweep(search, &options, &finding).extended(MINIMIZE, bits)
+    sweep(search, &options, &finding).shown_as(MINIMIZE)
 }
 
 pub fn each(search: &Search, tally: Tally) -> Row {
@@ -243,15 +253,20 @@ pub fn explain(explanation: &Explanation) -> Vec<Row> {
         let widened = if widened.is_empty() { "none".to_owned() } else { widened.join(" ") };
         let mut data = vec![Datum::text(role), Datum::Text(widened), Datum::text(precision)];
         data.extend(verdict(finding));
+        let bits = search.at(precision.clone()).footprint().total();
+        data.extend([finding.snr_db.map(Datum::double).into(), bits.map(Datum::integer).into()]);
         Row::new(EXPLAIN, data).with_finding(finding)
     };
     let trials = advice.iter().flat_map(|advice| {
-        let alone = advice.alone.iter().map(|trial| ("alone", trial));
-        let remedies = advice.moved_point.iter().chain(&advice.remedy);
-        let remedies = ["remedy", "wider"].into_iter().zip(remedies);
-        let others = [("rounding", &advice.rounding), ("stochastic", &advice.stochastic), ("scaled", &advice.scaled)];
-        let others = others.into_iter().filter_map(|(role, trial)| Some((role, trial.as_ref()?)));
-        alone.chain(remedies).chain(others)
+        let alone = advice.alone.trials.iter().map(|trial| ("alone", trial));
+        let remedies = [
+            ("remedy", &advice.remedy),
+            ("wider", &advice.wider),
+            ("rounding", &advice.rounding),
+            ("stochastic", &advice.stochastic),
+            ("scaled", &advice.scaled),
+        ];
+        alone.chain(remedies.into_iter().filter_map(|(role, trial)| Some((role, trial.as_ref()?))))
     });
     let trials = trials.map(|(role, trial)| row(role, &trial.widened, &trial.precision, &trial.finding));
     [row("given", &[], &search.precision, finding)].into_iter().chain(trials).collect()

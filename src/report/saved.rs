@@ -120,6 +120,7 @@ fn finding(record: &Record) -> Result<Finding> {
         cause: known,
         errors: largest.zip(rms).map(Into::into),
         snr_db,
+        growth_db: record.number("growth_db"),
         flips: whole("flips", &record.cell("flips")).ok().and_then(|flips| flips.to_u64()),
         rung: Rung::Double,
         leaving: None,

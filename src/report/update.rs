@@ -5,7 +5,7 @@ use super::records::RowPlace;
 use super::results::Recorded;
 use super::row::Row;
 use super::rows;
-use crate::advise::minimize::Candidate;
+use crate::advise::trials::Candidate;
 use crate::base::error::Result;
 use crate::search::{Budget, Stop};
 

@@ -82,17 +82,27 @@ pub struct Limits {
     pub memory: u64,
     /// Once this is set, the time is up.
     pub cancel: Option<Arc<AtomicBool>>,
+    /// Whether `timeout` is for each [stage](Self::for_stage) of many searches, and not for each search.
+    pub times_stages: bool,
+    /// Of the stage that has begun.
+    pub stage_deadline: Option<Deadline>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { timeout: None, memory: DEFAULT_MEMORY, cancel: None }
+        Self { timeout: None, memory: DEFAULT_MEMORY, cancel: None, times_stages: false, stage_deadline: None }
     }
 }
 
 impl Limits {
     pub fn deadline(&self) -> Deadline {
-        Deadline::new(self.timeout, self.cancel.clone())
+        self.stage_deadline.clone().unwrap_or_else(|| Deadline::new(self.timeout, self.cancel.clone()))
+    }
+
+    /// Starts the clock of a stage, if stages are timed.
+    pub fn for_stage(&self) -> Self {
+        let stage_deadline = self.times_stages.then(|| Deadline::new(self.timeout, self.cancel.clone()));
+        Self { stage_deadline, ..self.clone() }
     }
 
     /// Starts the clock of one search. `reached` is kept at about the size being searched.

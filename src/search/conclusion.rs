@@ -42,6 +42,7 @@ impl Search {
             cause: None,
             errors: None,
             snr_db: None,
+            growth_db: None,
             flips: None,
             rung: self.rung,
             leaving: None,

@@ -146,6 +146,8 @@ pub struct Finding {
     pub(crate) errors: Option<[f64; 2]>,
     /// The signal-to-noise ratio of the same run. A row from an older file has errors without it.
     pub(crate) snr_db: Option<f64>,
+    /// If it holds, but its error still grows at the end: by how many decibels as the steps double.
+    pub(crate) growth_db: Option<f64>,
     /// Under `agree`, how many decisions of that run differ.
     pub(crate) flips: Option<u64>,
     /// That of the reference which settled the verdict.
@@ -161,6 +163,11 @@ impl Finding {
     pub(super) fn measure(&mut self, errors: Result<Errors, Stop>) {
         self.errors = errors.as_ref().ok().map(|errors| errors.spread.summary());
         self.snr_db = errors.as_ref().ok().map(Errors::snr_db);
+        let holds = matches!(self.outcome, Outcome::Holds(_));
+        self.growth_db = errors.as_ref().ok().and_then(Errors::growth_db).filter(|_| holds);
+        if let Some(decibels) = self.growth_db {
+            self.detail = format!("the error still grows at the end, by {decibels} dB as the steps double");
+        }
         if let Err(stop) = errors {
             self.detail += if self.detail.is_empty() { "" } else { "; " };
             self.detail += match stop {

@@ -38,7 +38,7 @@ impl Search {
         self.on_rung(self.rung.max(Rung::Rational(0)))
     }
 
-    /// The tape that words run on, which has the reference too if the criterion needs one. `own` is [`Self::tape`].
+    /// The tape that words run on, which has the reference too if the criterion needs one.
     pub(super) fn word_tape(&self) -> Result<Arc<Tape>> {
         if !self.criterion.compares() {
             return self.tape();
@@ -46,6 +46,15 @@ impl Search {
         let reference = self.stand_in();
         let precisions = [&self.precision].into_iter().chain(reference.runs()).collect_vec();
         self.model.0.tape(&self.params, &precisions)
+    }
+
+    /// Those that a search of a signal starts with, beside its own.
+    pub(crate) fn reference_tapes(&self) -> Result<Vec<Arc<Tape>>> {
+        if self.the_task().signal().is_none() || !self.criterion.compares() || self.against.is_some() {
+            return Ok(Vec::new());
+        }
+        let reference = self.on_rung(Rung::Double).stand_in();
+        reference.runs().map(|precision| self.model.0.tape(&self.params, &[precision])).collect()
     }
 
     /// What is judged of a run at each step.

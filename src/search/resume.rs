@@ -56,6 +56,6 @@ impl Finding {
         let Some(holds_to) = self.holds_to() else { return self };
         let (outcome, detail) =
             (Outcome::Stopped { holds_to, reason: Stop::Timeout }, "interrupted; `--resume` carries on".to_owned());
-        Self { outcome, detail, cause: None, errors: None, snr_db: None, flips: None, ..self }
+        Self { outcome, detail, cause: None, errors: None, snr_db: None, growth_db: None, flips: None, ..self }
     }
 }

@@ -1,7 +1,7 @@
 //! The state elements that grow without bound on a signal, and where their formats stop them.
 
 use super::replay::Element;
-use super::trend::{Pace, Trend};
+use crate::advise::trend::{Pace, Trend};
 use crate::number::{Format, Precision, Rounding};
 
 pub struct Growth {

@@ -1,39 +1,41 @@
 //! Why a row fails, and what would mend it.
 
+mod alone;
 mod blame;
 mod census;
 mod departure;
+mod fault;
 mod growth;
 mod ideal;
-mod ladder;
 mod ranges;
 mod remedy;
 mod replay;
 mod source;
 mod stride;
 mod thrift;
-mod trend;
-mod trial;
 
 use std::sync::atomic::AtomicU64;
 
 pub use blame::Blame;
 pub use census::{Census, Summary};
 pub use departure::{Departure, Sign};
+pub use fault::Fault;
 pub use growth::{Estimate, Growth, Limit};
 pub use ranges::{Intermediate, Kind, Ranges};
-pub use remedy::{Advice, Unwatched};
+pub use remedy::{Advice, Trial, Unwatched};
 pub use replay::{Element, Input, Replay};
 pub use source::{Origin, Rounded};
 pub use stride::Counter;
-pub use thrift::SEEDS;
-pub use trend::Pace;
-pub use trial::Trial;
+
+use super::lasting::Looped;
+pub use super::survey::Cancellation;
+pub use super::trend::Pace;
+use super::trials::News;
 
 use crate::base::error::{Error, Place, Result};
 use crate::exec::{self, Abort, Deadline};
 use crate::judge::Rung;
-use crate::search::{Budget, Cause, Finding, Limits, Outcome, Search, Stop};
+use crate::search::{Budget, Cause, Finding, Limits, Outcome, Search, Size, Stop};
 use crate::task::Word;
 use crate::task::random::RandomWord;
 use stride::Strides;
@@ -44,6 +46,11 @@ const SAMPLE: u64 = 1000;
 pub struct Explanation {
     pub search: Search,
     pub finding: Finding,
+    /// The end of the signal, if the row holds to that, and it is the signal looped that fails and is explained.
+    pub held_to: Option<Size>,
+    /// If it holds on the signal looped too.
+    pub looped: Option<Looped>,
+    pub is_network: bool,
     /// The run on the witness, or else on a member that passes. `None` if it is too long to follow.
     pub story: Option<Story>,
     /// For a signal, whether the row fails or not.
@@ -63,16 +70,22 @@ pub struct Story {
 }
 
 impl Search {
-    pub(crate) fn explain(&self, limits: &Limits, reached: &AtomicU64) -> Result<Explanation> {
-        let budget = limits.start(reached);
-        let finding = self.diagnosed(&budget)?;
+    pub(crate) fn explain(&self, limits: &Limits, news: News<'_>) -> Result<Explanation> {
+        let budget = limits.start(news.reached);
+        let is_signal = self.the_task().signal().is_some();
+        let finding = if is_signal { self.find(&budget)? } else { self.diagnosed(&budget)? };
+        let looped = self.looped_after(&finding, &limits.start(news.reached))?;
+        if let Some(looped) = looped.as_ref().filter(|looped| looped.finding.first_failure().is_some()) {
+            return Ok(Explanation { held_to: self.end(), ..looped.search.explain(limits, news)? });
+        }
         // What is told comes from the reference that settled the verdict. A proof has had rationals.
         let is_proved = finding.proved && finding.first_failure().is_some() && self.criterion.compares();
         let least = if is_proved { Rung::Rational(0) } else { Rung::Wide };
-        self.on_rung(finding.rung.max(least)).explain_finding(finding, limits, reached)
+        Ok(Explanation { looped, ..self.on_rung(finding.rung.max(least)).explain_finding(finding, limits, news)? })
     }
 
-    fn explain_finding(&self, finding: Finding, limits: &Limits, reached: &AtomicU64) -> Result<Explanation> {
+    fn explain_finding(&self, finding: Finding, limits: &Limits, news: News<'_>) -> Result<Explanation> {
+        let (limits, reached) = (&limits.for_stage(), news.reached);
         // Of recordings that bring other params than the witness does, nothing is told.
         let recording = finding.leaving.as_ref().map_or(0, |leaving| leaving.recording);
         let stretches = if self.the_task().signal().is_some() { self.by_params() } else { Vec::new() };
@@ -82,10 +95,11 @@ impl Search {
             None => (self.follow_word(&finding, limits)?, None),
         };
         let ranges = alike.unwrap_or(self).survey(&finding, census.as_ref(), &limits.start(reached))?;
-        let advice = self.advise(&finding, limits, reached)?;
+        let advice = self.advise(&finding, story.as_ref(), &limits.for_stage(), news)?;
         // A search that is cancelled ends as one that is out of time does, which would mislead here.
         Deadline::new(None, limits.cancel.clone()).check().map_err(|_| Error::interrupted())?;
-        Ok(Explanation { search: self.clone(), finding, story, census, ranges, advice })
+        let (search, is_network) = (self.clone(), self.is_network());
+        Ok(Explanation { search, held_to: None, looped: None, is_network, finding, story, census, ranges, advice })
     }
 
     /// The ranges over as much of a signal as the census followed, or over the witness.

@@ -1,37 +1,39 @@
 //! Seeks the cheapest precision in which a row that fails does not.
 
-use std::sync::atomic::AtomicU64;
-
 use itertools::Itertools;
-use rayon::prelude::*;
 
-use super::ladder::{Rung, ladder};
-use super::trial::{Extent, Trial, Trials};
-use crate::advise::part::Part;
+use super::Story;
+use super::alone::{Alone, units};
+use super::fault::Fault;
+use crate::advise::lasting::Looped;
+use crate::advise::mix::{Held, Mixer, Scope, Written};
+use crate::advise::survey::Survey;
+use crate::advise::trials::{News, Trials};
 use crate::base::error::Result;
-use crate::number::{Family, Format, Overflow, Precision, Rounding};
+use crate::number::Precision;
+use crate::search::effort::GLANCE;
 use crate::search::{Cause, Finding, Limits, Outcome, Search, Size};
 
 /// With no `--max` and no end to the input, a remedy must hold to this many times the threshold.
 const GAIN: u32 = 4;
-/// The furthest that a binary point is moved.
-const MOST_PLACES: i64 = 64;
+/// Growth shows in no fewer steps than this.
+const TELLING: u64 = 128;
 
 #[derive(Default)]
 pub struct Advice {
     /// The size to which a remedy should hold.
     pub goal: Size,
-    /// After an overflow in fixed point: the same widths with more integer bits, if that holds to the goal.
-    pub moved_point: Option<Trial>,
-    /// What still overflows in that, though it holds.
-    pub still_overflows: Option<String>,
-    /// Each part widened alone.
-    pub alone: Vec<Trial>,
-    /// If no remedy reaches the goal: every part widened, as far as was tried.
-    pub widest: Option<Trial>,
+    pub faults: Vec<Fault>,
+    pub alone: Alone,
     /// The cheapest that holds to the goal, or if none does, that gets nearly as far as any. It passes the threshold.
     pub remedy: Option<Trial>,
-    /// FORMAT rounding to nearest and saturating, if it did not and that passes the threshold.
+    /// How that fares on the signal looped, if its error still grows at the end.
+    pub looped: Option<Looped>,
+    /// If the remedy takes no more bits: the cheapest part that holds when it is widened alone.
+    pub wider: Option<Trial>,
+    /// If no remedy reaches the goal: every part widened, as far as was tried.
+    pub widest: Option<Trial>,
+    /// FORMAT rounding to nearest and saturating, if it did not and that holds to the goal or passes the threshold.
     pub rounding: Option<Trial>,
     /// The row with `sr`, if that holds to the goal on several seeds and is no dearer than the remedy.
     pub stochastic: Option<Trial>,
@@ -39,6 +41,19 @@ pub struct Advice {
     pub scaled: Option<Trial>,
     /// If the row fails only for watching a variable whose reference is 0. Nothing is widened then.
     pub unwatched: Option<Unwatched>,
+    /// Whether `--timeout` has cut the search short.
+    pub is_out_of_time: bool,
+}
+
+/// The row at another precision.
+#[derive(Clone)]
+pub struct Trial {
+    /// The parts that have more bits.
+    pub widened: Vec<String>,
+    /// As in [`Written`].
+    pub changes: Vec<(Option<String>, String)>,
+    pub precision: Precision,
+    pub finding: Finding,
 }
 
 /// The row with one variable no longer watched.
@@ -47,226 +62,168 @@ pub struct Unwatched {
     pub finding: Finding,
 }
 
-fn reaches(trial: &Trial, size: &Size) -> bool {
-    trial.finding.reaches(size.clone())
-}
+impl Trial {
+    /// One that widens nothing.
+    pub(super) fn plain(precision: Precision, finding: Finding) -> Self {
+        Self { widened: Vec::new(), changes: Vec::new(), precision, finding }
+    }
 
-fn nearly(size: &Size) -> Size {
-    Size(size.0.clone() * 9 / 10)
-}
+    fn of(row: &Search, Written { precision, changes, .. }: Written, finding: Finding) -> Self {
+        let (parts, old, new) = (row.parts_that_matter(), row.pinned(), row.at(precision.clone()).pinned());
+        let grows = |part: &usize| {
+            let [old, new] =
+                [&old, &new].map(|precision| parts[*part].storage(precision).element().width().unwrap_or(u32::MAX));
+            new > old
+        };
+        let widened = units(&parts).into_iter().filter(|unit| unit.1.iter().any(grows)).map(|unit| unit.0).collect();
+        Self { widened, changes, precision, finding }
+    }
 
-/// Some parts, and the trial with all of them widened to one format.
-struct Climbed<'a> {
-    rung: &'a Rung,
-    parts: Vec<Part<'a>>,
-    trial: Trial,
+    pub fn reaches(&self, size: &Size) -> bool {
+        self.finding.reaches(size.clone())
+    }
+
+    /// With all that a search past the size it holds to adds: to the end of `row`, or else a short one.
+    pub(super) fn looked_on(self, row: &Search, trials: &Trials<'_>) -> Result<Self> {
+        let Outcome::Holds(Some(holds_to)) = &self.finding.outcome else { return Ok(self) };
+        if row.end().as_ref() == Some(holds_to) {
+            return Ok(self);
+        }
+        let budget = if row.end().is_some() { trials.budget() } else { trials.budget().with_work(GLANCE) };
+        let finding = trials.at(&self.precision).bounded(row.options.max.clone()).outcome(&budget)?;
+        Ok(if finding.reaches(holds_to.clone()) { Self { finding, ..self } } else { self })
+    }
 }
 
 impl Search {
     /// `None` unless the row fails.
-    pub(super) fn advise(&self, finding: &Finding, limits: &Limits, reached: &AtomicU64) -> Result<Option<Advice>> {
+    pub(super) fn advise(
+        &self,
+        finding: &Finding,
+        story: Option<&Story>,
+        limits: &Limits,
+        news: News<'_>,
+    ) -> Result<Option<Advice>> {
         let Some(threshold) = finding.first_failure() else { return Ok(None) };
-        let modest = Size(threshold.0.clone().max(2.into()) * GAIN);
         let once = Size::from(self.the_task().largest_size().unwrap_or(0));
-        let goal = self.end().unwrap_or(modest.clone().max(once));
-        let trials = Trials::new(self, &goal, limits, reached)?;
-        if let Some(unwatched) = trials.unwatched(finding)?.filter(|other| other.finding.reaches(threshold.clone())) {
-            return Ok(Some(Advice { goal, unwatched: Some(unwatched), ..Advice::default() }));
+        let goal = self.end().unwrap_or(Size(threshold.0.clone().max(2.into()) * GAIN).max(once));
+        let bounded = |size: &Size| {
+            if self.end().as_ref() == Some(size) { self.clone() } else { self.bounded(Some(size.clone())) }
+        };
+        let trials = Trials::new(bounded(&goal), limits, news)?;
+        let mut advice = Advice { goal: goal.clone(), ..Advice::default() };
+        advice.unwatched = self.unwatched(finding, &trials)?.filter(|other| other.finding.reaches(threshold.clone()));
+        if advice.unwatched.is_some() {
+            return Ok(Some(advice));
         }
-        let overflows = matches!(finding.cause, Some(Cause::Overflow | Cause::Weights));
-        let moved_point = if overflows { trials.move_point(&goal)? } else { None };
+        let survey = Survey::take(&trials.row, &trials.budget())?;
+        advice.faults = match self.end().is_none() && goal.saturated() < TELLING {
+            true => Fault::find(self, finding, story, &Survey::take(&bounded(&TELLING.into()), &trials.budget())?),
+            false => Fault::find(self, finding, story, &survey),
+        };
+        if self.options.max.is_none() && advice.faults.iter().any(Fault::is_beyond_formats) {
+            return Ok(Some(advice));
+        }
 
-        let overflow_in = |trial: &Trial| {
-            let moved = self.at(trial.precision.clone()).bounded(Some(goal.clone()));
-            moved.overflow_on_data(&*moved.own_tape()?, &limits.start(reached))
-        };
-        let still_overflows = moved_point.as_ref().map(overflow_in).transpose()?.flatten();
-        let (parts, rungs) = (self.parts(), ladder(self)?);
-        let alone = trials.widen_each(&rungs, &parts, &goal)?;
-        let mut climbed = trials.climb(&rungs, &parts, &alone, &goal)?;
-        // How far a search that ran out of time got depends on the clock, so it sets no aim beyond the modest one.
-        let aim_of = |trial: &Trial| match &trial.finding.outcome {
-            Outcome::Stopped { holds_to, .. } if *holds_to < goal => holds_to.clone().min(modest.clone()),
-            _ => trial.finding.holds_to().map_or(goal.clone(), |size| size.min(goal.clone())),
-        };
-        let aim = climbed.iter().map(|climbed| &climbed.trial).chain(&alone).map(aim_of).max();
+        let mut wider = Mixer::new(&trials, &self.precision, &survey, Scope::Wider)?;
+        advice.alone = Alone::find(self, &trials, &mut wider)?;
+        let is_wrong = finding.cause == Some(Cause::Model);
+        (advice.remedy, advice.widest) = self.cheapest(&trials, &survey, wider, is_wrong)?;
+        let cures = advice.alone.trials.iter().filter(|trial| trial.reaches(&goal));
+        let cure =
+            cures.min_by_key(|trial| self.at(trial.precision.clone()).footprint().total().unwrap_or(u64::MAX)).cloned();
+        match &advice.remedy {
+            None => advice.remedy = cure,
+            Some(remedy) if remedy.widened.is_empty() && !advice.alone.are_layers => {
+                advice.wider = cure.filter(|cure| cure.precision.to_string() != remedy.precision.to_string());
+            }
+            Some(_) => {}
+        }
+
         // Short of the goal, the last few sizes before the model's own limit are luck, and not worth any bits.
-        let aim = aim
-            .filter(|aim| aim >= threshold)
-            .map(|aim| if aim < goal { nearly(&aim).max(threshold.clone()) } else { aim });
-        let remedy = aim.map(|aim| trials.cheapest(&climbed, &aim)).transpose()?.flatten();
-        let remedy = remedy.map(|remedy| trials.look_on(remedy)).transpose()?;
-        let rounding = trials.other_rounding(&goal)?.filter(|trial| reaches(trial, threshold));
-        let widest = climbed.pop().map(|climbed| climbed.trial);
-        let widened = remedy.as_ref().filter(|remedy| reaches(remedy, &goal));
-        let stochastic = trials.stochastic(widened.map(|remedy| &remedy.precision), &goal)?;
-        let scaled = trials.scaled(widened.map(|remedy| &remedy.precision), &goal)?;
-        let parts = widened.map(|remedy| remedy.widened.clone()).unwrap_or_default();
-        let scaled = scaled.map(|trial| Trial { widened: parts, ..trial });
-        Ok(Some(Advice {
-            goal,
-            moved_point,
-            still_overflows,
-            alone,
-            widest,
-            remedy,
-            rounding,
-            stochastic,
-            scaled,
-            unwatched: None,
-        }))
+        let furthest = trials
+            .tried()
+            .iter()
+            .filter(|tried| tried.stop().is_none())
+            .filter_map(|tried| tried.finding.holds_to())
+            .max();
+        if let Some(furthest) = furthest.filter(|furthest| advice.remedy.is_none() && furthest >= threshold) {
+            let aim = Size(furthest.0 * 9 / 10).max(threshold.clone());
+            advice.remedy = self.remedy_for(bounded(&aim), limits, news)?;
+        } else if let Some(remedy) = &advice.remedy {
+            advice.looped = self.at(remedy.precision.clone()).looped(&trials.budget())?;
+        }
+        if let Some(Looped { search, .. }) =
+            advice.looped.as_ref().filter(|looped| looped.finding.first_failure().is_some())
+            && let Some(lasting) = self.remedy_for(search.at(self.precision.clone()), limits, news)?
+            && let as_given = trials.run(&lasting.precision)?
+            && as_given.holds()
+        {
+            advice.looped =
+                Some(Looped { search: search.at(lasting.precision.clone()), finding: lasting.finding.clone() });
+            (advice.remedy, advice.wider) = (Some(Trial { finding: as_given.finding, ..lasting }), None);
+        }
+        advice.remedy = advice.remedy.map(|remedy| remedy.looked_on(self, &trials)).transpose()?;
+        self.add_thrift(&mut advice, threshold, &trials)?;
+        advice.is_out_of_time = trials.is_out_of_time();
+        Ok(Some(advice))
     }
-}
 
-impl Trials<'_> {
-    fn unwatched(&self, finding: &Finding) -> Result<Option<Unwatched>> {
-        let others = finding.zero_reference.iter().flat_map(|variable| self.row.watched_without(variable));
+    /// For the same row with another end.
+    fn remedy_for(&self, row: Search, limits: &Limits, news: News<'_>) -> Result<Option<Trial>> {
+        let trials = Trials::new(row, limits, news)?;
+        let survey = Survey::take(&trials.row, &trials.budget())?;
+        let wider = Mixer::new(&trials, &self.precision, &survey, Scope::Wider)?;
+        Ok(self.cheapest(&trials, &survey, wider, false)?.0)
+    }
+
+    /// A remedy with no more bits, or else with the fewest. If there is none, the widest precision that was run.
+    /// If the model `is_wrong`, rounding less is not likely to help, and little is tried.
+    fn cheapest(
+        &self,
+        trials: &Trials<'_>,
+        survey: &Survey,
+        mut wider: Mixer<'_>,
+        is_wrong: bool,
+    ) -> Result<(Option<Trial>, Option<Trial>)> {
+        let remedy = |held: Held| Some(Trial::of(self, held.written, held.candidate.finding));
+        let bases = [Some(self.precision.clone()), self.with_accumulator(), self.fused()];
+        for (position, base) in bases.into_iter().enumerate().filter(|_| !is_wrong) {
+            let Some(base) = base else { continue };
+            let mut same = Mixer::new(trials, &base, survey, Scope::SameWidth)?;
+            if position > 0 && !same.is_hopeless() && !trials.is_spent() {
+                same.start_from(&trials.run(&base)?)?;
+            }
+            if position == 0 || !same.is_hopeless() {
+                same.swap_formats()?;
+                same.follow_survey()?;
+            }
+            same.descend(0.0)?;
+            if let Some(held) = same.best()? {
+                return Ok((remedy(held), None));
+            }
+        }
+        trials.renew();
+        if !is_wrong {
+            wider.follow_survey()?;
+        }
+        let widest = wider.climb()?;
+        wider.descend(0.0)?;
+        Ok(match wider.best()? {
+            Some(held) => (remedy(held), None),
+            None => (None, widest.map(|(written, candidate)| Trial::of(self, written, candidate.finding))),
+        })
+    }
+
+    fn unwatched(&self, finding: &Finding, trials: &Trials<'_>) -> Result<Option<Unwatched>> {
+        let others = finding.zero_reference.iter().flat_map(|variable| self.watched_without(variable));
         let watch = others.map(str::to_owned).collect_vec();
         if watch.is_empty() {
             return Ok(None);
         }
-        let mut search = self.row.clone();
+        let mut search = self.clone();
         search.options.watch.clone_from(&watch);
-        let finding = self.run(search, self.row.end().map_or(Extent::Glance(None), Extent::To))?;
-        Ok(Some(Unwatched { watch, finding }))
-    }
-
-    /// A trial that widens nothing.
-    fn reshape(&self, precision: Precision, goal: &Size) -> Result<Trial> {
-        let finding = self.search(&precision, Extent::To(goal.clone()))?;
-        let format = precision.name_of(precision.format).unwrap_or_default().to_owned();
-        Ok(Trial { widened: Vec::new(), format, precision, finding })
-    }
-
-    /// Trades as few fraction bits for integer bits as will reach the goal.
-    fn move_point(&self, goal: &Size) -> Result<Option<Trial>> {
-        let old = &self.row.precision;
-        for places in 1..=MOST_PLACES {
-            let precision = old.with_point_moved(places)?;
-            if precision.to_string() == old.to_string() {
-                break;
-            }
-            let trial = self.reshape(precision, goal)?;
-            if reaches(&trial, goal) {
-                return self.look_on(trial).map(Some);
-            }
-        }
-        Ok(None)
-    }
-
-    fn widen(&self, rung: &Rung, parts: &[Part<'_>], extent: Extent) -> Result<Trial> {
-        let precision = rung.widen(self.row, parts)?;
-        let finding = self.search(&precision, extent)?;
-        let widened = parts.iter().map(|part| part.name().to_owned()).collect();
-        Ok(Trial { widened, format: rung.name.clone(), precision, finding })
-    }
-
-    fn widen_to(&self, rung: &Rung, parts: &[Part<'_>], goal: &Size) -> Result<Trial> {
-        self.widen(rung, parts, Extent::To(goal.clone()))
-    }
-
-    /// Each part alone, in the first format that is wider than its own.
-    fn widen_each(&self, rungs: &[Rung], parts: &[Part<'_>], goal: &Size) -> Result<Vec<Trial>> {
-        let row = self.row;
-        let rung_of = |&part| Some((rungs.iter().find(|rung| rung.widens(part, row))?, part));
-        let singles = parts.iter().filter_map(rung_of).collect_vec();
-        let widen = |&(rung, part): &(&Rung, Part<'_>)| {
-            let trial = self.widen(rung, &[part], Extent::To(goal.clone()))?;
-            self.look_on(trial)
-        };
-        // A search of words has all the threads to itself. One of a signal can use only one.
-        match row.the_task().signal() {
-            Some(_) => singles.par_iter().with_max_len(1).map(widen).collect(),
-            None => singles.iter().map(widen).collect(),
-        }
-    }
-
-    /// Widens every part, rung by rung, until that reaches the goal or gets no verdict.
-    fn climb<'p>(
-        &self,
-        rungs: &'p [Rung],
-        parts: &[Part<'p>],
-        alone: &[Trial],
-        goal: &Size,
-    ) -> Result<Vec<Climbed<'p>>> {
-        let mut climbed = Vec::<Climbed<'_>>::new();
-        for rung in rungs {
-            let parts = parts.iter().copied().filter(|&part| rung.widens(part, self.row)).collect_vec();
-            if parts.is_empty() {
-                continue;
-            }
-            // If one part will do, all of them need not be tried, which may take far longer.
-            let cure = alone.iter().find(|trial| trial.format == rung.name && reaches(trial, goal));
-            if let Some(&part) = cure.and_then(|cure| parts.iter().find(|part| cure.widened == [part.name()])) {
-                let trial = self.widen_to(rung, &[part], goal)?;
-                if reaches(&trial, goal) {
-                    climbed.push(Climbed { rung, parts: vec![part], trial });
-                    break;
-                }
-            }
-            // Once more bits have gained next to nothing, the limit is most likely the model's own.
-            let is_level = matches!(climbed.as_slice(), [.., lower, upper]
-                if upper.trial.finding.holds_to().is_some_and(|size| reaches(&lower.trial, &nearly(&size))));
-            let extent = if is_level { Extent::Glance(Some(goal.clone())) } else { Extent::To(goal.clone()) };
-            let trial = self.widen(rung, &parts, extent)?;
-            let is_stopped = trial.finding.is_stopped();
-            let is_enough = reaches(&trial, goal);
-            if !(is_stopped && is_level) {
-                climbed.push(Climbed { rung, parts, trial });
-            }
-            if is_stopped || is_enough {
-                break;
-            }
-        }
-        Ok(climbed)
-    }
-
-    /// At the lowest rung where any parts reach `aim`, as few as can be found that do.
-    fn cheapest(&self, climbed: &[Climbed<'_>], aim: &Size) -> Result<Option<Trial>> {
-        for all in climbed {
-            // One part may do where all do not: a narrow gate can round to exactly 1.
-            for &part in &all.parts {
-                let trial = self.widen_to(all.rung, &[part], aim)?;
-                if reaches(&trial, aim) {
-                    return Ok(Some(trial));
-                }
-            }
-            if reaches(&all.trial, aim) {
-                let forward = self.prune(all, all.parts.iter(), aim)?;
-                let backward = self.prune(all, all.parts.iter().rev(), aim)?;
-                return Ok([backward, forward].into_iter().min_by_key(|trial| trial.widened.len()));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Drops each part, in `order`, that the rest can do without.
-    fn prune<'p>(&self, all: &Climbed<'p>, order: impl Iterator<Item = &'p Part<'p>>, aim: &Size) -> Result<Trial> {
-        let mut kept = all.parts.clone();
-        let mut best = all.trial.clone();
-        for dropped in order {
-            let rest = kept.iter().copied().filter(|part| part != dropped).collect_vec();
-            if rest.len() > 1 {
-                let trial = self.widen_to(all.rung, &rest, aim)?;
-                if reaches(&trial, aim) {
-                    kept = rest;
-                    best = trial;
-                }
-            }
-        }
-        Ok(best)
-    }
-
-    fn other_rounding(&self, goal: &Size) -> Result<Option<Trial>> {
-        let old = &self.row.precision;
-        if old.format.rounding == Rounding::NearestEven && old.format.overflow != Overflow::Wrap {
-            return Ok(None);
-        }
-        let base = old.name_of(old.format).and_then(|name| name.split(':').next()).unwrap_or_default();
-        // `ap_fixed` has other defaults, which modifiers override.
-        let is_plain =
-            |format: Format| format == Format::of(format.family) || !matches!(format.family, Family::Fixed(_));
-        let format = if is_plain(base.parse()?) { base.to_owned() } else { format!("{base}:rne:sat") };
-        self.look_on(self.reshape(old.based_on(&format)?, goal)?).map(Some)
+        let budget = if self.end().is_some() { trials.budget() } else { trials.budget().with_work(GLANCE) };
+        Ok(Some(Unwatched { watch, finding: search.outcome(&budget)? }))
     }
 }

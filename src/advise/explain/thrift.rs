@@ -1,14 +1,13 @@
-//! Remedies that take fewer bits than widening does: stochastic rounding, and a scaled store.
+//! Remedies that change how a format rounds or is scaled, and so take fewer bits than widening does.
 
 use itertools::Itertools;
 
-use super::trial::{Extent, Trial, Trials};
+use super::remedy::{Advice, Trial};
+use crate::advise::footprint::Footprint;
+use crate::advise::trials::Trials;
 use crate::base::error::Result;
-use crate::number::{Precision, stochastic_name};
-use crate::search::Size;
-
-/// A stochastic remedy must hold on so many seeds, from the row's own up.
-pub const SEEDS: u64 = 4;
+use crate::number::{Family, Format, Overflow, Precision, Rounding, stochastic_name};
+use crate::search::{Search, Size};
 
 const SCALED_STORES: [&str; 5] = ["int8/row", "int8:sr/row", "int8/32", "int8:sr/32", "int16/row"];
 
@@ -22,67 +21,83 @@ fn with_stochastic_store(precision: &Precision) -> Result<Precision> {
     precision.to_string().split('+').map(option).join("+").parse()
 }
 
-impl Trials<'_> {
-    fn cost(&self, precision: &Precision) -> u64 {
-        self.row.at(precision.clone()).footprint().cost()
+impl Search {
+    pub(super) fn add_thrift(&self, advice: &mut Advice, threshold: &Size, trials: &Trials<'_>) -> Result<()> {
+        let remedy = advice.remedy.as_ref().filter(|remedy| remedy.reaches(&advice.goal));
+        // A remedy of the same width leaves these nothing to save, and in a network they take long.
+        if remedy.is_some_and(|remedy| remedy.widened.is_empty()) && !trials.is_quick() {
+            return Ok(());
+        }
+        let rounding = self.other_rounding(trials)?;
+        advice.rounding =
+            rounding.filter(|trial| trial.reaches(if remedy.is_some() { &advice.goal } else { threshold }));
+        advice.stochastic = self.first_to_hold(self.stochastic(remedy), trials)?;
+        let scaled = self.first_to_hold(self.scaled(remedy)?, trials)?;
+        advice.scaled = scaled
+            .map(|trial| Trial { widened: remedy.map(|remedy| remedy.widened.clone()).unwrap_or_default(), ..trial });
+        Ok(())
     }
 
-    /// The row with `sr` in its store, or else in FORMAT. `widened` is the remedy that it competes with.
-    pub(super) fn stochastic(&self, widened: Option<&Precision>, goal: &Size) -> Result<Option<Trial>> {
-        let old = &self.row.precision;
-        let cost = self.cost(old);
-        let bound = widened.map_or(u64::MAX, |widened| self.cost(widened));
+    fn footprint_at(&self, precision: &Precision) -> Footprint {
+        self.at(precision.clone()).footprint()
+    }
+
+    fn other_rounding(&self, trials: &Trials<'_>) -> Result<Option<Trial>> {
+        let old = &self.precision;
+        if old.format.rounding == Rounding::NearestEven && old.format.overflow != Overflow::Wrap {
+            return Ok(None);
+        }
+        let base = old.name_of(old.format).and_then(|name| name.split(':').next()).unwrap_or_default();
+        // `ap_fixed` has other defaults, which modifiers override.
+        let is_plain =
+            |format: Format| format == Format::of(format.family) || !matches!(format.family, Family::Fixed(_));
+        let format = if is_plain(base.parse()?) { base.to_owned() } else { format!("{base}:rne:sat") };
+        let precision = old.based_on(&format)?;
+        let finding = trials.run(&precision)?.finding;
+        Trial::plain(precision, finding).looked_on(self, trials).map(Some)
+    }
+
+    /// The row with `sr` in its store, and then in FORMAT.
+    fn stochastic(&self, remedy: Option<&Trial>) -> Vec<Precision> {
+        let old = &self.precision;
+        let cost = self.footprint().cost();
+        let bound = remedy.map_or(u64::MAX, |remedy| self.footprint_at(&remedy.precision).cost());
         let format = stochastic_name(old.name_of(old.format).unwrap_or_default());
         let in_store = with_stochastic_store(old).ok().filter(|_| cost < bound);
         // At the same cost in memory, this still spares the wider arithmetic.
-        let in_format = old.based_on(&format).ok().filter(|_| cost <= bound && !old.format.is_stochastic());
-        let precisions = in_store.into_iter().chain(in_format).filter(Precision::is_stochastic);
-        self.first_to_hold(precisions.map(|precision| (precision, String::new())), goal)
+        let spares = cost <= bound && remedy.is_none_or(|remedy| !remedy.widened.is_empty());
+        let in_format = old.based_on(&format).ok().filter(|_| spares && !old.format.is_stochastic());
+        in_store.into_iter().chain(in_format).filter(Precision::is_stochastic).collect()
     }
 
-    /// The cheapest scaled store that holds, on top of `widened` or else of the row.
-    pub(super) fn scaled(&self, widened: Option<&Precision>, goal: &Size) -> Result<Option<Trial>> {
-        let base = widened.unwrap_or(&self.row.precision);
+    /// The scaled stores on top of the remedy, or else of the row, by their bits.
+    fn scaled(&self, remedy: Option<&Trial>) -> Result<Vec<Precision>> {
+        let base = remedy.map_or(&self.precision, |remedy| &remedy.precision);
+        let bits = |precision: &Precision| self.footprint_at(precision).state_bits.unwrap_or(u64::MAX);
         // The scales of a small state can take more bits than the fp32 that they are computed in.
-        let bound = self.cost(&widened.map_or_else(|| base.with("store", "fp32"), |widened| Ok(widened.clone()))?);
+        let bound = bits(&base.with("store", "fp32")?).min(remedy.map_or(u64::MAX, |_| bits(base)));
         let mut stores = Vec::new();
         for store in SCALED_STORES {
             let precision = base.with("store", store)?;
-            stores.push((self.cost(&precision), precision, store));
+            stores.push((bits(&precision), precision, store));
         }
         stores.retain(|(cost, ..)| *cost < bound);
         stores.sort_by_key(|(cost, ..)| *cost);
         // Where no row is longer than a group, the two are the same.
         let stores = stores.into_iter().unique_by(|(cost, _, store)| (*cost, store.split('/').next()));
-        self.first_to_hold(stores.map(|(_, precision, store)| (precision, store.to_owned())), goal)
+        Ok(stores.map(|(_, precision, _)| precision).collect())
     }
 
-    /// Each precision comes with the name of its scaled store, if that is new.
-    fn first_to_hold(
-        &self,
-        precisions: impl Iterator<Item = (Precision, String)>,
-        goal: &Size,
-    ) -> Result<Option<Trial>> {
-        // No proof leaps along a word in these formats.
-        let extent = match self.row.the_task().signal() {
-            Some(_) => Extent::To(goal.clone()),
-            None => Extent::Glance(Some(goal.clone())),
-        };
-        'precisions: for (precision, format) in precisions {
-            let search = self.at(&precision);
+    fn first_to_hold(&self, precisions: Vec<Precision>, trials: &Trials<'_>) -> Result<Option<Trial>> {
+        for precision in precisions {
             // `collapse` refuses `sr`.
-            if precision.to_string() == self.row.precision.to_string() || search.clone().checked().is_err() {
+            if precision.to_string() == self.precision.to_string() || trials.at(&precision).checked().is_err() {
                 continue;
             }
-            let mut findings = Vec::new();
-            for offset in 0..if search.pinned().is_stochastic() { SEEDS } else { 1 } {
-                let finding = self.run(search.clone().seed(self.row.seed.wrapping_add(offset)), extent.clone())?;
-                if !finding.reaches(goal.clone()) {
-                    continue 'precisions;
-                }
-                findings.push(finding);
+            let candidate = trials.run(&precision)?;
+            if candidate.holds() {
+                return Ok(Some(Trial::plain(precision, candidate.finding)));
             }
-            return Ok(Some(Trial { widened: Vec::new(), format, precision, finding: findings.swap_remove(0) }));
         }
         Ok(None)
     }

@@ -1,10 +1,13 @@
 //! Runs the candidates of `minimize` on the workers, and keeps what is found of them.
 
+use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
 use itertools::Itertools;
 
-use crate::advise::minimize::{Bench, Candidate, furthest};
+use crate::advise::lasting::Looped;
+use crate::advise::minimize::{Bench, Formats, Mixed, furthest};
+use crate::advise::trials::{Candidate, Trials};
 use crate::api::monitor::{Monitor, Progress};
 use crate::api::workers::{Assignment, Workers};
 use crate::base::error::{Error, Result};
@@ -57,7 +60,8 @@ impl<'a> Runner<'a> {
             (None, best) => furthest(best.into_iter().chain(batch.iter().cloned())),
         };
         if let Some(Candidate { search, .. }) = &self.best {
-            self.workers.aside = format!("best {}; ", shorten(&search.precision.to_string(), 24));
+            *self.workers.aside.lock().unwrap_or_else(PoisonError::into_inner) =
+                format!("best {}; ", shorten(&search.precision.to_string(), 24));
         }
     }
 
@@ -67,6 +71,29 @@ impl<'a> Runner<'a> {
         let names = shorten(&stopped.iter().map(|candidate| &candidate.search.precision).join(", "), 60);
         let (formats, reason) = (count(stopped.len(), "format"), reason.reason());
         self.monitor.warning(&format!("{formats} got no verdict ({names}): {reason}"));
+    }
+
+    /// Starts the clock of a stage, or with `is_timed` false, gives each search a clock of its own.
+    pub fn begin_stage(&mut self, is_timed: bool) {
+        let limits = &mut self.workers.limits;
+        limits.stage_deadline = limits.for_stage().stage_deadline.filter(|_| is_timed);
+    }
+
+    /// With all that was tried for it.
+    pub fn mixed(&mut self, formats: &Formats, start: &Candidate) -> Result<(Option<Mixed>, Vec<Candidate>)> {
+        let mut found = self.map(std::slice::from_ref(&start.search), |row| {
+            let trials = Trials::new(row.search.clone(), row.limits, row.news())?;
+            Ok((formats.mixed(start, &trials)?, trials.tried()))
+        })?;
+        let (mixed, tried) = found.pop().unwrap_or_default();
+        self.keep(mixed.as_ref().map(|mixed| mixed.candidate.clone()).as_slice());
+        self.unless_cancelled((mixed, tried))
+    }
+
+    pub fn looped(&mut self, chosen: &Candidate) -> Result<Option<Looped>> {
+        let mut looped = self
+            .map(std::slice::from_ref(&chosen.search), |row| row.search.looped_after(&chosen.finding, &row.budget()))?;
+        self.unless_cancelled(looped.pop().flatten())
     }
 
     /// `row` has one format throughout.
@@ -94,6 +121,10 @@ impl<'a> Runner<'a> {
 }
 
 impl Bench for Runner<'_> {
+    fn is_out_of_time(&self) -> bool {
+        self.workers.limits.deadline().check().is_err()
+    }
+
     fn try_all(&mut self, rows: Vec<Search>) -> Result<Vec<Candidate>> {
         let measures = self.measures;
         let mut batch = self.map(&rows, |row| {

@@ -16,13 +16,14 @@ use super::question::{Question, files_of};
 use super::results::{Results, excuse_closed_pipe};
 use super::workers::Workers;
 use crate::advise::headroom::Headroom;
-use crate::advise::minimize::{self, Candidate, Family, Formats, Minimum};
+use crate::advise::minimize::{self, Bench, Family, Formats, Minimum, Mixed};
+use crate::advise::trials::Candidate;
 use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
 use crate::exec::Engine;
 use crate::number::{self, Precision};
 use crate::report::{plot, rows};
-use crate::search::{Cause, Search, Size};
+use crate::search::{Cause, Search, Size, Stop};
 
 const MAX_BITS: RangeInclusive<u32> = 4..=256;
 const DEFAULT_MAX_BITS: u32 = 64;
@@ -39,7 +40,7 @@ pub struct Minimize {
     /// The formats to try [default: both families]
     #[arg(long, value_enum, ignore_case = true)]
     pub family: Option<Family>,
-    /// Go on to narrow each variable and the weights
+    /// Go on to give each layer, variable and weight a format of its own
     #[arg(long)]
     pub mixed: bool,
     /// The widest format to try, from 4 to 256
@@ -164,7 +165,7 @@ impl Minimize {
     fn formats(&self) -> Result<Formats> {
         let families = self.family.map_or(vec![Family::Float, Family::Fixed], |family| vec![family]);
         if self.widths.is_empty() {
-            return Ok(Formats { families, widths: WIDTHS.collect() });
+            return Ok(Formats { families, widths: (1..=self.max_bits).collect() });
         }
         let mut widths = Vec::new();
         for text in names(&self.widths) {
@@ -189,16 +190,18 @@ impl Minimize {
         runner: &mut Runner<'_>,
     ) -> Result<Answer> {
         runner.measures = self.plot.is_some() && row.criterion.watches();
+        runner.begin_stage(among.is_empty());
         let minimum = match among {
-            [] => formats.uniform(row, if self.widths.is_empty() { self.max_bits } else { *WIDTHS.end() }, runner)?,
+            [] => formats.uniform(row, runner)?,
             list => minimize::among(row, list, self.plot.is_some(), runner)?,
         };
         runner.measures = false;
         let unmixed = std::mem::take(&mut runner.tried);
+        let is_cut_short = runner.is_out_of_time();
 
         let (mut chosen, mut status, mut summary) = match minimum {
             Minimum::Holds(held) => (held, Status::Met, None),
-            Minimum::Best(best) => (vec![*best], Status::NotMet, Some(self.nothing_holds(goal))),
+            Minimum::Best(best) => (vec![*best], Status::NotMet, Some(self.nothing_holds(goal, is_cut_short))),
         };
         let first = chosen[0].search.clone();
         let cost = first.footprint().cost();
@@ -212,19 +215,28 @@ impl Minimize {
         let is_open = |tried: &&Candidate| tried.stop().is_some() && rank(&tried.search) < rank(&first);
         let mut open = unmixed.iter().filter(is_open).cloned().collect_vec();
 
-        if self.mixed && status == Status::Met {
-            let mixed = formats.mixed(&first, runner)?;
-            let last = mixed.as_ref().map_or(&first, |mixed| &mixed.search);
-            let narrower = runner.tried.iter().filter(|tried| minimize::has_narrower_part(&tried.search, last));
-            open.extend(narrower.clone().filter(|tried| tried.stop().is_some()).cloned());
-            refused.extend(narrower.filter(|tried| lack(tried).is_some()).cloned());
-            let locally = match mixed {
-                Some(_) => "the first row is only locally minimal: another mix of formats may be cheaper",
-                None => "no one part can be narrowed; that is only locally minimal, and a mix may be cheaper",
-            };
-            summary = Some(locally.to_owned());
-            chosen.splice(..0, mixed);
+        if self.mixed {
+            runner.begin_stage(true);
+            let (mixed, tried) = runner.mixed(formats, &chosen[0])?;
+            let bits = |row: &Candidate| row.search.footprint().total().unwrap_or(u64::MAX);
+            let least = bits(mixed.as_ref().map_or(&chosen[0], |mixed| &mixed.candidate));
+            refused.extend(tried.iter().filter(|tried| lack(tried).is_some() && bits(tried) < least).cloned());
+            open.extend(tried.into_iter().filter(|tried| tried.stop() == Some(Stop::Timeout) && bits(tried) < least));
+            let cut = if runner.is_out_of_time() { "; the search for one ran out of time" } else { "" };
+            match (mixed, status) {
+                (Some(mixed), Status::Met) => {
+                    summary = Some(saving(&mixed, least, &chosen[0], bits(&chosen[0])));
+                    chosen.insert(0, mixed.candidate);
+                }
+                (Some(mixed), _) => {
+                    (chosen, status) = (vec![mixed.candidate], Status::Met);
+                    summary = Some("no one format holds, but this mix does; another mix may be cheaper".to_owned());
+                }
+                (None, Status::Met) => summary = Some(format!("no cheaper mix of formats was found{cut}")),
+                (None, _) => summary = summary.map(|summary| format!("{summary}, and no mix was found to hold{cut}")),
+            }
         }
+        runner.begin_stage(false);
 
         let tries_floats = among.is_empty() && formats.families.contains(&Family::Float);
         let bar = if tries_floats { runner.bar_to_floats(&first)? } else { None };
@@ -240,6 +252,19 @@ impl Minimize {
             warnings.extend(caveats.iter().map(|caveat| format!("`{}` {caveat}", row.search.precision)));
             rows.push(row);
         }
+        let looped = runner.looped(&rows[0])?;
+        if let Some(looped) = looped.as_ref().filter(|looped| looped.finding.first_failure().is_some()) {
+            let end = looped.search.end().expect("a loop has an end");
+            runner.best = None;
+            let mut answer = self.answer(&looped.search.at(row.precision.clone()), &end, formats, among, runner)?;
+            let (chosen, step) = (shorten(&rows[0].search.precision.to_string(), 60), looped.finding.first_failure());
+            answer.notes.insert(0, format!(
+                "`{chosen}` holds to the end of the signal, but fails at step {} if that is looped, so these rows are for \
+                 {end} steps of the loop; `--holds-to {goal}` asks about the signal alone",
+                step.expect("it fails")
+            ));
+            return Ok(answer);
+        }
         warnings.extend(bar.map(|bar| format!("floats may be ruled out for no good reason, since {bar}")));
         let mut notes = self.refusals(&refused).into_iter().chain(summary).collect_vec();
         if status == Status::Met
@@ -251,14 +276,15 @@ impl Minimize {
         Ok(Answer { rows, unmixed, status, warnings, notes })
     }
 
-    fn nothing_holds(&self, goal: &Size) -> String {
+    fn nothing_holds(&self, goal: &Size, is_cut_short: bool) -> String {
         let nothing = match (self.among.is_empty(), self.widths.is_empty()) {
             (false, _) => "no precision of `--among`".to_owned(),
             (true, false) => "no format of those `--widths`".to_owned(),
             (true, true) => format!("no format of up to {} bits", self.max_bits),
         };
         let spare = self.headroom.map(|bits| format!(" with {} to spare", count(bits as usize, "bit")));
-        format!("{nothing} was shown to hold to {goal}{}; this one gets furthest", spare.unwrap_or_default())
+        let time = if is_cut_short { " before `--timeout`" } else { "" };
+        format!("{nothing} was shown to hold to {goal}{}{time}; this one gets furthest", spare.unwrap_or_default())
     }
 
     /// A note on candidates that would have been chosen but for `--headroom`.
@@ -273,6 +299,15 @@ impl Minimize {
             lack(first)?
         ))
     }
+}
+
+fn saving(mixed: &Mixed, bits: u64, uniform: &Candidate, uniform_bits: u64) -> String {
+    let reserve = if mixed.has_reserve { ", of which up to 5% are a reserve for other signals" } else { "" };
+    format!(
+        "the first row takes {bits} bits in all{reserve}. That is {:.0}% fewer than `{}`, and another mix may be cheaper",
+        100.0 * (1.0 - bits as f64 / uniform_bits as f64),
+        shorten(&uniform.search.precision.to_string(), 60)
+    )
 }
 
 /// What overflows, if the candidate was refused for its headroom.

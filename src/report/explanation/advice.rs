@@ -1,43 +1,76 @@
-//! The table of parts, and the remedy.
+//! The remedies, and the table of parts or layers.
 
 use itertools::Itertools;
 
+use super::numbers::Digits;
 use super::phrases::{ending, list};
-use crate::advise::explain::{Advice, SEEDS, Trial, Unwatched};
+use crate::advise::explain::{Advice, Cancellation, Fault, Pace, Trial, Unwatched};
+use crate::advise::lasting::Looped;
+use crate::advise::trials::SEEDS;
+use crate::base::text::shorten;
+use crate::number::{Family, Format, Part, Precision, Value};
 use crate::report::page::aligned;
 use crate::search::{Cause, Finding, Outcome, Search};
 
 /// In a longer table, the parts that change nothing share a line.
 const MOST_ROWS: usize = 12;
+/// So many layers are shown, and so many changes of a remedy are put in words.
+const MOST_LAYERS: usize = 4;
+const MOST_CHANGES: usize = 4;
+
+fn three_digits(number: f64) -> String {
+    Digits(3).show(&Value::Double(format!("{number:.2e}").parse().unwrap_or(number)))
+}
+
+fn threshold(search: &Search, advice: &Advice, finding: &Finding) -> String {
+    match finding.holds_to() {
+        None => "none: every n holds".to_owned(),
+        Some(size) if finding.first_failure().is_some() => (size.0 + 1u8).to_string(),
+        Some(size) if size < advice.goal => format!("at least {} (the search stopped)", size.0 + 1u8),
+        Some(size) if !ending(search, &size).is_empty() => "none: it holds to the end".to_owned(),
+        Some(size) => format!("at least {}", size.0 + 1u8),
+    }
+}
 
 pub fn table(search: &Search, finding: &Finding, advice: &Advice, width: usize) -> Vec<String> {
-    if advice.alone.is_empty() {
+    let trials = &advice.alone.trials;
+    if trials.is_empty() {
         return Vec::new();
     }
-    let row = |trial: &Trial| {
-        let threshold = match trial.finding.holds_to() {
-            None => "none: every n holds".to_owned(),
-            Some(size) if trial.finding.first_failure().is_some() => (size.0 + 1u8).to_string(),
-            Some(size) if size < advice.goal => format!("at least {} (the search stopped)", size.0 + 1u8),
-            Some(size) if !ending(search, &size).is_empty() => "none: it holds to the end".to_owned(),
-            Some(size) => format!("at least {}", size.0 + 1u8),
-        };
-        [trial.widened.concat(), trial.format.clone(), threshold]
-    };
-    let is_idle =
-        |trial: &&Trial| advice.alone.len() > MOST_ROWS && trial.finding.first_failure() == finding.first_failure();
-    let (idle, shown): (Vec<_>, Vec<_>) = advice.alone.iter().partition(is_idle);
-    let mut lines = vec![format!("With one part widened, and the rest as in {}:", search.precision)];
+    if let Some(snr) = finding.snr_db.filter(|_| advice.alone.are_layers) {
+        return layers(search, snr, advice, width);
+    }
+    let format = |trial: &Trial| trial.changes.iter().map(|change| &change.1).unique().join(", ");
+    let row = |trial: &Trial| [trial.widened.concat(), format(trial), threshold(search, advice, &trial.finding)];
+    let is_idle = |trial: &&Trial| trials.len() > MOST_ROWS && trial.finding.first_failure() == finding.first_failure();
+    let (idle, shown): (Vec<_>, Vec<_>) = trials.iter().partition(is_idle);
+    let unit = if advice.alone.are_layers { "layer" } else { "part" };
+    let mut lines = vec![format!("With one {unit} widened, and the rest as in {}:", search.precision)];
     if !shown.is_empty() {
-        lines.extend(aligned(["part", "widened to", "threshold"], shown.into_iter().map(row), width));
+        lines.extend(aligned([unit, "widened to", "threshold"], shown.into_iter().map(row), width));
     }
     for (format, trials) in
-        idle.into_iter().into_group_map_by(|trial| &trial.format).into_iter().sorted_by_key(|group| group.0)
+        idle.into_iter().into_group_map_by(|trial| format(trial)).into_iter().sorted_by_key(|group| group.0.clone())
     {
         let parts = trials.iter().map(|trial| trial.widened.concat()).collect_vec();
         lines.push(format!("No change with {format} for {}.", list(&parts)));
     }
     lines
+}
+
+/// A layer's share is what goes of the squared error when it is widened.
+fn layers(search: &Search, snr: f64, advice: &Advice, width: usize) -> Vec<String> {
+    let row = |trial: &Trial| {
+        let widened = trial.finding.snr_db.unwrap_or(f64::NAN);
+        let share = match 1.0 - 10f64.powf((snr - widened) / 10.0) {
+            share if !share.is_nan() => format!("{:.0}%", 100.0 * share.max(0.0)),
+            _ if widened.is_finite() => "100%".to_owned(),
+            _ => "-".to_owned(),
+        };
+        [shorten(&trial.widened.concat(), 24), share, three_digits(widened), threshold(search, advice, &trial.finding)]
+    };
+    let header = ["layer", "share of error", "dB if widened", "threshold if widened"];
+    aligned(header, advice.alone.trials.iter().take(MOST_LAYERS).map(row), width)
 }
 
 fn fares(search: &Search, finding: &Finding) -> String {
@@ -51,89 +84,142 @@ fn fares(search: &Search, finding: &Finding) -> String {
     }
 }
 
-pub fn remedy(
-    search: &Search,
-    finding: &Finding,
-    Advice { goal, moved_point, still_overflows, widest, remedy, rounding, unwatched, .. }: &Advice,
-) -> Vec<String> {
-    if let Some((variable, unwatched)) = finding.zero_reference.as_ref().zip(unwatched.as_ref()) {
+pub fn fault(fault: &Fault) -> String {
+    let what = match fault {
+        Fault::Grows(name, Pace::Geometric(factor)) => format!(
+            "{name} grows without bound, by {}% a step, and no format cures that. Scale the state back as it grows, or keep \
+             its logarithm",
+            three_digits((factor - 1.0) * 100.0)
+        ),
+        Fault::Grows(name, Pace::Steady(_)) => {
+            format!("{name} grows without bound, so more bits only put the failure off. Let it leak, reset or wrap")
+        }
+        Fault::Cancels(Cancellation { expression, ratio, .. }) => format!(
+            "two large values cancel in `{}`, which are {} times their difference. Rearrange it so that they do not arise",
+            shorten(expression, 60),
+            three_digits(*ratio)
+        ),
+        Fault::Sticks(name, value) => format!(
+            "{name} sticks among the subnormals, at {}, where it should die away. Scale it up, or flush it to 0",
+            Digits(3).show(value)
+        ),
+    };
+    format!("The equations are at fault: {what}.")
+}
+
+/// What a remedy does, as a command.
+fn action(search: &Search, trial: &Trial) -> String {
+    let (old, new) = (&search.precision, &trial.precision);
+    let is_fixed = |name: &str| matches!(name.parse(), Ok(Format { family: Family::Fixed(_), .. }));
+    let mut actions = Vec::new();
+    let subject = |name: &Option<String>| name.as_ref().map_or("the format".to_owned(), |name| format!("`{name}`"));
+    let by_format = trial.changes.iter().chunk_by(|change| &change.1);
+    let groups = by_format
+        .into_iter()
+        .map(|(format, changes)| (format, list(&changes.map(|change| subject(&change.0)).collect_vec())));
+    let groups = groups.map(|(format, subjects)| format!("{subjects} to {format}")).collect_vec();
+    match trial.changes.len() {
+        0 => {}
+        _ if trial.widened.is_empty() && trial.changes.iter().all(|change| is_fixed(&change.1)) => {
+            actions.push("move the binary point".to_owned());
+        }
+        count if count > MOST_CHANGES => actions.push(format!("change the formats of {count} parts or layers")),
+        _ => actions.push(format!("{} {}", if trial.widened.is_empty() { "change" } else { "widen" }, list(&groups))),
+    }
+    if new.fused && !old.fused {
+        actions.push("round only once in each equation".to_owned());
+    }
+    let has_accumulator = |precision: &Precision| precision.sets(Part::Accumulator);
+    if has_accumulator(new) && !has_accumulator(old) && !trial.widened.contains(&"acc".to_owned()) {
+        actions.push("add up in a wider accumulator".to_owned());
+    }
+    list(&actions)
+}
+
+/// How its bits compare with those of the row.
+fn price(search: &Search, trial: &Trial) -> String {
+    let [old, new] = [search.footprint(), search.at(trial.precision.clone()).footprint()].map(|of| of.total());
+    match old.zip(new) {
+        _ if trial.widened.is_empty() && new <= old.map(|old| old + old / 100) && new >= old => {
+            ", at the same width".to_owned()
+        }
+        Some((old, new)) => format!(", for {new} bits in place of {old}"),
+        None => String::new(),
+    }
+}
+
+/// The words, and the precision as a shell must be given it.
+fn offer(search: &Search, opening: &str, action: &str, trial: &Trial) -> [String; 2] {
+    let seeds = match search.at(trial.precision.clone()).pinned().is_stochastic() {
+        true => format!(", on each of seeds {} to {}", search.seed, search.seed.wrapping_add(SEEDS - 1)),
+        false => String::new(),
+    };
+    let (price, fares, text) = (price(search, trial), fares(search, &trial.finding), trial.precision.to_string());
+    let pasted = if text.contains(['<', ' ', '*']) { format!("'{text}'") } else { text };
+    [format!("{opening} {action}{price}. It then {fares}{seeds}:"), format!("  -p {pasted}")]
+}
+
+pub fn remedies(search: &Search, finding: &Finding, advice: &Advice) -> Vec<String> {
+    if let Some((variable, unwatched)) = finding.zero_reference.as_ref().zip(advice.unwatched.as_ref()) {
         return leave_unwatched(search, variable, unwatched);
     }
-    let is_short = |trial: &Trial| trial.finding.holds_to().is_some_and(|size| size < *goal);
-    let limit = widest.as_ref().map(|Trial { format, finding, .. }| match &finding.outcome {
-        Outcome::Stopped { holds_to, reason } => {
-            format!("with every part in {format} the search stopped at {holds_to} ({})", reason.reason())
-        }
-        _ => format!("with every part in {format} it {}", fares(search, finding)),
-    });
-    let limit = limit.unwrap_or_else(|| "no part can be widened".to_owned());
-    let mut lines = Vec::new();
-    if let Some(trial) = moved_point {
-        let fares = fares(search, &trial.finding);
-        lines.push(format!("Remedy: move the binary point, at the same width. Searched again, this {fares}:"));
-        lines.push(format!("  -p {}", pasted(trial)));
-        lines.extend(
-            still_overflows.iter().map(|what| format!("It still overflows ({what}), so it may fail on another input.")),
-        );
+    let mut lines = advice.faults.iter().map(fault).collect_vec();
+    let others = [
+        advice.wider.as_ref().map(|trial| (action(search, trial), trial)),
+        advice.rounding.as_ref().map(|trial| ("round to nearest and saturate".to_owned(), trial)),
+        advice.stochastic.as_ref().map(|trial| ("round stochastically".to_owned(), trial)),
+        advice.scaled.as_ref().map(|trial| ("keep the state in a scaled format".to_owned(), trial)),
+    ];
+    let offers = advice.remedy.iter().map(|trial| (action(search, trial), trial)).chain(others.into_iter().flatten());
+    let bits = |trial: &Trial| search.at(trial.precision.clone()).footprint().total().unwrap_or(u64::MAX);
+    let offers = offers.sorted_by_cached_key(|(_, trial)| (!trial.reaches(&advice.goal), bits(trial))).collect_vec();
+
+    let is_cured = offers.first().is_some_and(|(_, trial)| trial.reaches(&advice.goal));
+    let is_excused = advice.faults.iter().any(Fault::is_beyond_formats) && offers.is_empty();
+    if !is_cured && !is_excused {
+        lines.extend(shortfall(search, finding, advice, offers.is_empty()));
     }
-    match remedy {
-        _ if moved_point.is_some() && remedy.as_ref().is_none_or(is_short) => {}
-        Some(trial) => {
-            if is_short(trial) {
-                lines.push(format!("Nothing was shown to hold to {goal}: {limit}."));
-            }
-            let parts = list(&trial.widened.iter().map(|part| format!("`{part}`")).collect_vec());
-            let opening = match moved_point {
-                Some(_) => "Or with more bits,",
-                None if is_short(trial) => "Partial remedy:",
-                None => "Remedy:",
-            };
-            lines.push(format!(
-                "{opening} widen {parts} to {}. Searched again, this {}:",
-                trial.format,
-                fares(search, &trial.finding)
-            ));
-            lines.push(format!("  -p {}", pasted(trial)));
-        }
-        None if finding.cause == Some(Cause::Model) && rounding.is_none() => {
-            lines.push(format!("No wider precision helps, since the model itself is wrong: {limit}."));
-        }
-        None if search.model.0.graph.reference.is_some() => {
-            lines.push(format!("No wider precision was found to help: {limit}."));
-            lines.push("The equations may be this far from `reference_equations` without any rounding.".to_owned());
-        }
-        None => lines.push(format!("No wider precision was found to help: {limit}.")),
+    for (position, (action, trial)) in offers.iter().enumerate() {
+        let opening = match position {
+            0 if !is_cured => "Partial remedy:",
+            0 if advice.faults.is_empty() => "Remedy:",
+            0 => "If they must stay,",
+            _ => "Or",
+        };
+        lines.extend(offer(search, opening, action, trial));
+        let is_looped = |looped: &&Looped| looped.search.precision.to_string() == trial.precision.to_string();
+        lines.extend(advice.looped.iter().filter(is_looped).map(looped));
     }
-    if let Some(trial) = rounding {
-        lines.push(format!(
-            "With no more bits, but the usual rounding and overflow, it {}:",
-            fares(search, &trial.finding)
-        ));
-        lines.push(format!("  -p {}", pasted(trial)));
+    if advice.is_out_of_time && is_cured {
+        lines.push("The search ran out of time, so there may be a cheaper remedy; raise `--timeout`.".to_owned());
     }
     lines
 }
 
-/// The remedies that take fewer bits than widening does.
-pub fn thrift(search: &Search, Advice { goal, remedy, stochastic, scaled, .. }: &Advice) -> Vec<String> {
-    let bits =
-        |trial: &Trial| Some(search.at(trial.precision.clone()).footprint().cost()).filter(|bits| *bits < u64::MAX);
-    let widened = remedy.as_ref().filter(|remedy| remedy.finding.reaches(goal.clone())).and_then(bits);
-    let against = widened.map(|bits| format!(", against {bits} when widened")).unwrap_or_default();
-    let stochastic = stochastic.iter().map(|trial| ("round stochastically".to_owned(), trial));
-    let scaled = scaled.iter().map(|trial| (format!("store the state as {}", trial.format), trial));
-    let mut lines = Vec::new();
-    for (action, trial) in stochastic.chain(scaled) {
-        let cost = bits(trial).map(|bits| format!(", with {bits} bits of weights and state{against}"));
-        let seeds = match search.at(trial.precision.clone()).pinned().is_stochastic() {
-            true => format!(", on each of seeds {} to {}", search.seed, search.seed.wrapping_add(SEEDS - 1)),
-            false => String::new(),
-        };
-        let fares = fares(search, &trial.finding);
-        lines.push(format!("Or {action}{}. Searched again, this {fares}{seeds}:", cost.unwrap_or_default()));
-        lines.push(format!("  -p {}", pasted(trial)));
+pub fn looped(Looped { search, finding }: &Looped) -> String {
+    format!("With the signal looped, it {}.", fares(search, finding))
+}
+
+/// Why there is no remedy that holds to the goal.
+fn shortfall(search: &Search, finding: &Finding, advice: &Advice, is_alone: bool) -> Vec<String> {
+    if advice.is_out_of_time {
+        return vec!["The search for a remedy ran out of time; raise `--timeout`.".to_owned()];
     }
-    lines
+    let limit = advice.widest.as_ref().map(|Trial { changes, finding, .. }| {
+        let format = list(&changes.iter().map(|change| change.1.clone()).unique().collect_vec());
+        match &finding.outcome {
+            Outcome::Stopped { holds_to, reason } => {
+                format!("with every part in {format} the search stopped at {holds_to} ({})", reason.reason())
+            }
+            _ => format!("with every part in {format} it {}", fares(search, finding)),
+        }
+    });
+    let limit = limit.unwrap_or_else(|| "no part can be widened".to_owned());
+    vec![match finding.cause {
+        _ if !is_alone => format!("Nothing was shown to hold to {}: {limit}.", advice.goal),
+        Some(Cause::Model) => format!("No wider precision helps, since the model itself is wrong: {limit}."),
+        _ => format!("No wider precision was found to help: {limit}."),
+    }]
 }
 
 fn leave_unwatched(search: &Search, variable: &str, Unwatched { watch, finding }: &Unwatched) -> Vec<String> {
@@ -142,13 +228,7 @@ fn leave_unwatched(search: &Search, variable: &str, Unwatched { watch, finding }
             "The reference of `{variable}` is 0 so far, as that of a compensation is. The tolerance is a share of it, so any \
              rounding fails, and more bits would help only by luck."
         ),
-        format!("Remedy: do not watch `{variable}`. Searched again, this {}:", fares(search, finding)),
+        format!("Remedy: do not watch `{variable}`. It then {}:", fares(search, finding)),
         format!("  --watch {}", watch.join(",")),
     ]
-}
-
-/// The precision as a shell must be given it.
-fn pasted(trial: &Trial) -> String {
-    let text = trial.precision.to_string();
-    if text.contains(['<', ' ']) { format!("'{text}'") } else { text }
 }

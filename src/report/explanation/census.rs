@@ -36,7 +36,10 @@ pub fn table(Census { recordings, steps, stop, variables, .. }: &Census, width: 
     [heading].into_iter().chain(aligned(header, variables.iter().map(row), width)).collect()
 }
 
-pub fn growths(search: &Search, Census { growths, .. }: &Census) -> Vec<String> {
+pub fn growths(search: &Search, Census { growths, .. }: &Census, is_brief: bool) -> Vec<String> {
+    if is_brief {
+        return growths.iter().take(1).flat_map(|growth| describe(search, growth).into_iter().take(1)).collect();
+    }
     if growths.is_empty() {
         return vec!["No state element is seen to grow without bound.".to_owned()];
     }

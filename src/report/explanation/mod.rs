@@ -19,22 +19,22 @@ use crate::search::{Cause, Outcome};
 
 /// Tables and indented lines are broken only to fit `width`.
 pub fn text(explanation: &Explanation, width: usize) -> String {
-    let Explanation { search, finding, story, census, ranges, advice } = explanation;
-    let mut sections = vec![verdict(explanation), story::lines(search, finding, story.as_ref())];
-    sections.extend(census.iter().flat_map(|census| [census::table(census, width), census::growths(search, census)]));
-    sections.extend(ranges.iter().map(|ranges| ranges::table(ranges, width)));
-    sections.extend(advice.iter().flat_map(|advice| {
-        [
-            advice::table(search, finding, advice, width),
-            advice::remedy(search, finding, advice),
-            advice::thrift(search, advice),
-        ]
-    }));
+    let Explanation { search, finding, story, census, ranges, advice, is_network, .. } = explanation;
+    let mut sections = vec![verdict(explanation)];
+    sections.extend(advice.iter().map(|advice| advice::remedies(search, finding, advice)));
+    sections.push(story::lines(search, finding, story.as_ref()));
+    sections.extend(advice.iter().map(|advice| advice::table(search, finding, advice, width)));
+    if let Some(census) = census {
+        // The variables of a network would fill many screens.
+        sections.extend((!is_network).then(|| census::table(census, width)));
+        sections.push(census::growths(search, census, *is_network));
+    }
+    sections.extend(ranges.iter().map(|ranges| ranges::table(ranges, *is_network, width)));
     let section = |lines: &Vec<String>| lines.iter().map(|line| wrap(&printable(line), width) + "\n").join("");
     sections.iter().filter(|lines| !lines.is_empty()).map(section).join("\n")
 }
 
-fn verdict(Explanation { search, finding, story, advice, .. }: &Explanation) -> Vec<String> {
+fn verdict(Explanation { search, finding, story, advice, held_to, looped, .. }: &Explanation) -> Vec<String> {
     let (subject, detail) = (subject(search), &finding.detail);
     let relation = match search.criterion {
         Criterion::Agree => "on all steps but",
@@ -44,10 +44,16 @@ fn verdict(Explanation { search, finding, story, advice, .. }: &Explanation) -> 
         _ => "by more than",
     };
     let tolerance = search.options.tolerance.as_ref().map(|tolerance| format!(" {relation} {tolerance}"));
+    let snr = finding.snr_db.filter(|snr| snr.is_finite()).map(|snr| format!(" The whole run has {snr:.1} dB."));
+    let snr = snr.unwrap_or_default();
     let mut lines = vec![
         match &finding.outcome {
-            Outcome::Fails { size, .. } => format!("{subject} fails at n = {size}."),
-            Outcome::Holds(Some(size)) => format!("{subject} holds up to n = {size}{}.", ending(search, size)),
+            Outcome::Fails { size, .. } if let Some(end) = held_to => format!(
+                "{subject} holds to the end of the signal, at n = {end}, but that will not last: with the signal looped, it \
+                 fails at n = {size}."
+            ),
+            Outcome::Fails { size, .. } => format!("{subject} fails at n = {size}.{snr}"),
+            Outcome::Holds(Some(size)) => format!("{subject} holds up to n = {size}{}.{snr}", ending(search, size)),
             Outcome::Holds(None) => format!("{subject} holds for every n: {detail}."),
             Outcome::Stopped { holds_to, .. } => {
                 format!("{subject} holds to at least n = {holds_to}, where the search stopped: {detail}.")
@@ -60,6 +66,9 @@ fn verdict(Explanation { search, finding, story, advice, .. }: &Explanation) -> 
             tolerance.unwrap_or_default()
         ),
     ];
+    if finding.growth_db.is_some() {
+        lines.push(format!("But {detail}. {}", looped.iter().map(advice::looped).join("")).trim_end().to_owned());
+    }
     if search.against.is_some() {
         let against = shorten(&search.options.against.join(", "), 60);
         lines.push(format!(

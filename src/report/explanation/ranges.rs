@@ -11,6 +11,8 @@ use crate::report::page::aligned;
 /// The table fits so many columns, by shortening the names and the expressions.
 const COLUMNS: usize = 80;
 const MOST_NAME_CHARACTERS: usize = 12;
+/// Of a network, so many variables are shown.
+const MOST_BRIEF_ROWS: usize = 3;
 /// The indent, and each gap between two columns.
 const GAP: usize = 2;
 
@@ -38,8 +40,16 @@ fn cells(intermediate: &Intermediate) -> [String; 6] {
     [shorten(variable, MOST_NAME_CHARACTERS), what, range, needs, has, overflows.to_string()]
 }
 
-pub fn table(Ranges { steps, stop, tight }: &Ranges, width: usize) -> Vec<String> {
+pub fn table(Ranges { steps, stop, tight }: &Ranges, is_brief: bool, width: usize) -> Vec<String> {
     let mut rows = tight.iter().map(cells).collect_vec();
+    if is_brief {
+        let overflowing = tight.iter().filter(|intermediate| intermediate.overflows > 0);
+        let lack = |of: &&Intermediate| std::cmp::Reverse(of.needs().zip(of.has()).map(|(needs, has)| needs - has));
+        rows = overflowing.sorted_by_key(lack).unique_by(|of| &of.variable).take(MOST_BRIEF_ROWS).map(cells).collect();
+    }
+    if rows.is_empty() {
+        return Vec::new();
+    }
     let widest =
         |column: usize| rows.iter().map(|row| row[column].chars().count()).fold(HEADER[column].len(), usize::max);
     let others: usize = (0..HEADER.len()).filter(|&column| column != WHAT).map(widest).sum();
@@ -50,7 +60,8 @@ pub fn table(Ranges { steps, stop, tight }: &Ranges, width: usize) -> Vec<String
 
     let extent = count(*steps as usize, "step");
     let extent = stop.map_or(extent.clone(), |stop| format!("the first {extent} only ({})", stop.advice()));
-    let mut lines = vec![format!("What overflows or has less than a bit to spare, over {extent}:")];
+    let what = if is_brief { "overflows the most" } else { "overflows or has less than a bit to spare" };
+    let mut lines = vec![format!("What {what}, over {extent}:")];
     lines.extend(aligned(HEADER, rows.into_iter(), width));
     lines.push("`needs` and `has` are integer bits, the I of qI.F; `ap_fixed` counts one more.".to_owned());
     lines

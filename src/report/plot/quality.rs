@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::axis::Scale;
 use super::figure::{Figure, Panel, Series, Style};
 use super::labels::parts;
-use crate::advise::minimize::Candidate;
+use crate::advise::trials::Candidate;
 use crate::base::text::count;
 use crate::judge::Tolerance;
 use crate::number::Family;

@@ -87,9 +87,20 @@ impl<'a> Follower<'a> {
         let are_plain = self.comparison.measures_plainly()
             && self.widths == [self.widths[0]; 3]
             && outputs.iter().all(|output| output.rows.are_doubles());
-        let is_measured = !self.measures.errors
-            || (are_plain && self.judged.errors.add_all(outputs.map(|output| output.rows.doubles())));
-        for row in 0..outputs[0].rows.len() / self.widths[0] {
+        let count = outputs[0].rows.len() / self.widths[0];
+        let mut measured = if self.measures.errors { 0 } else { count };
+        while are_plain && measured < count {
+            let (errors, first) = (&mut self.judged.errors, self.judged.steps);
+            let end = (errors.rise.next_mark() - first).min(count as u64) as usize;
+            if !errors
+                .add_all(outputs.map(|output| &output.rows.doubles()[measured * self.widths[0]..end * self.widths[0]]))
+            {
+                break;
+            }
+            errors.reach(first + end as u64);
+            measured = end;
+        }
+        for row in 0..count {
             let step = self.judged.steps + 1;
             self.judge(outputs, row, step);
             if self.judged.stop.is_some() {
@@ -103,8 +114,9 @@ impl<'a> Follower<'a> {
                 }
                 each(step, lapse.is_none(), self.comparison.largest_error(rows.each_ref(), step));
             }
-            if !is_measured {
+            if row >= measured {
                 self.comparison.measure(rows.each_ref(), &mut self.judged.errors);
+                self.judged.errors.reach(step);
             }
             if self.measures.curve {
                 let spread = self.judged.curve.at(step);

@@ -11,7 +11,7 @@ use super::follower::{EachStep, Follower, Judged, Measures};
 use crate::base::error::Result;
 use crate::exec::{self, Abort, Isa, LANES};
 use crate::graph;
-use crate::judge::Comparison;
+use crate::judge::{Comparison, Rise, Tolerance};
 use crate::search::effort::ALONE;
 use crate::search::{Budget, Search, Stop};
 
@@ -137,12 +137,11 @@ impl Runs<'_> {
         let widths = self.three(|run| self.sources[run].width);
         let follower = |recording: usize| {
             let history = extent.peaks.map(|(first, earlier)| earlier[recording - first].history.peaks());
-            Follower::new(
-                &self.comparison,
-                history.unwrap_or_else(|| self.comparison.history()),
-                widths,
-                extent.measures,
-            )
+            let history = history.unwrap_or_else(|| self.comparison.history());
+            let mut follower = Follower::new(&self.comparison, history, widths, extent.measures);
+            let is_relative = !self.search.options.tolerance.as_ref().is_some_and(Tolerance::is_distance);
+            follower.judged.errors.rise = Rise::new(self.search.steps_of(recording, extent.last), is_relative);
+            follower
         };
         let mut followers = recordings.clone().map(follower).collect_vec();
         let stop =

@@ -1,0 +1,111 @@
+//! Widens each part of a small model alone, or each layer of a network, to see how much of the error is its own.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::remedy::Trial;
+use crate::advise::layer::Layer;
+use crate::advise::mix::{Mixer, widened};
+use crate::advise::part::{Kind, Part};
+use crate::advise::trials::{Candidate, Trials};
+use crate::base::error::Result;
+use crate::number::Precision;
+use crate::search::Search;
+
+/// A model with more variables is a network if it has layers, and with many more even if it has none.
+const FEW_VARIABLES: usize = 12;
+const MANY_VARIABLES: usize = 32;
+/// So many layers are run: those that are foretold to have the most error.
+const MOST_LAYERS: usize = 6;
+
+#[derive(Default)]
+pub struct Alone {
+    pub are_layers: bool,
+    /// Layers come by their share of the error, the largest first.
+    pub trials: Vec<Trial>,
+}
+
+/// What is widened together, and its name.
+pub type Unit = (String, Vec<usize>);
+
+/// Each variable, and then the weights and the stores.
+pub fn units(parts: &[Part]) -> Vec<Unit> {
+    let name = |part: &Part| part.kind.keyword().unwrap_or(&part.name).to_owned();
+    let groups = parts.iter().enumerate().chunk_by(|(_, part)| name(part));
+    groups.into_iter().map(|(name, group)| (name, group.map(|part| part.0).collect())).collect()
+}
+
+/// Each with the weights that it is the first to use, if the model is a network.
+fn layers(parts: &[Part]) -> Option<Vec<Unit>> {
+    let is_named = |part: &usize| parts[*part].kind.keyword().is_none();
+    let layers = Layer::of(parts).layers.into_iter().filter(|layer| layer.parts.iter().all(is_named)).collect_vec();
+    let variables: usize = layers.iter().map(|layer| layer.parts.len()).sum();
+    let has_layers = layers.iter().filter(|layer| layer.parts.len() > 1).count() > 1;
+    let with_weights = |layer: Layer| {
+        let names: FxHashSet<&str> = layer.parts.iter().map(|part| parts[*part].name.as_str()).collect();
+        Some((layer.key?, parts.iter().positions(|part| names.contains(part.variable.as_str())).collect()))
+    };
+    let is_network = variables > if has_layers { FEW_VARIABLES } else { MANY_VARIABLES };
+    is_network.then(|| layers.into_iter().filter_map(with_weights).collect())
+}
+
+impl Search {
+    pub(super) fn is_network(&self) -> bool {
+        layers(&self.parts_that_matter()).is_some()
+    }
+
+    /// The row with an accumulator that is wider than FORMAT, if it has sums and no accumulator yet.
+    pub(super) fn with_accumulator(&self) -> Option<Precision> {
+        let (graph, precision) = (&self.model.0.graph, self.pinned());
+        let parts = self.parts_that_matter();
+        let matters: FxHashSet<&str> = parts.iter().map(|part| part.name.as_str()).collect();
+        let adds_up =
+            graph.all_equations().any(|sum| matters.contains(sum.variable.as_str()) && graph.accumulates(sum));
+        if !adds_up || precision.fused || parts.iter().any(|part| part.kind == Kind::Accumulator) {
+            return None;
+        }
+        self.precision.with("acc", &widened(precision.name_of(precision.format)?, [8; 2])?).ok()
+    }
+}
+
+impl Alone {
+    /// `wider` starts from any that hold.
+    pub fn find(row: &Search, trials: &Trials<'_>, wider: &mut Mixer<'_>) -> Result<Self> {
+        let parts = wider.parts();
+        let (are_layers, mut units) = layers(parts).map_or_else(|| (false, units(parts)), |layers| (true, layers));
+        if are_layers {
+            units.sort_by(|a, b| wider.noise_as_given(&b.1).total_cmp(&wider.noise_as_given(&a.1)));
+            units.truncate(MOST_LAYERS);
+        }
+        let mut precisions = Vec::new();
+        for (name, unit) in units {
+            precisions.extend(wider.with_widened(&unit)?.map(|written| (name, written.changes, written.precision)));
+        }
+        if let Some(precision) = row.with_accumulator().filter(|_| !are_layers) {
+            let format = precision.to_string().rsplit('=').next().unwrap_or_default().to_owned();
+            let before = precisions.iter().position(|each| each.0 == "store").unwrap_or(precisions.len());
+            precisions.insert(before, ("acc".to_owned(), vec![(Some("acc".to_owned()), format)], precision));
+        }
+
+        let is_measured = are_layers && row.the_task().signal().is_some();
+        let run = |(name, changes, precision): (String, _, Precision)| {
+            let candidate = match trials.at(&precision) {
+                search if is_measured => {
+                    Candidate::new(search.clone(), search.find(&trials.budget())?, &trials.budget())?
+                }
+                _ => trials.run(&precision)?,
+            };
+            let trial = Trial { widened: vec![name], changes, precision, finding: candidate.finding.clone() };
+            Ok((trial.looked_on(row, trials)?, candidate))
+        };
+        let found: Vec<_> = precisions.into_par_iter().with_max_len(1).map(run).collect::<Result<_>>()?;
+        for (_, candidate) in found.iter().filter(|found| found.1.holds()) {
+            wider.start_from(candidate)?;
+        }
+        let mut trials = found.into_iter().map(|found| found.0).collect_vec();
+        let snr = |trial: &Trial| trial.finding.snr_db.filter(|snr| !snr.is_nan()).unwrap_or(f64::NEG_INFINITY);
+        trials.sort_by(|a, b| snr(b).total_cmp(&snr(a)));
+        Ok(Self { are_layers, trials })
+    }
+}

@@ -1,0 +1,55 @@
+//! A model's own equations in plain doubles, a step at a time, forward and backward.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::base::error::Result;
+use crate::base::memory;
+use crate::number::{Precision, Role, Value};
+use crate::search::Search;
+use crate::tape::{Instruction, Tape, slope};
+
+pub struct Doubles {
+    pub tape: Arc<Tape>,
+    pub matrices: Vec<Vec<f64>>,
+    pub frame: Vec<f64>,
+}
+
+impl Doubles {
+    /// With [`Role::Reference`] it runs any `reference_equations`. Under `+fused`, each assignment is an instruction.
+    pub fn new(search: &Search, role: Role) -> Result<Self> {
+        let precision = "fp64+fused".parse::<Precision>()?.in_role(role);
+        let tape = search.model.0.tape(&search.params, &[&precision])?;
+        let weights: usize = tape.matrices.iter().map(|matrix| matrix.len()).sum();
+        memory::require(2 * weights * size_of::<f64>(), || format!("the slopes by {weights} weights"))?;
+        let matrices = tape.matrices.iter().map(|matrix| matrix.values().map(|w| w.approximate()).collect()).collect();
+        Ok(Self { frame: tape.start(Value::approximate), tape, matrices })
+    }
+
+    pub fn state(&self) -> &[f64] {
+        &self.frame[self.tape.state.range()]
+    }
+
+    pub fn load(&mut self, state: &[f64]) {
+        self.frame[self.tape.state.range()].copy_from_slice(state);
+    }
+
+    /// Those of a step, and those of the readout.
+    pub fn instructions(tape: &Tape) -> [&[Instruction]; 2] {
+        tape.instructions.split_at(tape.readout_from).into()
+    }
+
+    /// Takes a step, and reads out.
+    pub fn step(&mut self, input: &[f64]) {
+        let [equations, readout] = Self::instructions(&self.tape);
+        self.frame[self.tape.input.range()].copy_from_slice(input);
+        slope::run(equations, &self.matrices, &mut self.frame);
+        // One state's new value may be another's old one.
+        let stored = self.tape.stores.iter().flat_map(|(from, _)| &self.frame[from.range()]).copied().collect_vec();
+        for (register, value) in self.tape.stores.iter().flat_map(|(_, to)| to.range()).zip(stored) {
+            self.frame[register] = value;
+        }
+        slope::run(readout, &self.matrices, &mut self.frame);
+    }
+}
