@@ -89,11 +89,16 @@ impl Formats {
     /// The cheapest mix of these formats that is found to hold, unless that is `start`, whose modes it has.
     pub fn mixed(&self, start: &Candidate, trials: &Trials<'_>) -> Result<Option<Mixed>> {
         let survey = Survey::take(&trials.row, &trials.budget())?;
+        if trials.is_out_of_time() {
+            return Ok(None);
+        }
         // A mix that needs far wider formats than one that holds would be slow to run, and no gain.
         let widest =
             start.search.precision.format.width().filter(|_| start.holds()).map_or(u32::MAX, |width| 2 * width + 8);
         let names =
             self.widths.iter().filter(|width| **width <= widest).flat_map(|width| self.names(*width)).collect_vec();
+        let bits = |candidate: &Candidate| candidate.search.footprint().total().unwrap_or(u64::MAX);
+        let bound = if start.holds() { bits(start) } else { u64::MAX };
         let mixer = |base: &Precision| Mixer::new(trials, base, &survey, Scope::Any(&names));
         let search = |mut mixer: Mixer<'_>, start: Option<&Candidate>| -> Result<Option<(Held, Option<Held>)>> {
             trials.renew();
@@ -101,8 +106,7 @@ impl Formats {
             mixer.follow_survey()?;
             mixer.descend(LEAST_GAIN)?;
             let Some(best) = mixer.best()? else { return Ok(None) };
-            let has_unseen_inputs = trials.row.the_task().signal().is_some() && trials.row.criterion.watches();
-            let reserved = if has_unseen_inputs { mixer.with_reserve(&best)? } else { None };
+            let reserved = mixer.with_reserve(&best, bound as f64 - 1.0)?;
             Ok(Some((best, reserved)))
         };
 
@@ -110,7 +114,9 @@ impl Formats {
         let plain = mixer(base)?;
         let foretold = plain.foretold_bits().unwrap_or(f64::INFINITY);
         let mut found = search(plain, Some(start))?;
-        if let Some(fused) = start.search.fused().as_ref().map(mixer).transpose()? {
+        if let Some(fused) =
+            start.search.fused().filter(|_| !trials.is_out_of_time()).as_ref().map(mixer).transpose()?
+        {
             let is_promising = fused.foretold_bits().is_some_and(|bits| bits < (1.0 - WORTH_FUSING) * foretold);
             if found.is_none() || (is_promising && trials.row.the_task().signal().is_some()) {
                 let bound = found.as_ref().map_or(f64::INFINITY, |found| (1.0 - WORTH_FUSING) * found.0.written.cost);
@@ -118,13 +124,15 @@ impl Formats {
             }
         }
         let stochastic = base.based_on(&stochastic_name(base.name_of(base.format).unwrap_or_default()));
-        if let Some(base) = stochastic.ok().filter(|base| found.is_none() && trials.at(base).checked().is_ok()) {
+        if let Some(base) = stochastic
+            .ok()
+            .filter(|base| found.is_none() && !trials.is_out_of_time() && trials.at(base).checked().is_ok())
+        {
             found = search(mixer(&base)?, None)?;
         }
 
-        let bits = |candidate: &Candidate| candidate.search.footprint().total().unwrap_or(u64::MAX);
-        let is_gain = |held: &Held| !start.holds() || bits(&held.candidate) < bits(start);
-        Ok(found.filter(|found| is_gain(&found.0)).map(|(best, reserved)| match reserved.filter(is_gain) {
+        let is_gain = |held: &Held| bits(&held.candidate) < bound;
+        Ok(found.filter(|found| is_gain(&found.0)).map(|(best, reserved)| match reserved {
             Some(reserved) => Mixed { candidate: reserved.candidate, has_reserve: true },
             None => Mixed { candidate: best.candidate, has_reserve: false },
         }))

@@ -19,6 +19,8 @@ pub struct Departed {
     pub has_zero_reference: bool,
     /// Whether the reference has no finite value either.
     pub has_no_reference: bool,
+    /// What the element should have been.
+    pub expected: Option<Value>,
     /// For people.
     pub text: String,
 }
@@ -42,6 +44,7 @@ impl Departed {
             has_zero_reference: value.is_finite()
                 && peak.is_some_and(|peak| peak * NEGLIGIBLE < value.approximate().abs()),
             has_no_reference: !reference.is_finite(),
+            expected: Some(reference),
             text,
         }
     }
@@ -55,6 +58,6 @@ impl Departed {
         let place =
             if assertion.span.len > 1 { format!(" at {}", assertion.shape.subscript(element)) } else { String::new() };
         let text = format!("step {step}: `{}` is {what}{place}", assertion.name);
-        Self { step, element: None, has_zero_reference: false, has_no_reference: false, text }
+        Self { step, element: None, has_zero_reference: false, has_no_reference: false, expected: None, text }
     }
 }

@@ -33,6 +33,8 @@ pub struct Precision {
     pub(crate) bias: bool,
     pub(crate) printed: bool,
     pub(crate) role: Role,
+    /// Whether an equation that only names other values has an instruction, though that changes nothing.
+    pub(crate) keeps_copies: bool,
     /// What it was before its results were given [less range](Self::with_less_range).
     full_range: Option<Box<Self>>,
 }
@@ -79,6 +81,7 @@ impl Precision {
             bias: false,
             printed: false,
             role: Role::Given,
+            keeps_copies: false,
             full_range: None,
         }
     }

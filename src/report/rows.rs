@@ -258,7 +258,8 @@ pub fn explain(explanation: &Explanation) -> Vec<Row> {
         Row::new(EXPLAIN, data).with_finding(finding)
     };
     let trials = advice.iter().flat_map(|advice| {
-        let alone = advice.alone.trials.iter().map(|trial| ("alone", trial));
+        let role = if advice.alone.are_layers { "layer" } else { "alone" };
+        let alone = advice.alone.trials.iter().map(move |trial| (role, trial));
         let remedies = [
             ("remedy", &advice.remedy),
             ("wider", &advice.wider),

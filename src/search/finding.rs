@@ -6,6 +6,7 @@ use rug::Integer;
 
 use super::{Size, Stop};
 use crate::judge::{Departed, Errors, Rung, worse};
+use crate::number::Value;
 use crate::task::Word;
 
 /// A size that fails, and its first word that does.
@@ -131,6 +132,9 @@ pub struct Leaving {
     pub step: Integer,
     /// The variable and its element, unless a result had no value or an assertion was false.
     pub element: Option<(String, usize)>,
+    /// What that should have been, and all this in words.
+    pub expected: Option<Value>,
+    pub text: String,
 }
 
 /// The result of a [`Search`](super::Search).

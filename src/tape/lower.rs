@@ -470,6 +470,12 @@ impl<'a> Lowering<'a> {
                 tape.emit(site, Action::Map(*op, [a, b]), format)
             }
             Source::Fma(nodes) => tape.emit(site, Action::Fma(nodes.map(|node| self.spread(node, site.shape))), inner),
+            Source::Assign(value)
+                if precision.keeps_copies
+                    && matches!(self.graph.nodes[*value].source, Source::View(..) | Source::Assign(_)) =>
+            {
+                tape.round(site, self.values[*value].operand.into(), storage)
+            }
             Source::Assign(value) => match storage {
                 // A value that is scaled already is scaled again.
                 storage @ Storage::Scaled(_) => {

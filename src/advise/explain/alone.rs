@@ -1,4 +1,5 @@
-//! Widens each part of a small model alone, or each layer of a network, to see how much of the error is its own.
+//! Shows how much of the error is each part's own: in a small model by widening it alone, and in a network by widening
+//! all but one layer. The errors of the other layers would drown the change.
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -16,13 +17,13 @@ use crate::search::Search;
 /// A model with more variables is a network if it has layers, and with many more even if it has none.
 const FEW_VARIABLES: usize = 12;
 const MANY_VARIABLES: usize = 32;
-/// So many layers are run: those that are foretold to have the most error.
-const MOST_LAYERS: usize = 6;
+/// So many layers are run: those that are foretold to have the most error, and last the others together.
+const MOST_LAYERS: usize = 8;
 
 #[derive(Default)]
 pub struct Alone {
     pub are_layers: bool,
-    /// Layers come by their share of the error, the largest first.
+    /// That of a layer has its name for `widened`, though it is all else that is. The one with the most error comes first.
     pub trials: Vec<Trial>,
 }
 
@@ -70,13 +71,20 @@ impl Search {
 }
 
 impl Alone {
-    /// `wider` starts from any that hold.
+    /// `wider` starts from any part that is a cure.
     pub fn find(row: &Search, trials: &Trials<'_>, wider: &mut Mixer<'_>) -> Result<Self> {
         let parts = wider.parts();
         let (are_layers, mut units) = layers(parts).map_or_else(|| (false, units(parts)), |layers| (true, layers));
         if are_layers {
             units.sort_by(|a, b| wider.noise_as_given(&b.1).total_cmp(&wider.noise_as_given(&a.1)));
-            units.truncate(MOST_LAYERS);
+            if units.len() > MOST_LAYERS {
+                let others = units.drain(MOST_LAYERS - 1..).flat_map(|unit| unit.1).collect();
+                units.push(("the others".to_owned(), others));
+            }
+            for (_, unit) in &mut units {
+                let own: FxHashSet<usize> = unit.drain(..).collect();
+                unit.extend((0..parts.len()).filter(|part| !own.contains(part)));
+            }
         }
         let mut precisions = Vec::new();
         for (name, unit) in units {
@@ -100,12 +108,12 @@ impl Alone {
             Ok((trial.looked_on(row, trials)?, candidate))
         };
         let found: Vec<_> = precisions.into_par_iter().with_max_len(1).map(run).collect::<Result<_>>()?;
-        for (_, candidate) in found.iter().filter(|found| found.1.holds()) {
+        for (_, candidate) in found.iter().filter(|found| found.1.holds() && !are_layers) {
             wider.start_from(candidate)?;
         }
         let mut trials = found.into_iter().map(|found| found.0).collect_vec();
         let snr = |trial: &Trial| trial.finding.snr_db.filter(|snr| !snr.is_nan()).unwrap_or(f64::NEG_INFINITY);
-        trials.sort_by(|a, b| snr(b).total_cmp(&snr(a)));
+        trials.sort_by(|a, b| snr(a).total_cmp(&snr(b)));
         Ok(Self { are_layers, trials })
     }
 }

@@ -1,7 +1,7 @@
 //! Shares out the error of a departure among the roundings before it.
 //!
 //! A rounding's share is its own error times its influence on the element that departs, which is found by running
-//! the last steps backward, as a gradient is.
+//! the last steps backward, as a gradient is, and through each [flip](super::flip) too.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -10,17 +10,42 @@ use itertools::Itertools;
 use rug::Integer;
 
 use super::departure::Departure;
+use super::flip::{Flip, Leap};
 use super::replay::{Replay, Step};
 use super::source::{Home, Rounded, Sources};
 use crate::base::memory;
 use crate::exec::{Abort, Arithmetic, Interrupted, Job, Machine, Number, Program};
 use crate::judge::difference;
-use crate::number::{Op, Value};
-use crate::tape::{Instruction, slope};
+use crate::number::{Family, Op, Value};
+use crate::search::Cause;
+use crate::tape::{Action, Instruction, slope};
 
 /// How many roundings are named at most, and the least share of any but the first.
 const MOST_BLAMES: usize = 3;
 const LEAST_SHARE: f64 = 0.1;
+/// A flip is named if it brings about this share of the departure.
+const FLIP_SHARE: f64 = 0.3;
+/// A sum cancels if an operand is so many times its result.
+const CANCELS: f64 = 100.0;
+
+#[derive(Default)]
+pub struct Blames {
+    /// The roundings that did most to bring the departure about, the worst first.
+    pub roundings: Vec<Blame>,
+    /// The first that they have tipped.
+    pub flip: Option<Flip>,
+    /// The sum or difference in floats whose operands' last places matter the most, if it cancels.
+    pub cancellation: Option<Cancellation>,
+}
+
+#[derive(Clone)]
+pub struct Cancellation {
+    pub expression: String,
+    /// The larger operand, and the result.
+    pub values: [f64; 2],
+    /// What a last place of that operand does to the departure.
+    harm: f64,
+}
 
 pub struct Blame {
     /// The instance that did the most harm, and its step, unless it is a constant's.
@@ -55,7 +80,7 @@ impl Frame {
     /// The slopes of the chord from the shadow to the run. A tangent would be flat where a gate has been shut.
     fn slopes(&self, op: Op, [a, b, result]: [usize; 3]) -> [f64; 2] {
         let (x, y) = (self.own[a], self.shadow[a]);
-        if op.entry().operands == 1 && (x - y).abs() > 1e-7 * x.abs().max(y.abs()) {
+        if op.entry().operands == 1 && !op.jumps() && (x - y).abs() > 1e-7 * x.abs().max(y.abs()) {
             return [(slope::value(op, x, x) - slope::value(op, y, y)) / (x - y), 0.0];
         }
         let [p, q] = [&self.own, &self.shadow].map(|at| slope::slopes(op, at[a], at[b], at[result]));
@@ -68,14 +93,25 @@ fn doubles(values: &[Value]) -> Vec<f64> {
 }
 
 /// Blames the roundings in `steps`, the last of which is that of `departure`.
-pub fn assign(replay: &Replay, departure: &Departure, steps: &[Step]) -> Result<Vec<Blame>, Abort> {
+pub fn assign(replay: &Replay, departure: &Departure, steps: &[Step], cause: Cause) -> Result<Blames, Abort> {
     let precision = replay.search.pinned();
     let sources = Sources::new(&replay.search, &precision, &replay.reference)?;
     let weights: usize = sources.matrices.iter().map(|matrix| matrix.len()).sum();
     memory::require(2 * weights * size_of::<f64>(), || format!("sharing out the blame among {weights} weights"))?;
     let matrices = sources.matrices.iter().map(|matrix| matrix.values().map(|w| w.approximate()).collect()).collect();
-    Ok(replay
-        .run(&sources.tape, Attribution { sources: &sources, matrices, departure, steps, accounts: BTreeMap::new() })?)
+    Ok(replay.run(
+        &sources.tape,
+        Attribution {
+            sources: &sources,
+            matrices,
+            departure,
+            steps,
+            cause,
+            accounts: BTreeMap::new(),
+            flip: None,
+            cancellation: None,
+        },
+    )?)
 }
 
 struct Attribution<'a> {
@@ -83,7 +119,10 @@ struct Attribution<'a> {
     matrices: Vec<Vec<f64>>,
     departure: &'a Departure,
     steps: &'a [Step],
+    cause: Cause,
     accounts: BTreeMap<Suspect, Account>,
+    flip: Option<Flip>,
+    cancellation: Option<Cancellation>,
 }
 
 impl Attribution<'_> {
@@ -127,7 +166,7 @@ impl Attribution<'_> {
             let frame = if site < tape.readout_from { &during.values } else { &after.values };
             let element = frame[instruction.result.span.range()].iter().position(|value| !value.is_finite())?;
             let rounded = self.sources.operation(instruction, element, frame);
-            Some(Blame { rounded, step: Some(self.departure.step.clone()), share: 1.0 })
+            Some(Blame { rounded, step: Some(step.number.clone()), share: 1.0 })
         })
     }
 
@@ -155,18 +194,48 @@ impl Attribution<'_> {
     fn go_back(&mut self, sites: std::ops::Range<usize>, frame: &Frame, step: &Step, influence: &mut Influence) {
         let sources = self.sources;
         let instructions: &[Instruction] = &sources.tape.instructions[sites.clone()];
-        let matrices = [&mut self.matrices[..], &mut influence.matrices];
-        slope::run_back(instructions, matrices, &frame.own, &mut influence.registers, |op, at| frame.slopes(op, at));
-        for (site, instruction) in sites.zip(instructions) {
+        let frames = [&frame.own[..], &frame.shadow];
+        for (site, instruction) in sites.zip(instructions).rev() {
+            for (element, register) in instruction.result.span.range().enumerate() {
+                let on_result = influence.registers[register];
+                let Some(leap) = (on_result != 0.0).then(|| Leap::find(instruction, element, frames)).flatten() else {
+                    continue;
+                };
+                leap.pass_on(on_result, frames, &mut influence.registers);
+                if on_result * leap.size >= FLIP_SHARE * self.error() {
+                    self.flip = Some(leap.describe(instruction, element, frames, &step.number));
+                }
+            }
+            let (alone, matrices) =
+                (std::slice::from_ref(instruction), [&mut self.matrices[..], &mut influence.matrices]);
+            slope::run_back(alone, matrices, &frame.own, &mut influence.registers, |op, at| frame.slopes(op, at));
             let error = sources.errors(instruction, &frame.values);
             for (element, register) in instruction.result.span.range().enumerate() {
                 let influence = std::mem::take(&mut influence.registers[register]);
                 if influence != 0.0 {
+                    self.note_cancellation(instruction, element, frame, influence);
                     let instance =
                         || (sources.operation(instruction, element, &frame.values), Some(step.number.clone()));
                     self.charge(Suspect::Site(site), error(element) * influence, instance);
                 }
             }
+        }
+    }
+
+    fn note_cancellation(&mut self, instruction: &Instruction, element: usize, frame: &Frame, influence: f64) {
+        // In fixed point a difference is as good as its operands, however large they are.
+        let (Action::Map(Op::Add | Op::Sub, operands), Family::Float(float)) =
+            (&instruction.action, instruction.format.family)
+        else {
+            return;
+        };
+        let larger = operands.iter().map(|operand| frame.shadow[operand.at(element)].abs()).fold(0.0, f64::max);
+        let result = frame.shadow[instruction.result.span.start + element];
+        let harm = influence.abs() * larger * 0.5f64.powi(float.precision as i32 - 1);
+        let least = self.cancellation.as_ref().map_or(LEAST_SHARE * self.error(), |known| known.harm);
+        if larger > CANCELS * result.abs() && harm > least {
+            let expression = instruction.place.text().split_whitespace().join(" ");
+            self.cancellation = Some(Cancellation { expression, values: [larger, result], harm });
         }
     }
 
@@ -179,13 +248,26 @@ impl Attribution<'_> {
         }
     }
 
-    fn verdict(self) -> Vec<Blame> {
+    fn error(&self) -> f64 {
+        difference(&self.departure.values[0], &self.departure.values[1]).abs()
+    }
+
+    fn verdict(self) -> Blames {
+        let error = self.error();
         let harmful = self.accounts.into_values().filter(|account| account.harm > 0.0);
-        let accounts = harmful.sorted_by(|a, b| b.harm.total_cmp(&a.harm)).collect_vec();
+        let mut accounts = harmful.sorted_by(|a, b| b.harm.total_cmp(&a.harm)).collect_vec();
         let total: f64 = accounts.iter().map(|account| account.harm).sum();
+        // The model's own equations may be wrong by far more than all its roundings.
+        if self.cause == Cause::Model && total < LEAST_SHARE * error {
+            accounts.clear();
+        }
+        if self.cause == Cause::Overflow && accounts.iter().any(|account| account.worst.1.overflows()) {
+            accounts.retain(|account| account.worst.1.overflows());
+        }
         let blame = |Account { harm, worst: (_, rounded, step) }| Blame { rounded, step, share: harm / total };
         let blames = accounts.into_iter().map(blame).take(MOST_BLAMES).enumerate();
-        blames.filter(|(rank, blame)| *rank == 0 || blame.share >= LEAST_SHARE).map(|blame| blame.1).collect()
+        let roundings = blames.filter(|(rank, blame)| *rank == 0 || blame.share >= LEAST_SHARE).map(|blame| blame.1);
+        Blames { roundings: roundings.collect(), flip: self.flip, cancellation: self.cancellation }
     }
 }
 
@@ -196,20 +278,28 @@ struct Influence {
 }
 
 impl Job for Attribution<'_> {
-    type Output = Result<Vec<Blame>, Interrupted>;
+    type Output = Result<Blames, Interrupted>;
 
     fn run<A: Arithmetic + Sync>(mut self, program: &Program<'_, A>) -> Self::Output {
         let (sources, Departure { element, values: [own, reference], .. }) = (self.sources, self.departure);
         let (tape, mut machine) = (&sources.tape, Machine::new(program, 1));
-        let Some(last) = self.steps.last() else { return Ok(Vec::new()) };
+        let Some(last) = self.steps.last() else { return Ok(Blames::default()) };
         let frames = self.frames(&mut machine, last)?;
-        if !own.is_finite() {
-            return Ok(self.first_not_finite(last, &frames).into_iter().collect());
+        // A quotient or a gate can make a number of an infinity.
+        if !own.is_finite() || matches!(self.cause, Cause::Overflow | Cause::Nan | Cause::Weights) {
+            let starts_finite = |step: &&Step| step.before[tape.state.range()].iter().all(Value::is_finite);
+            let origin = self.steps.iter().rfind(starts_finite).unwrap_or(last);
+            let blame = self.first_not_finite(origin, &self.frames(&mut machine, origin)?);
+            if blame.is_some() || !own.is_finite() {
+                return Ok(Blames { roundings: Vec::from_iter(blame), ..Blames::default() });
+            }
         }
         // The states of the model's run have the same registers on both tapes.
         let is_state = element.variable.span.start < tape.state.len;
         let variable = if is_state { Some(&element.variable) } else { tape.runs[0].variable(&element.variable.name) };
-        let Some(target) = variable.map(|variable| variable.span.start + element.index) else { return Ok(Vec::new()) };
+        let Some(target) = variable.map(|variable| variable.span.start + element.index) else {
+            return Ok(Blames::default());
+        };
 
         let matrices = self.matrices.iter().map(|matrix| vec![0.0; matrix.len()]).collect();
         let mut influence = Influence { registers: vec![0.0; tape.registers], matrices };

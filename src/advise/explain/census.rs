@@ -5,13 +5,12 @@ use std::ops::ControlFlow::Continue;
 use itertools::{Itertools, chain};
 
 use super::growth::{Growth, History};
-
-use super::replay::Replay;
+use super::replay::elements_of;
 use crate::base::error::Result;
 use crate::exec::{self, Arithmetic, Driver, Input, Job, Machine, Number, Overflowed, Program, Reading, Settings};
 use crate::judge::{Spread, difference};
 use crate::search::{Budget, Search, Stop};
-use crate::tape::{Span, Tape, Variable};
+use crate::tape::{Instruction, Span, Tape, Variable};
 
 pub struct Census {
     /// How many recordings the signal has.
@@ -74,16 +73,15 @@ fn twins(tape: &Tape) -> impl Iterator<Item = (&Variable, &Variable)> {
 }
 
 impl Census {
-    /// Over each recording of `search`, up to step `last`. `replay` is of one of them.
-    pub(super) fn take(replay: &Replay, search: &Search, last: u64, budget: &Budget<'_>) -> Result<Self> {
-        let settings = Settings { seed: replay.search.seed, deadline: budget.deadline.clone(), ..Settings::default() };
-        exec::run(&replay.tape, settings, Count { replay, search, last, budget })
+    /// Over each recording of `search`, up to step `last`. They share their params.
+    pub(super) fn take(search: &Search, last: u64, budget: &Budget<'_>) -> Result<Self> {
+        let tape = search.model.0.tape(&search.params, &[&search.precision, &search.reference()])?;
+        let settings = Settings { seed: search.seed, deadline: budget.deadline.clone(), ..Settings::default() };
+        exec::run(&tape, settings, Count { search, last, budget })
     }
 }
 
 struct Count<'a> {
-    replay: &'a Replay,
-
     search: &'a Search,
     last: u64,
     budget: &'a Budget<'a>,
@@ -93,17 +91,18 @@ impl Job for Count<'_> {
     type Output = Result<Census>;
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Census> {
-        let Self { replay, search, last, budget } = self;
-        let (tape, width) = (program.tape, replay.width());
+        let Self { search, last, budget } = self;
+        let (tape, width) = (program.tape, program.tape.state.len / 2);
 
         let (mut summaries, twins): (Vec<Summary>, Vec<Span>) =
             twins(tape).map(|(own, twin)| (Summary::new(own), twin.span)).unzip();
-        let owner = |site: usize| {
-            let mut named = summaries.iter().positions(|row| row.variable.name == tape.instructions[site].variable);
-            // A state may share its name with the readout.
-            if site < tape.readout_from { named.next() } else { named.next_back() }
+        // A state may share its name with the readout.
+        let named = summaries.iter().enumerate().map(|(at, row)| (row.variable.name.clone(), at)).into_group_map();
+        let owner = |(site, instruction): (usize, &Instruction)| {
+            let named = named.get(&instruction.variable)?;
+            if site < tape.readout_from { named.first() } else { named.last() }.copied()
         };
-        let owners = (0..tape.instructions.len()).map(owner).collect_vec();
+        let owners = tape.instructions.iter().enumerate().map(owner).collect_vec();
         let state = |machine: &Machine<'_, A>, at| [at, width + at].map(|at| machine.get(at, 0).approximate());
         let precision = &search.pinned();
         let (mut all_steps, mut stop, mut growths) = (0, None, Vec::new());
@@ -144,7 +143,7 @@ impl Job for Count<'_> {
             let label = search.the_signal().label(recording).map(str::to_owned);
             let found = histories
                 .iter()
-                .zip(replay.elements())
+                .zip(tape.runs[0].states.iter().flat_map(elements_of))
                 .filter_map(|(history, element)| history.growth(element, precision));
             growths.extend(found.map(|growth| Growth { recording: label.clone(), ..growth }));
             all_steps += steps;

@@ -1,17 +1,19 @@
 //! What the equations do that no choice of format should have to make up for.
 
-use super::{Origin, Story};
-use crate::advise::survey::{Cancellation, Survey};
+use super::{Blame, Cancellation, Origin, Story};
+use crate::advise::survey::Survey;
 use crate::advise::trend::Pace;
-use crate::number::{Family, Value};
+use crate::number::{Family, Overflow, Value};
 use crate::search::{Cause, Finding, Search};
 
 pub enum Fault {
     /// This element of a state grows without bound.
     Grows(String, Pace),
     Cancels(Cancellation),
-    /// In this variable, a subnormal that should shrink is rounded back to itself.
+    /// This state has sunk to a subnormal, whose steps are soon too coarse for it to shrink.
     Sticks(String, Value),
+    /// The true value is exactly where this expression jumps, so that the least error can tip it.
+    Ties(String),
 }
 
 impl Fault {
@@ -20,33 +22,51 @@ impl Fault {
         // A network that reads words counts by design.
         let is_blamed = row.criterion.watches() && finding.cause != Some(Cause::Model);
         let Some(story) = story.filter(|_| is_blamed) else { return Vec::new() };
-        let blamed = story.blames.iter().filter_map(|blame| match &blame.rounded.origin {
-            Origin::Operation { variable, .. } => Some(variable.as_str()),
-            Origin::Store(element) => element.split('[').next(),
+        let blamed = story.blames.roundings.iter().filter_map(|blame| match &blame.rounded.origin {
+            // A state that wraps, and is not what is judged, is meant to.
+            Origin::Operation { variable, .. }
+                if blame.rounded.storage.format().overflow == Overflow::Wrap
+                    && !row.watched().contains(&variable.as_str()) =>
+            {
+                None
+            }
+            Origin::Operation { variable, element: None, .. } => Some(variable.clone()),
+            Origin::Operation { variable, element: Some(at), .. } => {
+                Some(format!("{variable}[{}]", at.trim_matches(['[', ']'])))
+            }
+            Origin::Store(element) => Some(element.clone()),
             _ => None,
         });
-        let growth = blamed.filter_map(|name| survey.growths.iter().find(|growth| growth.0 == name)).next();
-        let growth = growth.map(|(_, element, pace)| Self::Grows(element.clone(), *pace));
+        let growth = blamed.filter_map(|name| survey.growths.get(&name).map(|pace| Self::Grows(name, *pace))).next();
 
-        // A difference of two numbers in fixed point is exact, and so is as good as they are.
-        let is_float = |name: &str| matches!(row.pinned().format_of(name).family, Family::Float(_));
-        let cancellation = survey.cancellation.clone().filter(|found| is_float(&found.variable));
-        let cancellation = cancellation.filter(|_| matches!(finding.cause, Some(Cause::Rounding | Cause::Collapse)));
+        let rounds = matches!(finding.cause, Some(Cause::Rounding | Cause::Collapse));
+        let cancellation = story.blames.cancellation.clone().filter(|_| rounds).map(Self::Cancels);
+        let tie = story
+            .blames
+            .flip
+            .as_ref()
+            .filter(|flip| flip.is_tie && rounds)
+            .map(|flip| Self::Ties(flip.expression.clone()));
 
-        let sticking = story.blames.first().and_then(|blame| {
-            let rounded = &blame.rounded;
-            let Origin::Operation { variable, applied: Some((_, operands)), .. } = &rounded.origin else { return None };
+        let is_state = |name: &str| row.model.0.graph.states.iter().any(|state| state.name == name);
+        let sticking = story.blames.roundings.first().and_then(|Blame { rounded, .. }| {
+            let name = match &rounded.origin {
+                Origin::Operation { variable, .. } if is_state(variable) => variable,
+                Origin::Store(element) => element,
+                _ => return None,
+            };
             let Family::Float(float) = rounded.storage.element().family else { return None };
             let is_subnormal =
                 rounded.result.real().is_some_and(|real| !real.is_zero() && real.binade() < float.min_exp);
-            let is_stuck = operands.contains(&rounded.result) && rounded.truth != rounded.result;
-            (is_subnormal && is_stuck).then(|| Self::Sticks(variable.clone(), rounded.result.clone()))
+            (is_subnormal && finding.cause == Some(Cause::Underflow))
+                .then(|| Self::Sticks(name.clone(), rounded.result.clone()))
         });
-        growth.into_iter().chain(cancellation.map(Self::Cancels)).chain(sticking).collect()
+        // What grows is not to blame for a tie.
+        tie.or(growth).into_iter().chain(cancellation).chain(sticking).collect()
     }
 
-    /// Whether any format would soon overflow, so that a wider one is no cure.
-    pub fn is_beyond_formats(&self) -> bool {
-        matches!(self, Self::Grows(_, Pace::Geometric(_)))
+    /// Whether it takes the place of a wider format. On an input that ends, only what soon overflows any format does.
+    pub fn rules_out_widening(&self, row: &Search) -> bool {
+        row.options.max.is_none() && (row.end().is_none() || matches!(self, Self::Grows(_, Pace::Geometric(_))))
     }
 }

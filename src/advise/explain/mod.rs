@@ -5,8 +5,10 @@ mod blame;
 mod census;
 mod departure;
 mod fault;
+mod flip;
 mod growth;
 mod ideal;
+mod mismatch;
 mod ranges;
 mod remedy;
 mod replay;
@@ -14,13 +16,13 @@ mod source;
 mod stride;
 mod thrift;
 
-use std::sync::atomic::AtomicU64;
-
-pub use blame::Blame;
+pub use blame::{Blame, Blames, Cancellation};
 pub use census::{Census, Summary};
 pub use departure::{Departure, Sign};
 pub use fault::Fault;
+pub use flip::Flip;
 pub use growth::{Estimate, Growth, Limit};
+pub use mismatch::{Against, OtherEquation};
 pub use ranges::{Intermediate, Kind, Ranges};
 pub use remedy::{Advice, Trial, Unwatched};
 pub use replay::{Element, Input, Replay};
@@ -28,13 +30,13 @@ pub use source::{Origin, Rounded};
 pub use stride::Counter;
 
 use super::lasting::Looped;
-pub use super::survey::Cancellation;
 pub use super::trend::Pace;
 use super::trials::News;
 
 use crate::base::error::{Error, Place, Result};
 use crate::exec::{self, Abort, Deadline};
 use crate::judge::Rung;
+use crate::number::Family;
 use crate::search::{Budget, Cause, Finding, Limits, Outcome, Search, Size, Stop};
 use crate::task::Word;
 use crate::task::random::RandomWord;
@@ -65,8 +67,9 @@ pub struct Story {
     pub replay: Replay,
     pub counters: Vec<Counter>,
     pub departure: Option<Departure>,
-    /// The roundings that did most to bring the departure about, the worst first.
-    pub blames: Vec<Blame>,
+    pub blames: Blames,
+    pub other_equation: Option<OtherEquation>,
+    pub against: Option<Against>,
 }
 
 impl Search {
@@ -90,15 +93,35 @@ impl Search {
         let recording = finding.leaving.as_ref().map_or(0, |leaving| leaving.recording);
         let stretches = if self.the_task().signal().is_some() { self.by_params() } else { Vec::new() };
         let alike = stretches.iter().find(|search| search.recordings().contains(&recording));
-        let (story, census) = match alike {
-            Some(alike) => alike.follow_signal(recording, &finding, limits, reached)?,
-            None => (self.follow_word(&finding, limits)?, None),
+        let is_network = self.is_network();
+        let tell = || -> Result<_> {
+            let story = match alike {
+                Some(alike) => alike.follow_signal(recording, &finding, limits)?,
+                None => self.follow_word(&finding, limits)?,
+            };
+            Ok((self.advise(&finding, story.as_ref(), &limits.for_stage(), news)?, story))
         };
-        let ranges = alike.unwrap_or(self).survey(&finding, census.as_ref(), &limits.start(reached))?;
-        let advice = self.advise(&finding, story.as_ref(), &limits.for_stage(), news)?;
+        let measure = || -> Result<_> {
+            let census = alike
+                .filter(|_| finding.stop() != Some(Stop::Timeout))
+                .map(|alike| Census::take(alike, alike.steps_to_follow(&finding), &limits.start(reached)));
+            let census = census.transpose()?;
+            // Of a network in floats, the blame says enough.
+            let is_fixed = self.pinned().formats().any(|format| matches!(format.family, Family::Fixed(_)));
+            if is_network && !is_fixed {
+                return Ok((None, census));
+            }
+            Ok((alike.unwrap_or(self).survey(&finding, census.as_ref(), &limits.start(reached))?, census))
+        };
+        let (told, measured) = rayon::join(tell, measure);
+        let ((advice, mut story), (ranges, census)) = (told?, measured?);
+        if let Some((story, census)) = story.as_mut().zip(census.as_ref()) {
+            let steps = census.last.min(census.steps).max(story.replay.input.steps().to_u64_wrapping());
+            story.replay.input = Input::Signal(self.steps_of(recording, steps));
+        }
         // A search that is cancelled ends as one that is out of time does, which would mislead here.
         Deadline::new(None, limits.cancel.clone()).check().map_err(|_| Error::interrupted())?;
-        let (search, is_network) = (self.clone(), self.is_network());
+        let search = self.clone();
         Ok(Explanation { search, held_to: None, looped: None, is_network, finding, story, census, ranges, advice })
     }
 
@@ -121,27 +144,18 @@ impl Search {
     fn follow_word(&self, finding: &Finding, limits: &Limits) -> Result<Option<Story>> {
         let Some(word) = self.word_of(finding)? else { return Ok(None) };
         let Some(replay) = Replay::new(self, word, finding.leaving.clone(), limits)? else { return Ok(None) };
-        Story::unless_stopped(replay, finding.cause)
+        Story::unless_stopped(replay, finding, &limits.start_quietly())
     }
 
-    fn follow_signal(
-        &self,
-        recording: usize,
-        finding: &Finding,
-        limits: &Limits,
-        reached: &AtomicU64,
-    ) -> Result<(Option<Story>, Option<Census>)> {
-        let searched = finding.first_failure().cloned().or(finding.holds_to()).map_or(0, |size| size.saturated());
-        // A signal that repeats for ever is followed as far as the search went, and at least once through.
-        let steps = self.end().map_or(searched.max(self.the_signal().steps), |end| end.saturated());
-        let replay = Replay::of_signal(&self.on_recording(recording), searched, finding.leaving.clone(), limits)?;
-        let census = Census::take(&replay, self, steps, &limits.start(reached))?;
-        // What `--against` names has no roundings to share the blame among.
-        let mut story = Story::unless_stopped(replay, finding.cause.filter(|_| self.against.is_none()))?;
-        if let Some(story) = &mut story {
-            story.replay.input = Input::Signal(self.steps_of(recording, steps.min(census.steps).max(searched)));
-        }
-        Ok((story, Some(census)))
+    /// A signal that repeats for ever is followed as far as the search went, and at least once through.
+    fn steps_to_follow(&self, finding: &Finding) -> u64 {
+        self.end().map_or(searched(finding).max(self.the_signal().steps), |end| end.saturated())
+    }
+
+    fn follow_signal(&self, recording: usize, finding: &Finding, limits: &Limits) -> Result<Option<Story>> {
+        let replay =
+            Replay::of_signal(&self.on_recording(recording), searched(finding), finding.leaving.clone(), limits)?;
+        Story::unless_stopped(replay, finding, &limits.start_quietly())
     }
 
     fn word_of(&self, finding: &Finding) -> Result<Option<Word>> {
@@ -164,32 +178,37 @@ impl Search {
     }
 }
 
+fn searched(finding: &Finding) -> u64 {
+    finding.first_failure().cloned().or(finding.holds_to()).map_or(0, |size| size.saturated())
+}
+
 impl Story {
-    fn unless_stopped(replay: Replay, cause: Option<Cause>) -> Result<Option<Self>> {
-        match Self::new(replay, cause) {
+    fn unless_stopped(replay: Replay, finding: &Finding, budget: &Budget<'_>) -> Result<Option<Self>> {
+        match Self::new(replay, finding, budget) {
             Ok(story) => Ok(Some(story)),
             Err(abort) => Stop::of(abort).map(|_| None),
         }
     }
 
-    fn new(replay: Replay, cause: Option<Cause>) -> Result<Self, Abort> {
+    fn new(replay: Replay, finding: &Finding, budget: &Budget<'_>) -> Result<Self, Abort> {
         // Strides go by the symbol. On a signal, the census finds what grows.
         let strides = if replay.input.word().is_some() { Strides::of(&replay)? } else { Strides::default() };
-        let found = match cause {
-            // Where the reference is wrong too, the distance from it explains nothing.
-            Some(Cause::Model) if !replay.search.criterion.watches() => None,
-            None => None,
-            Some(cause) => departure::find(&replay, &strides, cause)?,
-        };
-        let (departure, blames) = match found {
-            Some((departure, steps)) => {
-                // Of a model that is wrong in any precision, only the source of a NaN is worth telling.
-                let is_blameless = cause == Some(Cause::Model) && !departure.values[0].is_nan();
-                let blames = if is_blameless { Vec::new() } else { blame::assign(&replay, &departure, &steps)? };
-                (Some(departure), blames)
+        // Where the reference is wrong too, the distance from it explains nothing.
+        let cause = finding.cause.filter(|cause| *cause != Cause::Model || replay.search.criterion.watches());
+        let found = cause.map(|cause| departure::find(&replay, &strides, cause)).transpose()?.flatten();
+        let (counters, blames) = (strides.counters, Blames::default());
+        let mut story = Self { replay, counters, departure: None, blames, other_equation: None, against: None };
+        if let Some((cause, (departure, steps))) = cause.zip(found) {
+            let replay = &story.replay;
+            story.against = Against::find(replay, finding, &departure, budget)?;
+            if story.against.as_ref().is_none_or(|against| against.is_own_fault) {
+                story.blames = blame::assign(replay, &departure, &steps, cause)?;
             }
-            None => (None, Vec::new()),
-        };
-        Ok(Self { replay, counters: strides.counters, departure, blames })
+            if cause == Cause::Model {
+                story.other_equation = OtherEquation::find(replay, &steps)?;
+            }
+            story.departure = Some(departure);
+        }
+        Ok(story)
     }
 }

@@ -25,7 +25,7 @@ pub struct Advice {
     pub goal: Size,
     pub faults: Vec<Fault>,
     pub alone: Alone,
-    /// The cheapest that holds to the goal, or if none does, that gets nearly as far as any. It passes the threshold.
+    /// The cheapest that holds to the goal, or if none does, that gets nearly as far as any.
     pub remedy: Option<Trial>,
     /// How that fares on the signal looped, if its error still grows at the end.
     pub looped: Option<Looped>,
@@ -121,7 +121,7 @@ impl Search {
             true => Fault::find(self, finding, story, &Survey::take(&bounded(&TELLING.into()), &trials.budget())?),
             false => Fault::find(self, finding, story, &survey),
         };
-        if self.options.max.is_none() && advice.faults.iter().any(Fault::is_beyond_formats) {
+        if advice.faults.iter().any(|fault| fault.rules_out_widening(self)) {
             return Ok(Some(advice));
         }
 
@@ -129,25 +129,27 @@ impl Search {
         advice.alone = Alone::find(self, &trials, &mut wider)?;
         let is_wrong = finding.cause == Some(Cause::Model);
         (advice.remedy, advice.widest) = self.cheapest(&trials, &survey, wider, is_wrong)?;
-        let cures = advice.alone.trials.iter().filter(|trial| trial.reaches(&goal));
+        let cures = advice.alone.trials.iter().filter(|trial| trial.reaches(&goal) && !advice.alone.are_layers);
         let cure =
             cures.min_by_key(|trial| self.at(trial.precision.clone()).footprint().total().unwrap_or(u64::MAX)).cloned();
         match &advice.remedy {
             None => advice.remedy = cure,
-            Some(remedy) if remedy.widened.is_empty() && !advice.alone.are_layers => {
+            Some(remedy) if remedy.widened.is_empty() => {
                 advice.wider = cure.filter(|cure| cure.precision.to_string() != remedy.precision.to_string());
             }
             Some(_) => {}
         }
 
-        // Short of the goal, the last few sizes before the model's own limit are luck, and not worth any bits.
+        // Short of the goal, a small gain and the last few sizes before the model's own limit are luck, and not worth any bits.
         let furthest = trials
             .tried()
             .iter()
             .filter(|tried| tried.stop().is_none())
             .filter_map(|tried| tried.finding.holds_to())
             .max();
-        if let Some(furthest) = furthest.filter(|furthest| advice.remedy.is_none() && furthest >= threshold) {
+        if let Some(furthest) =
+            furthest.filter(|furthest| advice.remedy.is_none() && furthest.0 >= threshold.0.clone() * 2)
+        {
             let aim = Size(furthest.0 * 9 / 10).max(threshold.clone());
             advice.remedy = self.remedy_for(bounded(&aim), limits, news)?;
         } else if let Some(remedy) = &advice.remedy {

@@ -4,12 +4,18 @@
 //!    runs find the cheapest of those that holds.
 //! 2. Mixes with more bits everywhere are run too, since the survey knows nothing of stalls, or of wrapping by design.
 //! 3. Layers, and then the parts within them, are narrowed for as long as a run holds and the budget lasts.
+//!
+//! Among the countless mixes of a network, some hold on one signal by luck. So there, step 3 takes no mix that is foretold
+//! to be worse than that of step 1.
 
 mod menu;
 mod space;
 mod spelling;
 
+use std::cell::OnceCell;
+
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use self::menu::Choice;
 pub use self::menu::{Scope, widened};
@@ -31,8 +37,11 @@ const RATES: std::ops::RangeInclusive<i32> = -24..=100;
 const BREADTHS: [usize; 3] = [2, 4, usize::MAX];
 /// How many times the noise that is allowed is not worth a run.
 const HOPELESS: f64 = 10.0;
-/// The share of bits that a mix for a signal spends on signals that it has not seen.
-pub const RESERVE: f64 = 0.05;
+/// A mix for a network spends up to this share of bits on signals that it has not seen, to cut its noise by up to so much.
+const RESERVE: f64 = 0.1;
+const RESERVE_GAIN: f64 = 8.0;
+/// A model of up to so many numbers is no network.
+const FEW_ELEMENTS: usize = 64;
 
 /// A mix that has been run, and holds.
 #[derive(Clone)]
@@ -44,8 +53,11 @@ pub struct Held {
 pub struct Mixer<'a> {
     trials: &'a Trials<'a>,
     space: Space,
+    frontier: OnceCell<Vec<Mix>>,
     /// The squared error that is allowed, as a share of the output's squares.
     allowed_noise: f64,
+    /// No mix is narrowed to more.
+    most_noise: f64,
     /// Each is cheaper than the one before.
     held: Vec<Held>,
 }
@@ -55,7 +67,23 @@ impl<'a> Mixer<'a> {
     pub fn new(trials: &'a Trials<'a>, base: &Precision, survey: &Survey, scope: Scope<'_>) -> Result<Self> {
         let decibels = trials.row.options.tolerance.as_ref().and_then(Tolerance::decibels).unwrap_or(USUAL_DECIBELS);
         let space = Space::new(&trials.row.at(base.clone()), survey, scope)?;
-        Ok(Self { trials, space, allowed_noise: 10f64.powf(-decibels / 10.0), held: Vec::new() })
+        Ok(Self {
+            trials,
+            space,
+            frontier: OnceCell::new(),
+            allowed_noise: 10f64.powf(-decibels / 10.0),
+            most_noise: f64::INFINITY,
+            held: Vec::new(),
+        })
+    }
+
+    fn elements(&self) -> usize {
+        self.space.parts.iter().map(|part| part.shape.len()).sum()
+    }
+
+    fn may_be_lucky(&self) -> bool {
+        let row = &self.trials.row;
+        row.the_task().signal().is_some() && row.criterion.watches() && self.elements() > FEW_ELEMENTS
     }
 
     fn cost(&self) -> f64 {
@@ -97,12 +125,16 @@ impl<'a> Mixer<'a> {
     }
 
     /// The best mix at each rate, by rising bits.
-    fn frontier(&self) -> Vec<Mix> {
+    fn frontier(&self) -> &[Mix] {
         // At the best mix each element has an equal share of the noise, and one more bit leaves a quarter of that.
-        let elements: usize = self.space.parts.iter().map(|part| part.shape.len()).sum();
-        let rate = elements as f64 / self.allowed_noise;
-        let mixes = RATES.filter_map(|step| self.space.best_at(rate * (f64::from(step) / 2.0).exp2(), None));
-        mixes.dedup().collect()
+        let rate = self.elements() as f64 / self.allowed_noise;
+        let (space, trials) = (&self.space, self.trials);
+        self.frontier.get_or_init(|| {
+            let steps = RATES.into_par_iter().filter(|_| !trials.is_out_of_time());
+            let mixes: Vec<Mix> =
+                steps.filter_map(|step| space.best_at(rate * (f64::from(step) / 2.0).exp2())).collect();
+            mixes.into_iter().dedup().collect()
+        })
     }
 
     /// The bits of the cheapest mix that is foretold to hold.
@@ -145,13 +177,16 @@ impl<'a> Mixer<'a> {
 
     /// Goes out from the mix that is foretold to hold in ever longer strides, and then closes in.
     pub fn follow_survey(&mut self) -> Result<()> {
-        let frontier = self.frontier().into_iter().filter(|mix| self.trials.can_afford(self.widest(mix))).collect_vec();
+        let frontier =
+            self.frontier().iter().cloned().filter(|mix| self.trials.can_afford(self.widest(mix))).collect_vec();
         let foretold = frontier.iter().position(|mix| self.space.noise(mix) <= self.allowed_noise);
         let start = foretold.unwrap_or(frontier.len().saturating_sub(1));
         // All before `low` are taken to fail, and all from `high` on to hold.
-        let (mut low, mut high, mut stride) = (0, frontier.len(), 1);
+        let is_foretold = self.trials.row.options.tolerance.as_ref().is_some_and(|of| of.decibels().is_some());
+        let least = foretold.filter(|_| is_foretold && self.may_be_lucky()).unwrap_or(0);
+        let (mut low, mut high, mut stride) = (least, frontier.len(), 1);
         while low < high && !self.trials.is_spent() {
-            let probes = match (low > 0, high < frontier.len()) {
+            let probes = match (low > least, high < frontier.len()) {
                 (false, false) => [start.saturating_sub(stride), start + stride],
                 (true, false) => [low + stride / 2, low + 2 * stride],
                 (false, true) => [high.saturating_sub(2 * stride), high.saturating_sub(1 + stride / 2)],
@@ -162,6 +197,9 @@ impl<'a> Mixer<'a> {
             high = probes.iter().zip(&verdicts).find(|probe| *probe.1).map_or(high, |probe| *probe.0);
             low = probes.iter().rfind(|probe| **probe < high).map_or(low, |probe| probe + 1);
             stride *= 3;
+        }
+        if let Some(mix) = frontier.get(high).filter(|_| self.may_be_lucky()) {
+            self.most_noise = 1.1 * self.space.noise(mix);
         }
         Ok(())
     }
@@ -278,17 +316,27 @@ impl<'a> Mixer<'a> {
         mixes.splice(..0, Some(back).filter(|back| *back != best.mix && self.space.bits(back).is_finite()));
         let bits = self.space.bits(&best.mix);
         mixes.retain(|mix| self.space.bits(mix) <= bits - least_gain * self.space.option_price);
+        mixes.retain(|mix| self.space.noise(mix) <= self.most_noise);
         self.improve(mixes)
     }
 
-    /// The cheapest mix so far with up to [`RESERVE`] more bits, where they are foretold to do the most good.
-    pub fn with_reserve(&self, held: &Held) -> Result<Option<Held>> {
-        let (least, most) = (&held.written.mix, self.space.bits(&held.written.mix) * (1.0 + RESERVE));
-        let elements: usize = self.space.parts.iter().map(|part| part.shape.len()).sum();
-        let rates = (-8..64).map(|step| elements as f64 / self.allowed_noise * (f64::from(step) / 4.0).exp2());
-        let mixes = rates.filter_map(|rate| self.space.best_at(rate, Some(least)));
-        let Some(mix) = mixes.take_while(|mix| self.space.bits(mix) <= most).last() else { return Ok(None) };
-        let is_sturdier = self.space.noise(&mix) < self.space.noise(least);
+    /// `held` with more bits where they are foretold to do the most good, if it may have been lucky.
+    pub fn with_reserve(&self, held: &Held, most_bits: f64) -> Result<Option<Held>> {
+        if !self.may_be_lucky() {
+            return Ok(None);
+        }
+        let most_bits = most_bits.min(self.space.bits(&held.written.mix) * (1.0 + RESERVE));
+        let noise = self.space.noise(&held.written.mix).min(self.most_noise);
+        let mut mixes =
+            self.frontier().iter().cloned().take_while(|mix| self.space.bits(mix) <= most_bits).collect_vec();
+        mixes.truncate(
+            mixes
+                .iter()
+                .position(|mix| self.space.noise(mix) * RESERVE_GAIN <= noise)
+                .map_or(usize::MAX, |enough| enough + 1),
+        );
+        let Some(mix) = mixes.pop() else { return Ok(None) };
+        let is_sturdier = self.space.noise(&mix) < self.space.noise(&held.written.mix);
         let Some(written) = self.space.write(mix)?.filter(|_| is_sturdier) else { return Ok(None) };
         let candidate = self.trials.run(&written.precision)?;
         Ok(candidate.holds().then_some(Held { written, candidate }))

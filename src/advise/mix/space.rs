@@ -92,12 +92,9 @@ impl Space {
         self.least_noise + mix.iter().enumerate().map(|(part, choice)| self.noise_of(part, *choice)).sum::<f64>()
     }
 
-    /// The mix that is cheapest if noise costs `rate` bits, of those in which no part is narrower than in `least`.
-    pub fn best_at(&self, rate: f64, least: Option<&Mix>) -> Option<Mix> {
-        let cost = |part: usize, choice: Choice| {
-            let is_narrower = least.is_some_and(|least| self.menu.width(choice) < self.menu.width(least[part]));
-            if is_narrower { f64::INFINITY } else { self.bits_of(part, choice) + rate * self.noise_of(part, choice) }
-        };
+    /// The mix that is cheapest if noise costs `rate` bits.
+    pub fn best_at(&self, rate: f64) -> Option<Mix> {
+        let cost = |part: usize, choice: Choice| self.bits_of(part, choice) + rate * self.noise_of(part, choice);
         let choices = (0..self.menu.formats.len()).collect_vec();
         let speller = Speller { menu: &self.menu, choices: &choices, option_price: self.option_price, cost: &cost };
         Some(speller.best(&self.layers)?.mix)
@@ -121,9 +118,18 @@ impl Space {
         let options = spelling.options.iter().map(|(key, choice)| (*key, name(*choice))).collect_vec();
         let precision = self.base.based_on(name(spelling.format))?.with_all(&options)?;
         let format = (spelling.format != self.menu.format).then(|| (None, name(spelling.format).to_owned()));
-        let options = options.into_iter().map(|(key, format)| (Some(key.to_owned()), format.to_owned()));
-        let changes = format.into_iter().chain(options).collect_vec();
-        let cost = self.bits(&mix) + self.option_price * changes.len() as f64;
+        let cost = self.bits(&mix) + self.option_price * (options.len() + format.iter().len()) as f64;
+        let named = |(key, format): (&str, &str)| (Some(key.to_owned()), format.to_owned());
+        let mut changes = format.into_iter().chain(options.into_iter().map(named)).collect_vec();
+        // An option that keeps a part as it was would read as a change.
+        if changes.len() > 1
+            && spelling.format != self.menu.format
+            && spelling.options.iter().any(|option| option.1 == self.menu.format)
+        {
+            let changed = (0..mix.len()).filter(|part| mix[*part] != self.menu.given[*part]);
+            let key = |part: &'_ Part| part.kind.keyword().map_or(part.name.clone(), str::to_owned);
+            changes = changed.map(|part| named((&key(&self.parts[part]), name(mix[part])))).unique().collect();
+        }
         Ok(Some(Written { mix, precision, changes, cost }))
     }
 }

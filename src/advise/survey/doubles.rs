@@ -19,7 +19,8 @@ pub struct Doubles {
 impl Doubles {
     /// With [`Role::Reference`] it runs any `reference_equations`. Under `+fused`, each assignment is an instruction.
     pub fn new(search: &Search, role: Role) -> Result<Self> {
-        let precision = "fp64+fused".parse::<Precision>()?.in_role(role);
+        let mut precision = "fp64+fused".parse::<Precision>()?.in_role(role);
+        precision.keeps_copies = true;
         let tape = search.model.0.tape(&search.params, &[&precision])?;
         let weights: usize = tape.matrices.iter().map(|matrix| matrix.len()).sum();
         memory::require(2 * weights * size_of::<f64>(), || format!("the slopes by {weights} weights"))?;

@@ -12,8 +12,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 pub use self::doubles::Doubles;
-use self::profile::Profile;
-pub use self::slopes::Cancellation;
+use self::profile::{Profile, Range};
 use self::slopes::{Slopes, Window};
 use super::part::{Kind, Part};
 use super::trend::{Pace, Trend};
@@ -51,12 +50,9 @@ pub struct Survey {
     weights: FxHashMap<String, Profile>,
     /// How many inputs the profiles add up.
     inputs: f64,
-    /// Whether the input is a signal, so that the next one may be louder.
-    spares: bool,
-    /// The sum or difference that magnifies relative errors the most, if it cancels.
-    pub cancellation: Option<Cancellation>,
-    /// Each state that has an element which grows without bound, the name of that, and its pace.
-    pub growths: Vec<(String, String, Pace)>,
+    range: Range,
+    /// The elements of states that grow without bound, by their names.
+    pub growths: FxHashMap<String, Pace>,
 }
 
 /// The numbers of each step of one input.
@@ -76,7 +72,7 @@ impl Survey {
         let share = kept / inputs.len().div_ceil(every).max(1) as u64;
 
         let mut slopes = Slopes::new(&first, &run);
-        let mut growths = Vec::new();
+        let mut growths = FxHashMap::default();
         for (number, (steps, input)) in inputs.into_iter().enumerate() {
             let count = if steps <= share { 1 } else { (share / LEAST_WINDOW).clamp(1, MOST_WINDOWS) };
             let len = if number % every == 0 { (share / count).min(steps) } else { 0 };
@@ -96,20 +92,20 @@ impl Survey {
             }
             for state in tape.runs[0].states.iter().filter(|state| !state.is_carried) {
                 let paces = trends[state.span.range()].iter().map(Trend::pace).enumerate();
-                let paces = paces.filter_map(|(element, pace)| Some((state.element_name(element), pace?)));
-                growths.extend(paces.take(1).map(|(element, pace)| (state.name.clone(), element, pace)));
+                growths.extend(paces.filter_map(|(element, pace)| Some((state.element_name(element), pace?))));
             }
             let passes = (share / steps.max(1)).clamp(1, MOST_PASSES);
             slopes.go_back(&mut run, &windows, passes, every as f64, budget);
         }
-        let growths = growths.into_iter().unique_by(|growth| growth.0.clone()).collect();
-        Ok(slopes.into_survey(row.the_task().signal().is_some(), growths))
+        Ok(slopes
+            .into_survey(if row.the_task().signal().is_some() { Range::OfSignal } else { Range::OfWords }, growths))
     }
 
     /// About how much `part` adds in `storage` to the squared error of the output, as a share of that output's squares.
     pub fn noise(&self, part: &Part, storage: Storage, is_fused: bool, has_accumulator: bool) -> f64 {
         if part.kind == Kind::Weight {
-            return self.weights.get(&part.name).map_or(0.0, |profile| profile.noise(storage, false)) / self.inputs;
+            return self.weights.get(&part.name).map_or(0.0, |profile| profile.noise(storage, Range::OfWeights))
+                / self.inputs;
         }
         let Some(Roundings { always, operations, sums }) = self.variables.get(&part.name) else { return 0.0 };
         let rounds_operations = !is_fused && matches!(storage, Storage::Plain(_));
@@ -119,7 +115,7 @@ impl Survey {
             Kind::Variable if rounds_operations => vec![always, operations, sums],
             _ => vec![always],
         };
-        profiles.iter().map(|profile| profile.noise(storage, self.spares)).sum::<f64>() / self.inputs
+        profiles.iter().map(|profile| profile.noise(storage, self.range)).sum::<f64>() / self.inputs
     }
 }
 

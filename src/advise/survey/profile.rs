@@ -3,14 +3,26 @@
 use std::collections::BTreeMap;
 
 use crate::number::double::power_of_two;
-use crate::number::{Envelope, Format, Overflow, Rounding, Storage, Value};
+use crate::number::{Envelope, Family, Format, Overflow, Rounding, Storage, Value};
 
 /// Values beyond 2 to plus or minus this power count as if they were there.
 const LAST_BINADE: i64 = 200;
 /// What an overflow that neither saturates nor is seen to be harmless is taken to cost: far more than the output has.
 const RUIN: f64 = 1e6;
-/// The share of other signals that are taken to be twice as loud.
-const LOUDER: f64 = 0.02;
+/// The share of other signals on which a value is taken to need one more integer bit, two more, and so on.
+/// In fixed point each costs a bit, so only the first few count. A float gains them all by one bit of exponent.
+const LOUDER: [f64; 8] = [2e-2, 1e-4, 3e-5, 1e-5, 1e-5, 3e-6, 1e-6, 1e-6];
+const LOUDER_IN_FIXED_POINT: usize = 2;
+
+/// How far the values that were seen can be trusted to be all.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Range {
+    OfWords,
+    /// The next may be louder.
+    OfSignal,
+    /// The few largest matter far more on some inputs than on others, so none may be cut off.
+    OfWeights,
+}
 
 /// The roundings of the values in one binade.
 #[derive(Clone, Copy, Default)]
@@ -89,8 +101,8 @@ impl Profile {
         &mut self.binades[position]
     }
 
-    /// About how much `storage` adds to the output's squared error. With `spares`, it is charged for a louder signal too.
-    pub fn noise(&self, storage: Storage, spares: bool) -> f64 {
+    /// About how much `storage` adds to the output's squared error.
+    pub fn noise(&self, storage: Storage, range: Range) -> f64 {
         let format = storage.element();
         let Some(top) = format.top() else { return 0.0 };
         if let Storage::Scaled(_) = storage {
@@ -103,8 +115,19 @@ impl Profile {
         let constants = self.constants.iter().map(|(bits, weight)| weight * error(f64::from_bits(*bits)).powi(2));
         let is_exact = self.envelope.bits <= 24 && self.envelope.within(&Envelope::of(&format));
         let rounding = if is_exact { 0.0 } else { self.rounding(&format, 0) };
-        let louder = if spares { LOUDER * self.overflow(&format, top - 1).min(1.0) } else { 0.0 };
-        (constants.sum::<f64>() + rounding + self.overflow(&format, top) + louder).min(RUIN)
+        let overflow = match range {
+            Range::OfWords => self.overflow(&format, top),
+            Range::OfSignal => {
+                let louder =
+                    LOUDER.iter().zip(1..).map(|(share, bits)| share * self.overflow(&format, top - bits).min(1.0));
+                let is_float = matches!(format.family, Family::Float(_));
+                self.overflow(&format, top)
+                    + louder.take(if is_float { LOUDER.len() } else { LOUDER_IN_FIXED_POINT }).sum::<f64>()
+            }
+            Range::OfWeights if self.peak > format.ends()[1] => RUIN,
+            Range::OfWeights => 0.0,
+        };
+        (constants.sum::<f64>() + rounding + overflow).min(RUIN)
     }
 
     /// For values that are scaled by 2^`shift` first.

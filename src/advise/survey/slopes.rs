@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::doubles::Doubles;
-use super::profile::Profile;
+use super::profile::{Profile, Range};
 use super::{Roundings, Survey};
 use crate::advise::trend::Pace;
 use crate::judge::Criterion;
@@ -15,8 +15,6 @@ use crate::number::{Format, Op};
 use crate::search::{Budget, Search};
 use crate::tape::{Action, Instruction, Slot, Span, Tape, slope};
 
-/// A sum cancels if its operands are so many times its result, and their relative errors as many times the output's.
-const CANCELS: f64 = 100.0;
 /// A weight of up to so many elements has the error of each worked out.
 const FEW: usize = 8;
 
@@ -29,14 +27,6 @@ pub struct Window {
     output: f64,
 }
 
-#[derive(Clone)]
-pub struct Cancellation {
-    pub expression: String,
-    pub variable: String,
-    /// The root mean square of the operands, over that of the result.
-    pub ratio: f64,
-}
-
 pub struct Slopes {
     tape: Arc<Tape>,
     watched: Vec<Span>,
@@ -45,8 +35,6 @@ pub struct Slopes {
     names: FxHashMap<String, usize>,
     owners: Vec<usize>,
     weights: FxHashMap<String, Profile>,
-    /// For each instruction: the squares of its operands and of its result, weighed by the output's slopes.
-    magnitudes: Vec<[f64; 2]>,
     inputs: f64,
     signs: u64,
 }
@@ -86,7 +74,6 @@ impl Slopes {
             owners: tape.instructions.iter().map(|instruction| names[&instruction.variable]).collect(),
             names,
             weights: FxHashMap::default(),
-            magnitudes: vec![[0.0; 2]; tape.instructions.len()],
             inputs: 0.0,
             signs: 0,
             tape,
@@ -185,13 +172,6 @@ impl Slopes {
                         Action::Fold(Op::Add, operand, lines) => {
                             (peak_of_sum(lines.registers(operand, element).map(|at| frame[at])), lines.terms)
                         }
-                        Action::Map(Op::Add | Op::Sub, operands) => {
-                            let larger = operands.iter().map(|of| frame[of.at(element)].abs()).fold(0.0, f64::max);
-                            let [of_operands, of_result] = &mut self.magnitudes[site];
-                            *of_operands += (larger * slope).powi(2);
-                            *of_result += (value * slope).powi(2);
-                            (value, 1)
-                        }
                         // What makes no new bits can still overflow.
                         Action::Map(op, _) if !op.makes_bits() && *op != Op::Copy => (value, 0),
                         _ => (value, 1),
@@ -238,23 +218,8 @@ impl Slopes {
         }
     }
 
-    pub fn into_survey(mut self, spares: bool, growths: Vec<(String, String, Pace)>) -> Survey {
-        let least = CANCELS.powi(2);
-        let cancels = |(_, [operands, result]): &(usize, &[f64; 2])| *operands > least * result.max(self.inputs);
-        let worst = self.magnitudes.iter().enumerate().filter(cancels).max_by(|a, b| a.1[0].total_cmp(&b.1[0]));
-        let cancellation = worst.map(|(site, [operands, result])| Cancellation {
-            expression: self.tape.instructions[site].place.text().split_whitespace().join(" "),
-            variable: self.tape.instructions[site].variable.clone(),
-            ratio: (operands / result).sqrt(),
-        });
+    pub fn into_survey(mut self, range: Range, growths: FxHashMap<String, Pace>) -> Survey {
         let variables = self.names.into_iter().map(|(name, at)| (name, std::mem::take(&mut self.roundings[at])));
-        Survey {
-            variables: variables.collect(),
-            weights: self.weights,
-            inputs: self.inputs.max(1.0),
-            spares,
-            cancellation,
-            growths,
-        }
+        Survey { variables: variables.collect(), weights: self.weights, inputs: self.inputs.max(1.0), range, growths }
     }
 }

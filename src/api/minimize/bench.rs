@@ -129,7 +129,11 @@ impl Bench for Runner<'_> {
         let measures = self.measures;
         let mut batch = self.map(&rows, |row| {
             let search = row.search.clone();
-            let finding = if measures { search.find(&row.budget()) } else { search.outcome(&row.budget()) }?;
+            let finding = match row.budget().check() {
+                Err(stop) => search.unstarted(stop),
+                Ok(()) if measures => search.find(&row.budget())?,
+                Ok(()) => search.outcome(&row.budget())?,
+            };
             Candidate::new(search, finding, &row.budget())
         })?;
         if self.workers.is_cancelled() {

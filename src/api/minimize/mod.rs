@@ -249,7 +249,9 @@ impl Minimize {
         }
         let (mut rows, mut warnings) = (Vec::new(), Vec::new());
         for (row, caveats) in runner.complete(&chosen)? {
-            warnings.extend(caveats.iter().map(|caveat| format!("`{}` {caveat}", row.search.precision)));
+            warnings.extend(
+                caveats.iter().map(|caveat| format!("`{}` {caveat}", shorten(&row.search.precision.to_string(), 60))),
+            );
             rows.push(row);
         }
         let looped = runner.looped(&rows[0])?;
@@ -258,12 +260,15 @@ impl Minimize {
             runner.best = None;
             let mut answer = self.answer(&looped.search.at(row.precision.clone()), &end, formats, among, runner)?;
             let (chosen, step) = (shorten(&rows[0].search.precision.to_string(), 60), looped.finding.first_failure());
-            answer.notes.insert(0, format!(
-                "`{chosen}` holds to the end of the signal, but fails at step {} if that is looped, so these rows are for \
-                 {end} steps of the loop; `--holds-to {goal}` asks about the signal alone",
-                step.expect("it fails")
-            ));
-            return Ok(answer);
+            let step = step.expect("it fails");
+            let fails =
+                format!("`{chosen}` holds to the end of the signal, but fails at step {step} if that is looped");
+            if answer.rows[0].holds() {
+                let alone = format!("`--holds-to {goal}` asks about the signal alone");
+                answer.notes.insert(0, format!("{fails}, so these rows are for {end} steps of the loop; {alone}"));
+                return Ok(answer);
+            }
+            warnings.push(format!("{fails}, and nothing was found to hold for {end} steps of the loop"));
         }
         warnings.extend(bar.map(|bar| format!("floats may be ruled out for no good reason, since {bar}")));
         let mut notes = self.refusals(&refused).into_iter().chain(summary).collect_vec();
@@ -302,7 +307,7 @@ impl Minimize {
 }
 
 fn saving(mixed: &Mixed, bits: u64, uniform: &Candidate, uniform_bits: u64) -> String {
-    let reserve = if mixed.has_reserve { ", of which up to 5% are a reserve for other signals" } else { "" };
+    let reserve = if mixed.has_reserve { ", of which up to a tenth are a reserve for other signals" } else { "" };
     format!(
         "the first row takes {bits} bits in all{reserve}. That is {:.0}% fewer than `{}`, and another mix may be cheaper",
         100.0 * (1.0 - bits as f64 / uniform_bits as f64),

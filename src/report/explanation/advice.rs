@@ -37,17 +37,16 @@ pub fn table(search: &Search, finding: &Finding, advice: &Advice, width: usize) 
     if trials.is_empty() {
         return Vec::new();
     }
-    if let Some(snr) = finding.snr_db.filter(|_| advice.alone.are_layers) {
-        return layers(search, snr, advice, width);
+    if advice.alone.are_layers {
+        return layers(search, advice, width);
     }
     let format = |trial: &Trial| trial.changes.iter().map(|change| &change.1).unique().join(", ");
     let row = |trial: &Trial| [trial.widened.concat(), format(trial), threshold(search, advice, &trial.finding)];
     let is_idle = |trial: &&Trial| trials.len() > MOST_ROWS && trial.finding.first_failure() == finding.first_failure();
     let (idle, shown): (Vec<_>, Vec<_>) = trials.iter().partition(is_idle);
-    let unit = if advice.alone.are_layers { "layer" } else { "part" };
-    let mut lines = vec![format!("With one {unit} widened, and the rest as in {}:", search.precision)];
+    let mut lines = vec![format!("With one part widened, and the rest as in {}:", search.precision)];
     if !shown.is_empty() {
-        lines.extend(aligned([unit, "widened to", "threshold"], shown.into_iter().map(row), width));
+        lines.extend(aligned(["part", "widened to", "threshold"], shown.into_iter().map(row), width));
     }
     for (format, trials) in
         idle.into_iter().into_group_map_by(|trial| format(trial)).into_iter().sorted_by_key(|group| group.0.clone())
@@ -58,19 +57,24 @@ pub fn table(search: &Search, finding: &Finding, advice: &Advice, width: usize) 
     lines
 }
 
-/// A layer's share is what goes of the squared error when it is widened.
-fn layers(search: &Search, snr: f64, advice: &Advice, width: usize) -> Vec<String> {
-    let row = |trial: &Trial| {
-        let widened = trial.finding.snr_db.unwrap_or(f64::NAN);
-        let share = match 1.0 - 10f64.powf((snr - widened) / 10.0) {
-            share if !share.is_nan() => format!("{:.0}%", 100.0 * share.max(0.0)),
-            _ if widened.is_finite() => "100%".to_owned(),
-            _ => "-".to_owned(),
-        };
-        [shorten(&trial.widened.concat(), 24), share, three_digits(widened), threshold(search, advice, &trial.finding)]
+fn layers(search: &Search, advice: &Advice, width: usize) -> Vec<String> {
+    let trials = &advice.alone.trials;
+    let noise = |trial: &Trial| {
+        trial.finding.snr_db.map(|snr| if snr.is_nan() { f64::INFINITY } else { 10f64.powf(-snr / 10.0) })
     };
-    let header = ["layer", "share of error", "dB if widened", "threshold if widened"];
-    aligned(header, advice.alone.trials.iter().take(MOST_LAYERS).map(row), width)
+    let total: f64 = trials.iter().filter_map(noise).sum();
+    let row = |trial: &Trial| {
+        let share = noise(trial).map(|noise| noise / total).filter(|share| share.is_finite());
+        [
+            shorten(&trial.widened.concat(), 24),
+            share.map_or("-".to_owned(), |share| format!("{:.0}%", 100.0 * share)),
+            trial.finding.snr_db.map_or("-".to_owned(), three_digits),
+            threshold(search, advice, &trial.finding),
+        ]
+    };
+    let heading = format!("With one layer as in {}, and all else wider:", shorten(&search.precision.to_string(), 30));
+    let header = ["layer", "share of the error", "snr_db", "threshold"];
+    [heading].into_iter().chain(aligned(header, trials.iter().take(MOST_LAYERS).map(row), width)).collect()
 }
 
 fn fares(search: &Search, finding: &Finding) -> String {
@@ -94,14 +98,20 @@ pub fn fault(fault: &Fault) -> String {
         Fault::Grows(name, Pace::Steady(_)) => {
             format!("{name} grows without bound, so more bits only put the failure off. Let it leak, reset or wrap")
         }
-        Fault::Cancels(Cancellation { expression, ratio, .. }) => format!(
-            "two large values cancel in `{}`, which are {} times their difference. Rearrange it so that they do not arise",
+        Fault::Cancels(Cancellation { expression, values: [operand, result], .. }) => format!(
+            "two large values cancel in `{}`, where {} leaves {}. Rearrange it so that they do not arise",
             shorten(expression, 60),
-            three_digits(*ratio)
+            three_digits(*operand),
+            three_digits(*result)
         ),
         Fault::Sticks(name, value) => format!(
-            "{name} sticks among the subnormals, at {}, where it should die away. Scale it up, or flush it to 0",
+            "{name} sinks to {} and sticks among the subnormals. Scale it up, or flush it to 0 and allow for that",
             Digits(3).show(value)
+        ),
+        Fault::Ties(expression) => format!(
+            "the true value is exactly where `{}` jumps, so that any format is right only by luck. Count in whole numbers, or \
+             move the threshold",
+            shorten(expression, 60)
         ),
     };
     format!("The equations are at fault: {what}.")
@@ -175,8 +185,9 @@ pub fn remedies(search: &Search, finding: &Finding, advice: &Advice) -> Vec<Stri
     let offers = offers.sorted_by_cached_key(|(_, trial)| (!trial.reaches(&advice.goal), bits(trial))).collect_vec();
 
     let is_cured = offers.first().is_some_and(|(_, trial)| trial.reaches(&advice.goal));
-    let is_excused = advice.faults.iter().any(Fault::is_beyond_formats) && offers.is_empty();
-    if !is_cured && !is_excused {
+    if advice.faults.iter().any(|fault| fault.rules_out_widening(search)) {
+        lines.push("For a format that lasts to some size all the same, give that as `--max`.".to_owned());
+    } else if !is_cured {
         lines.extend(shortfall(search, finding, advice, offers.is_empty()));
     }
     for (position, (action, trial)) in offers.iter().enumerate() {

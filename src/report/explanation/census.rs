@@ -38,7 +38,13 @@ pub fn table(Census { recordings, steps, stop, variables, .. }: &Census, width: 
 
 pub fn growths(search: &Search, Census { growths, .. }: &Census, is_brief: bool) -> Vec<String> {
     if is_brief {
-        return growths.iter().take(1).flat_map(|growth| describe(search, growth).into_iter().take(1)).collect();
+        // Of thousands of elements, some will seem to grow by chance.
+        return growths
+            .iter()
+            .filter(|growth| growth.met.is_some())
+            .take(1)
+            .flat_map(|growth| describe(search, growth).into_iter().take(1))
+            .collect();
     }
     if growths.is_empty() {
         return vec!["No state element is seen to grow without bound.".to_owned()];

@@ -22,7 +22,7 @@ pub fn text(explanation: &Explanation, width: usize) -> String {
     let Explanation { search, finding, story, census, ranges, advice, is_network, .. } = explanation;
     let mut sections = vec![verdict(explanation)];
     sections.extend(advice.iter().map(|advice| advice::remedies(search, finding, advice)));
-    sections.push(story::lines(search, finding, story.as_ref()));
+    sections.push(story::lines(search, finding, story.as_ref(), *is_network));
     sections.extend(advice.iter().map(|advice| advice::table(search, finding, advice, width)));
     if let Some(census) = census {
         // The variables of a network would fill many screens.
@@ -34,7 +34,9 @@ pub fn text(explanation: &Explanation, width: usize) -> String {
     sections.iter().filter(|lines| !lines.is_empty()).map(section).join("\n")
 }
 
-fn verdict(Explanation { search, finding, story, advice, held_to, looped, .. }: &Explanation) -> Vec<String> {
+fn verdict(
+    Explanation { search, finding, story, advice, held_to, looped, is_network, .. }: &Explanation,
+) -> Vec<String> {
     let (subject, detail) = (subject(search), &finding.detail);
     let relation = match search.criterion {
         Criterion::Agree => "on all steps but",
@@ -71,10 +73,7 @@ fn verdict(Explanation { search, finding, story, advice, held_to, looped, .. }: 
     }
     if search.against.is_some() {
         let against = shorten(&search.options.against.join(", "), 60);
-        lines.push(format!(
-            "Against: {against}. So no rounding is blamed, and the errors below are those from {}.",
-            search.reference()
-        ));
+        lines.push(format!("Against: {against}. The errors below are those from {}.", search.reference()));
     }
     // That of a lone recording would only repeat the threshold.
     let witness = finding.witness().filter(|_| search.the_task().signal().is_none_or(|signal| signal.count() > 1));
@@ -98,6 +97,8 @@ fn verdict(Explanation { search, finding, story, advice, held_to, looped, .. }: 
         // So has a reference of 0, if the remedy is not to watch it.
         let is_advised = advice.as_ref().is_some_and(|advice| advice.unwatched.is_some());
         let is_repeat = is_repeat && (finding.zero_reference.is_none() || is_advised);
+        let is_told = *is_network && story.as_ref().is_some_and(|story| story.departure.is_some());
+        let is_repeat = is_repeat || is_told;
         let detail = if detail.is_empty() || is_repeat { String::new() } else { format!(" ({detail})") };
         format!("Cause: {cause}. {meaning}{detail}.")
     }));

@@ -11,7 +11,7 @@ pub fn subject(search: &Search) -> String {
     let name = if name.contains('=') { format!("`{name}`") } else { name };
     let params = if search.params.is_empty() { String::new() } else { format!(" ({})", search.params) };
     let seed = if search.precision.is_stochastic() { format!(" with seed {}", search.seed) } else { String::new() };
-    format!("{name}{params} in {}{seed}", search.precision)
+    format!("{name}{params} in {}{seed}", shorten(&search.precision.to_string(), 60))
 }
 
 /// What to say after `size`, if the input ends there.

@@ -10,7 +10,7 @@ use crate::report::page::aligned;
 
 /// The table fits so many columns, by shortening the names and the expressions.
 const COLUMNS: usize = 80;
-const MOST_NAME_CHARACTERS: usize = 12;
+const MOST_NAME_CHARACTERS: usize = 24;
 /// Of a network, so many variables are shown.
 const MOST_BRIEF_ROWS: usize = 3;
 /// The indent, and each gap between two columns.

@@ -4,18 +4,21 @@ use itertools::Itertools;
 
 use super::numbers::Digits;
 use super::phrases::list;
-use crate::advise::explain::{Blame, Counter, Departure, Origin, Rounded, Sign, Story};
+use crate::advise::explain::{
+    Against, Blame, Blames, Counter, Departure, Flip, Origin, OtherEquation, Rounded, Sign, Story,
+};
 use crate::base::text::{count, shorten};
-use crate::number::{Notation, Op, Value};
+use crate::number::{Format, Notation, Op, Value};
 use crate::search::{Finding, Search};
 use crate::task::Word;
 
 const MOST_COUNTERS: usize = 4;
+const STANDS_OUT: f64 = 0.1;
 const MOST_SYMBOLS: usize = 4;
 /// A shorter word need not show a counter that is there.
 const TELLING: u32 = 8;
 
-pub fn lines(search: &Search, finding: &Finding, story: Option<&Story>) -> Vec<String> {
+pub fn lines(search: &Search, finding: &Finding, story: Option<&Story>, is_network: bool) -> Vec<String> {
     let Some(story) = story else {
         let excuse =
             "The witness is too long to step through in time, and no proof follows it, so no operation is blamed.";
@@ -23,16 +26,29 @@ pub fn lines(search: &Search, finding: &Finding, story: Option<&Story>) -> Vec<S
     };
     let is_witness = finding.witness().is_some();
     let mut lines = story.replay.input.word().map(|word| counters(search, story, word, is_witness)).unwrap_or_default();
+    let Blames { roundings, flip, .. } = &story.blames;
+    // The table of its layers says more of a network, unless one rounding stands out.
+    let stands_out = roundings.first().is_some_and(|first| first.share >= STANDS_OUT);
+    let roundings = if is_network { &roundings[..usize::from(stands_out)] } else { roundings };
     if let Some(departure) = &story.departure {
-        let blame = match story.blames.as_slice() {
+        lines.extend(
+            story
+                .against
+                .iter()
+                .flat_map(|against| &against.first_difference)
+                .map(|first| format!("The run first differs from the recording at {first}.")),
+        );
+        let flipped = flip.iter().map(flipped).join("");
+        let differs = story.other_equation.iter().map(differs).join("");
+        let blame = match roundings {
             [] => String::new(),
             [only] => format!(" Blame {}:", part(&only.rounded)),
             [first, ..] => format!(" Blame {} most:", part(&first.rounded)),
         };
-        lines.push(left(story, departure) + &blame);
+        lines.push(left(story, departure) + &differs + &flipped + &blame);
     }
-    let has_shares = story.blames.len() > 1 || story.blames.iter().any(|blame| blame.share < 0.9);
-    lines.extend(story.blames.iter().map(|blame| rounding(search, blame, has_shares)));
+    let has_shares = roundings.len() > 1 || roundings.iter().any(|blame| blame.share < 0.9);
+    lines.extend(roundings.iter().map(|blame| rounding(search, blame, has_shares)));
     lines
 }
 
@@ -59,9 +75,42 @@ fn counters(search: &Search, story: &Story, word: &Word, is_witness: bool) -> Ve
     }]
 }
 
+/// With as many digits as tell them apart.
+fn both(values: [f64; 2]) -> [String; 2] {
+    let values = values.map(Value::Double);
+    values.each_ref().map(|value| Digits::telling(&Format::TRUTH, values.each_ref()).show(value))
+}
+
+fn flipped(Flip { step, expression, results, operands, .. }: &Flip) -> String {
+    let ([own, reference], [read, true_read]) = (both(*results), both(*operands));
+    let expression = shorten(expression, 60);
+    format!(
+        " At step {step} `{expression}` flips: it reads {read} for {true_read}, and so gives {own} for {reference}."
+    )
+}
+
+fn differs(OtherEquation { step, element, values }: &OtherEquation) -> String {
+    let [own, reference] = both(*values);
+    format!(
+        " Without any rounding, the equations give {own} for {element} at step {step}, and `reference_equations` give {reference}."
+    )
+}
+
 fn left(story: &Story, Departure { sign, step, element, values }: &Departure) -> String {
     let digits = Digits::telling(&element.variable.format, values.each_ref());
     let ([own, reference], name) = (values.each_ref().map(|value| digits.show(value)), element.name());
+    if let Some(Against { value, is_own_fault, .. }) = &story.against {
+        let digits = Digits::telling(&element.variable.format, [&values[0], value]);
+        let [own, other, truth] = [&values[0], value, &values[1]].map(|value| digits.show(value));
+        let fault = if *is_own_fault {
+            ""
+        } else {
+            " So it is `--against` that is off, and no rounding of this run is to blame."
+        };
+        return format!(
+            "At step {step} {name} is {own}, where `--against` has {other} and the true value is {truth}.{fault}"
+        );
+    }
     let instead = match story.replay.follows_reference() && *sign != Sign::Stalls {
         true => format!("the reference has {reference}"),
         false => format!("{} would step to {reference}", story.replay.reference),

@@ -54,6 +54,8 @@ impl Search {
                 recording: if is_signal { self.recordings().start } else { 0 },
                 step: departed.as_ref().map_or(failure.size.clone(), |departed| departed.step.clone()),
                 element: element.map(|(variable, element, _)| (variable, element)),
+                expected: departed.as_ref().and_then(|departed| departed.expected.clone()),
+                text: departed.as_ref().map(|departed| departed.text.clone()).unwrap_or_default(),
             });
         }
         let inquest = Inquest { search: self, failure, departed, budget };
