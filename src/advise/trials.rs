@@ -11,7 +11,7 @@ use super::headroom::Headroom;
 use crate::base::error::Result;
 use crate::base::text::{count, shorten};
 use crate::exec::Engine;
-use crate::number::{Format, Precision};
+use crate::number::{Format, Overflow, Precision};
 use crate::search::effort::GLANCE;
 use crate::search::{Budget, Finding, Limits, Outcome, Search, Stop};
 use crate::tape::Tape;
@@ -210,10 +210,16 @@ impl<'a> Trials<'a> {
         lock(&self.known).1.clone()
     }
 
-    /// Whether a run that holds would be much better if nothing overflowed, so that a louder input would break it.
+    /// Whether a run that holds would be much better if nothing overflowed, so that a louder input would break it. Where
+    /// errors are not measured, it is whether anything overflows that does not saturate: such a run is right by luck.
     pub fn overflow_matters(&self, Candidate { search, .. }: &Candidate) -> Result<bool> {
-        let is_measured = search.the_task().signal().is_some() && search.criterion.watches();
-        if !is_measured || search.overflow_on_data(&*search.own_tape()?, &self.budget())?.is_none() {
+        let overflows = |search: &Search| Ok(search.overflow_on_data(&*search.own_tape()?, &self.budget())?.is_some());
+        if !search.criterion.watches() {
+            let saturates = |format: Format| matches!(format.overflow, Overflow::Saturate | Overflow::Symmetric);
+            let spared = |format: Format| if saturates(format) { format.without_overflow() } else { format };
+            return overflows(&search.at(search.pinned().with_each_format(spared)));
+        }
+        if !overflows(search)? {
             return Ok(false);
         }
         let endless = search.at(search.pinned().with_each_format(Format::without_overflow));

@@ -28,7 +28,7 @@ fn the_rounding_at_fault_is_named_with_its_numbers() {
         ("lstm-counter -p q7.8", &["127.996 + 1 = 128.996, which overflows q7.8", "-p q7.8+c=q15.16"]),
         ("lstm-counter -p bf16:sr", &["is 256 + 1, which bf16:sr rounds to 258"]),
         ("lstm-counter -p e2m1", &["the weight bf is 40, which overflows e2m1 and becomes inf"]),
-        ("lstm-counter -p 'ap_fixed<16,6>'", &["becomes -24", "-p 'ap_fixed<16,6>:rne:sat'"]),
+        ("lstm-counter -p 'ap_fixed<16,6>'", &["becomes -24", "It then holds to at least 300: -p 'ap_fixed<16,"]),
         ("gru-counter -p bf16", &["Blame `z`", "sigmoid(7) = 0.9991, which bf16 rounds to 1"]),
         ("-e 'state s = 1; s = s * 16' -p fp16", &["4096 * 16 = 65536, which overflows fp16 and becomes inf"]),
         ("-e 'state s; u = 1 - 0.999; s = s + u' -p e5m12", &["a literal is 0.999, which e5m12 rounds to 0.99902"]),
@@ -51,7 +51,11 @@ fn a_wrong_model_gets_no_remedy() {
 #[test]
 fn every_row_of_the_table_is_what_a_sweep_finds() {
     let shell = Shell::new();
-    says(&shell, "lstm-counter -p bf16:rtz --max 200 -o parts.csv", &["fails at n = 8", "Remedy: widen"]);
+    says(
+        &shell,
+        "lstm-counter -p bf16:rtz --max 200 -o parts.csv",
+        &["fails at n = 8", "Remedy: round to nearest", "Or widen `f` and `c` to fp32:rtz"],
+    );
     let rows = parse_csv(&shell.read("parts.csv"));
     assert_eq!(rows, shell.rows("tarpit explain lstm-counter -p bf16:rtz --max 200 -o -"));
     for row in &rows {
@@ -80,7 +84,7 @@ fn a_word_too_long_to_run_is_leapt_along() {
     let shell = Shell::new();
     // This reference has no proof, since its gates do not saturate.
     let stall = "step 9007199254740993: `f * c + i * g` is 9007199254740992 + 1, which fp64 rounds to 9007199254740992";
-    says(&shell, "lstm-counter -p fp64 --max 2^54 --timeout 1 --plot run.svg", &[stall]);
+    says(&shell, "lstm-counter -p fp64 --max 2^54 --plot run.svg", &[stall]);
     says(
         &shell,
         "irnn-counter -p mpfr100 --max 2^101 --plot run.svg",
@@ -145,7 +149,7 @@ fn a_counter_in_a_signal_is_found_past_the_failure() {
     let text = says(&shell, &format!("{row} -p fp32+store=bf16"), &phrases);
     assert!(!text.contains("s grows") && text.contains("holds to 1000, the end of the signal: -p "), "{text}");
     assert!(labels(&shell, &format!("tarpit explain {row} -p bf16 --watch s")).iter().any(|label| label == "t"));
-    let remedy = text.rsplit(' ').next().unwrap();
+    let remedy = text.split(" -p ").nth(1).unwrap().split(' ').next().unwrap();
     assert_eq!(shell.cells(&format!("tarpit sweep {row} -p {remedy}"), &["status", "holds_to"]), ["holds 1000"]);
     says(&shell, &format!("{row} -p fp16"), &["stall at -2048 near step 2050", "has not stalled"]);
 }
@@ -208,7 +212,7 @@ fn each_tight_intermediate_has_its_range_and_its_integer_bits() {
 #[test]
 fn stochastic_rounding_is_offered_where_it_holds() {
     let shell = Shell::new();
-    let phrases = ["16 bits of weights and state, against 32", "seeds 0 to 3: -p bf16:sr"];
-    says(&shell, "-e 'state t; t = t + 0.01' -p bf16 --tolerance 20% --max 600", &phrases);
+    let phrases = ["round stochastically, at the same width", "seeds 0 to 3: -p fp16:sr"];
+    says(&shell, "-e 'state t; t = t + 0.001' -p fp16 --tolerance 20% --max 6000", &phrases);
     assert!(!says(&shell, "lstm-counter -p bf16 --max 600", &[]).contains(":sr"));
 }

@@ -34,7 +34,7 @@ fn no_cheaper_format_holds() {
 fn no_one_part_of_a_mix_can_be_narrowed() {
     let shell = Shell::new();
     let done = shell.run("tarpit minimize lstm-counter --holds-to 30 --family fixed --mixed");
-    assert!(done.status == Some(0) && done.stderr.contains("only locally minimal"), "{done:?}");
+    assert!(done.status == Some(0) && done.stderr.contains("another mix may be cheaper"), "{done:?}");
     shell.write("mixed.csv", &done.stdout).ok("tarpit check mixed.csv");
     let mixed = parse_csv(&done.stdout).remove(0)["precision"].clone();
     assert!(mixed.contains("+c=q5.0") && mixed.contains("+weights="), "{mixed}");
@@ -174,8 +174,10 @@ fn headroom_on_words_is_not_guessed() {
 #[test]
 fn widths_bound_the_search_and_the_mix() {
     let line = "tarpit minimize lstm-counter --holds-to 30 --widths 4,8,16 --mixed";
-    let precisions = Shell::new().cells(line, &["precision"]);
-    assert_eq!(precisions, ["q6.1+f=e2m1+i=e2m1+o=e2m1+g=e2m1+h=e2m1+y=e2m1+weights=q3.0", "q6.1", "q5.2"]);
+    let rows = Shell::new().cells(line, &["precision", "weight_bits", "state_bits", "value_bits"]);
+    // The count alone needs 8 bits: 16 weights, `h`, four gates and `y` have 4 each.
+    assert!(rows[0].ends_with(" 64 12 20"), "{rows:?}");
+    assert_eq!(rows[1..], ["q6.1 128 16 40", "q5.2 128 16 40"]);
 }
 
 #[test]

@@ -119,8 +119,9 @@ impl<'a> Mixer<'a> {
         let Some(mix) = self.space.mix_of(&candidate.search.pinned()).filter(|_| candidate.holds()) else {
             return Ok(());
         };
-        let written = self.space.write(mix)?.filter(|written| written.cost < self.cost());
-        self.held.extend(written.map(|written| Held { written, candidate: candidate.clone() }));
+        if let Some(written) = self.space.write(mix)? {
+            self.keep(Held { written, candidate: candidate.clone() })?;
+        }
         Ok(())
     }
 
@@ -151,16 +152,28 @@ impl<'a> Mixer<'a> {
             self.trials.run_all(&cheaper.map(|written| written.precision.clone()).collect_vec())?.into_iter();
         let mut verdicts = Vec::new();
         for written in written {
+            let is_written = written.is_some();
             let candidate = written.as_ref().filter(|written| written.cost < bound).and_then(|_| candidates.next());
-            verdicts.push(written.is_some() && candidate.as_ref().is_none_or(Candidate::holds));
-            if let Some((written, candidate)) = written.zip(candidate.filter(Candidate::holds))
-                && written.cost < self.cost()
-            {
-                self.trials.tell(&candidate);
-                self.held.push(Held { written, candidate });
-            }
+            verdicts.push(match written.zip(candidate) {
+                Some((written, candidate)) => self.keep(Held { written, candidate })?,
+                None => is_written,
+            });
         }
         Ok(verdicts)
+    }
+
+    /// Tells whether it holds. Where runs are dear, its overflows are looked into only if it is the best at the end.
+    fn keep(&mut self, held: Held) -> Result<bool> {
+        let is_better = held.candidate.holds() && held.written.cost < self.cost();
+        if !is_better {
+            return Ok(held.candidate.holds());
+        }
+        if self.trials.is_quick() && self.trials.overflow_matters(&held.candidate)? {
+            return Ok(false);
+        }
+        self.trials.tell(&held.candidate);
+        self.held.push(held);
+        Ok(true)
     }
 
     /// Runs `mixes` in turn, until one is the best so far.
@@ -345,7 +358,7 @@ impl<'a> Mixer<'a> {
     /// The cheapest that has held and leaves no overflow that matters.
     pub fn best(&self) -> Result<Option<Held>> {
         for held in self.held.iter().rev() {
-            if !self.trials.overflow_matters(&held.candidate)? {
+            if self.trials.is_quick() || !self.trials.overflow_matters(&held.candidate)? {
                 return Ok(Some(held.clone()));
             }
         }
