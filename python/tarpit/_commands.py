@@ -43,6 +43,8 @@ def sweep(
             For several recordings: a list of those, a folder, or an array of `[recordings, steps, inputs]`.
         repeat: Loop the signal, up to `max`.
         columns: The signal's columns to read: numbers from 1, or names in a file's header.
+        heads: The axis along which the signal's arrays are split into a recording for each head, such as 1.
+        each_recording: Give each recording or head its own rows, the worst first.
         frame: Cut a recording of one column into rows of this many samples, one row for each step.
         hop: The samples from one frame to the next.
         spectrum: `"magnitude"` or `"complex"`: make each frame a spectrum, as `torch.stft` does with `center=False`.

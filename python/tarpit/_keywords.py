@@ -25,7 +25,7 @@ Against = Model | Signal
 Size = int | str
 Settings = Mapping[str, float | str | Iterable[float | str]] | str | Iterable[str]
 
-SWITCHES = {"repeat", "each", "mixed", "update"}
+SWITCHES = {"repeat", "each", "each_recording", "mixed", "update"}
 SIZES = {"min", "max", "holds_to", "require"}
 LISTS = {"precision", "columns", "watch", "assert_", "resume", "files", "among", "widths"}
 
@@ -35,6 +35,7 @@ class SharedKeywords(TypedDict, total=False):
     signal: Signal | None
     repeat: bool
     columns: Columns | None
+    heads: int | None
     frame: int | None
     hop: int | None
     spectrum: str | None
@@ -55,6 +56,7 @@ class QuestionKeywords(SharedKeywords, total=False):
     task: str | None
     words: Path | None
     labels: Path | None
+    each_recording: bool
     criterion: str | None
     min: Size | None
     tolerance: float | str | None

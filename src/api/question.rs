@@ -44,6 +44,12 @@ pub struct Question {
     /// The signal's columns to read: names, numbers from 1, or a range such as 2..5 [default: all]
     #[arg(long)]
     pub columns: Vec<String>,
+    /// Split the signal's arrays along this axis, from 0, into a recording for each head: 1 for `[steps, heads, width]`
+    #[arg(long, value_name = "AXIS")]
+    pub heads: Option<usize>,
+    /// Answer for each recording or head by itself, the worst first
+    #[arg(long)]
+    pub each_recording: bool,
     /// How the signal is cut into frames.
     #[command(flatten)]
     pub framing: Framing,
@@ -152,7 +158,9 @@ impl Question {
                 params = params.iter().map(|params| model.params_on(params, signal)).try_collect()?;
             }
             base.params = params[0].clone();
-            searches.push((base.checked()?, params));
+            let base = base.checked()?;
+            base.codes_in_against(&self.limits().start_quietly()).inspect(|warning| monitor.warning(warning));
+            searches.push((base, params));
         }
         let grid = Grid::new(searches, precisions, &self.seed.0)?;
         grid.admit_references(&self.limits())?;
@@ -181,6 +189,7 @@ impl Question {
             repeat: self.repeat,
             columns: names(&self.columns),
             frames: self.framing.frames()?,
+            heads: self.heads,
             level: self.level.clone(),
             samples: self.samples.clone(),
             assertions: self.assert.iter().map(|expression| expression.split_whitespace().join(" ")).collect(),

@@ -45,6 +45,9 @@ pub struct RunFlags {
     /// The signal's columns to read: names, numbers from 1, or a range such as 2..5 [default: all]
     #[arg(long)]
     pub columns: Vec<String>,
+    /// Split the signal's arrays along this axis, from 0, into a recording for each head: 1 for `[steps, heads, width]`
+    #[arg(long, value_name = "AXIS")]
+    pub heads: Option<usize>,
     /// How the signal is cut into frames.
     #[command(flatten)]
     pub framing: Framing,
@@ -86,7 +89,12 @@ impl RunFlags {
 
     pub(super) fn open(&self, command: &'static str, monitor: &mut dyn Monitor) -> Result<SingleRun> {
         let source = self.checked_model()?;
-        let choices = Choices { columns: names(&self.columns), frames: self.framing.frames()?, ..Choices::default() };
+        let choices = Choices {
+            columns: names(&self.columns),
+            frames: self.framing.frames()?,
+            heads: self.heads,
+            ..Choices::default()
+        };
         let opened = self.signal.as_ref().map(|signal| signal.open(choices, monitor)).transpose()?;
         let (model, task) = source.open(opened.as_ref(), monitor)?;
         let signal = only_recording(task.as_deref(), command)?;
@@ -109,6 +117,7 @@ impl RunFlags {
             ("signal", self.signal.is_some()),
             ("repeat", self.repeat),
             ("columns", !self.columns.is_empty()),
+            ("heads", self.heads.is_some()),
             ("frame", self.framing.frame.is_some()),
             ("max", self.max.is_some()),
         ];

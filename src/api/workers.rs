@@ -20,7 +20,8 @@ const POLL: Duration = Duration::from_millis(10);
 
 pub fn label(search: &Search) -> String {
     let params = if search.params.is_empty() { String::new() } else { format!(" {}", search.params) };
-    format!("{}{params} in {}", shorten(&search.model.0.name, 40), search.precision)
+    let recording = search.recording_label().map(|label| format!(" on {label}")).unwrap_or_default();
+    format!("{}{params} in {}{recording}", shorten(&search.model.0.name, 40), search.precision)
 }
 
 /// Lends `work` a pool whose threads have all ended when this returns.

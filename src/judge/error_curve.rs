@@ -8,8 +8,8 @@ const LEADING_BITS: u32 = 5;
 /// The root-mean-square error over each stretch of steps. All runs have the same stretches.
 #[derive(Default)]
 pub struct ErrorCurve {
-    /// The latest step of each, and its errors.
-    stretches: Vec<(u64, Spread)>,
+    /// The latest step of each, its errors, and the magnitudes of the reference.
+    stretches: Vec<(u64, [Spread; 2])>,
 }
 
 fn ends_stretch(step: u64) -> bool {
@@ -17,10 +17,10 @@ fn ends_stretch(step: u64) -> bool {
 }
 
 impl ErrorCurve {
-    /// Moves on to the next step, and gives what takes the error of each watched element there.
-    pub fn at(&mut self, step: u64) -> &mut Spread {
+    /// Moves on to the next step, and gives what takes the error and the reference of each watched element there.
+    pub fn at(&mut self, step: u64) -> &mut [Spread; 2] {
         if ends_stretch(step - 1) {
-            self.stretches.push((step, Spread::default()));
+            self.stretches.push((step, Default::default()));
         }
         let (last, spread) = self.stretches.last_mut().expect("step 1 has started a stretch");
         *last = step;
@@ -32,13 +32,18 @@ impl ErrorCurve {
         self.stretches.resize(self.stretches.len().max(other.stretches.len()), Default::default());
         for ((last, spread), (other_last, other_spread)) in self.stretches.iter_mut().zip(&other.stretches) {
             *last = (*last).max(*other_last);
-            spread.merge(*other_spread);
+            spread.iter_mut().zip(other_spread).for_each(|(own, other)| own.merge(*other));
         }
     }
 
     /// The last step and the error of the stretch of this number, if the run reached it.
     pub fn stretch(&self, index: usize) -> Option<(u64, f64)> {
-        self.stretches.get(index).map(|(last, spread)| (*last, spread.summary()[1]))
+        self.stretches.get(index).map(|(last, spread)| (*last, spread[0].summary()[1]))
+    }
+
+    /// The last step of each stretch, and the magnitudes of the reference in it.
+    pub fn references(&self) -> impl ExactSizeIterator<Item = (u64, Spread)> {
+        self.stretches.iter().map(|(last, spread)| (*last, spread[1]))
     }
 }
 
@@ -50,7 +55,7 @@ mod tests {
     fn a_long_run_is_a_few_root_mean_squares() {
         let mut curve = ErrorCurve::default();
         for step in 1..=100_000 {
-            let spread = curve.at(step);
+            let [spread, _] = curve.at(step);
             [step as f64, 7.0 * step as f64].into_iter().for_each(|error| spread.add(error));
         }
         let stretches: Vec<_> = (0..).map_while(|index| curve.stretch(index)).collect();

@@ -7,18 +7,18 @@ use super::readout::decision;
 use super::row::Row;
 
 impl Comparison {
-    /// Shows the distance of each watched element from the reference, to the nearest double.
+    /// Shows the reference of each watched element and its distance from that, to the nearest double.
     #[inline]
-    pub fn errors<R: Row>(&self, rows: [&R; 3], step: u64, mut see: impl FnMut(f64)) {
+    pub fn errors<R: Row>(&self, rows: [&R; 3], step: u64, mut see: impl FnMut(f64, f64)) {
         let present = self.pairs.iter().filter(|pair| step > 0 || pair.from_start);
-        present.for_each(|pair| pair.look(rows, |[_, error, _]| see(error)));
+        present.for_each(|pair| pair.look(rows, |[reference, error, _]| see(reference, error)));
     }
 
     /// `None` if no variable is watched.
     #[inline]
     pub fn largest_error<R: Row>(&self, rows: [&R; 3], step: u64) -> Option<f64> {
         let mut largest = 0.0;
-        self.errors(rows, step, |error| largest = worse(largest, error));
+        self.errors(rows, step, |_, error| largest = worse(largest, error));
         (!self.pairs.is_empty()).then_some(largest)
     }
 

@@ -35,7 +35,7 @@ pub use history::History;
 pub use level::Level;
 pub use reference::{Reference, Rung};
 pub use rise::Rise;
-pub use row::{Lane, Step};
+pub use row::{Lane, Row, Step};
 pub use rule::{Goal, Logits, Rule};
 pub use tolerance::Tolerance;
 pub use watched::Watched;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::errors::Spread;
 use super::limit::Limit;
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::shorten;
@@ -68,6 +69,22 @@ impl Tolerance {
 
     pub(crate) fn is_zero(&self) -> bool {
         self.share_of_steps().is_some_and(|limit| !limit.has_share())
+    }
+
+    /// Whether each element has its own limit.
+    pub(crate) fn is_of_each_element(&self) -> bool {
+        matches!(self.bound, Bound::Step { basis: Basis::Element, .. })
+    }
+
+    /// About the error that it allows, from the magnitudes of the reference: at present, so far, and in the whole run.
+    pub(crate) fn roughly(&self, present: Spread, so_far: Spread, whole: Spread) -> f64 {
+        let ([_, level], [peak, rms], [final_peak, _]) = (present.summary(), so_far.summary(), whole.summary());
+        match &self.bound {
+            Bound::Step { limit, basis: Basis::Element } => limit.roughly(level),
+            Bound::Step { limit, .. } => limit.roughly(peak),
+            Bound::Peak(limit) => limit.roughly(final_peak),
+            Bound::Squares { ratio, .. } => rms / ratio.sqrt(),
+        }
     }
 
     pub(crate) fn decibels(&self) -> Option<f64> {

@@ -5,6 +5,8 @@ use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashMap;
+
 use super::csv_writer::{header, line};
 use super::destination::{Destination, Finished};
 use super::row::{Column, Row};
@@ -63,8 +65,13 @@ impl Journal {
         self.start()?.write(index + 1, &line(row))
     }
 
-    pub fn finish(&mut self) -> Result<()> {
-        self.start()?.sort()
+    /// Puts the rows in order. `moved` has the final index of each that does not keep its own.
+    pub fn finish(&mut self, moved: &FxHashMap<usize, usize>) -> Result<()> {
+        let lines = self.start()?;
+        for (number, _) in &mut lines.ends[1..] {
+            *number = moved.get(&(*number - 1)).map_or(*number, |index| index + 1);
+        }
+        lines.sort()
     }
 
     /// After an error: if the rows so far have displaced other content, puts that back, and tells where they are now.

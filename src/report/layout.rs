@@ -10,6 +10,10 @@
 use console::{Alignment, measure_text_width, pad_str};
 use itertools::Itertools;
 
+use crate::base::text::{printable, shorten};
+
+/// The longest text that is shown in one cell.
+const MOST_CHARACTERS: usize = 400;
 const GAP: &str = "  ";
 /// Prose is not squeezed into fewer columns than this, nor into many more lines than that.
 const LEAST_PROSE_WIDTH: usize = 20;
@@ -25,7 +29,7 @@ pub struct TextColumn<'a> {
 }
 
 impl TextColumn<'_> {
-    fn full_width(&self) -> usize {
+    pub fn full_width(&self) -> usize {
         self.cells.iter().map(String::as_str).chain([self.name]).map(measure_text_width).max().unwrap_or(0)
     }
 
@@ -43,6 +47,16 @@ impl TextColumn<'_> {
 
     fn labelled(&self, row: usize) -> String {
         format!("{}: {}", self.name, self.cells[row])
+    }
+}
+
+/// Text as a terminal is shown it. A long one is cut at a space, so that no number loses digits.
+pub fn abridge(text: &str) -> String {
+    let whole = printable(text);
+    let short = shorten(&whole, MOST_CHARACTERS);
+    match short.rsplit_once(' ') {
+        Some((words, _)) if short != whole => format!("{words} ..."),
+        _ => short,
     }
 }
 
@@ -84,7 +98,7 @@ pub fn lines(columns: &[TextColumn], width: usize, style: fn(&str) -> String) ->
 }
 
 /// The width of columns with gaps between them.
-fn span(widths: impl Iterator<Item = usize>) -> usize {
+pub fn span(widths: impl Iterator<Item = usize>) -> usize {
     widths.map(|width| width + GAP.len()).sum::<usize>().saturating_sub(GAP.len())
 }
 
@@ -136,7 +150,12 @@ fn side_by_side<'a>(
 }
 
 /// The cells of a row as `name: value`. Short ones share a line.
-fn notes<'a>(columns: impl Iterator<Item = &'a TextColumn<'a>>, row: usize, width: usize, indent: &str) -> Vec<String> {
+pub fn notes<'a>(
+    columns: impl Iterator<Item = &'a TextColumn<'a>>,
+    row: usize,
+    width: usize,
+    indent: &str,
+) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     let mut may_share = false;
     for column in columns.filter(|column| !column.cells[row].is_empty()) {

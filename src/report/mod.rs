@@ -26,6 +26,7 @@ pub mod study;
 mod summary;
 mod table;
 mod update;
+mod verdicts;
 
 pub use csv_writer::{CsvFile, CsvWriter};
 pub use destination::Destination;

@@ -17,7 +17,7 @@ use crate::judge::Criterion;
 use crate::model::Model;
 use crate::search::{Against, Options, Search, Yardstick};
 use crate::task::open_signal::OpenSignal;
-use crate::task::{ARRAY, Frames, Request, SignalSource, Task};
+use crate::task::{ARRAY, Choices, Request, SignalSource, Task};
 
 /// Which row it is, and its verdict. A pinned file may have lost the other columns.
 const NEEDED: [&str; 11] = *COLUMNS.first_chunk().expect("there are more than 11");
@@ -81,8 +81,8 @@ struct Sources<'a> {
     models: FxHashMap<(String, usize), Model>,
     /// By name, and the model that reads its words.
     tasks: FxHashMap<(String, String), Arc<Task>>,
-    /// By name, columns and frames.
-    signals: FxHashMap<(String, String, Option<Frames>), Arc<OpenSignal>>,
+    /// By name, and how it is read.
+    signals: FxHashMap<(String, Choices), Arc<OpenSignal>>,
     /// By the task and the options of their rows, and the first variable that those watch.
     yardsticks: FxHashMap<[String; 3], Option<Yardstick>>,
 }
@@ -96,7 +96,7 @@ impl Sources<'_> {
     /// The signal of `task`, if it has one.
     fn signal(&mut self, task: &str, options: &Options) -> Result<Option<Arc<OpenSignal>>> {
         let Some(named) = SignalSource::of_task(task) else { return Ok(None) };
-        let key = (task.to_owned(), options.columns.join(","), options.frames);
+        let key = (task.to_owned(), options.choices());
         if let Some(known) = self.signals.get(&key) {
             return Ok(Some(known.clone()));
         }
@@ -112,7 +112,8 @@ impl Sources<'_> {
     /// `search`, with what its options say that it is judged against.
     fn against(&mut self, mut search: Search) -> Result<Search> {
         let names = search.options.against.clone();
-        let key = [search.the_task().name.clone(), search.options.to_string(), search.watched()[0].to_owned()];
+        let options = Options { recording: None, ..search.options.clone() };
+        let key = [search.the_task().name.clone(), options.to_string(), search.watched()[0].to_owned()];
         if names.is_empty() || self.yardsticks.contains_key(&key) {
             search.against = self.yardsticks.get(&key).cloned().flatten();
             return Ok(search);
@@ -176,7 +177,7 @@ impl Sources<'_> {
             None => error,
         };
         let is_built_in = !is_in_memory && model.0.files.is_empty();
-        let resolved = self.settings.resolve(&record, &options.set, &search.model, is_built_in).map_err(blame)?;
+        let resolved = self.settings.resolve(&record, &options.set, &search, is_built_in).map_err(blame)?;
         search.params = resolved.params;
         search.model.0.constants(&search.params).map_err(blame)?;
         let verdict = checked_verdict(verdict, search.options.max.as_ref())?;

@@ -20,14 +20,6 @@ pub enum ColumnType {
     Digits,
 }
 
-/// When a table for people has a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shown {
-    Always,
-    IfVaried,
-    Never,
-}
-
 /// A column of results, as the CSV has it.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -36,20 +28,17 @@ pub struct Column {
     pub name: &'static str,
     /// What it holds.
     pub holds: ColumnType,
-    pub(super) shown: Shown,
+    /// Whether a table for people leaves it out if all its cells are the same.
+    pub(super) is_shown_if_varied: bool,
 }
 
 impl Column {
     pub(super) const fn new(name: &'static str, holds: ColumnType) -> Self {
-        Self { name, holds, shown: Shown::Always }
-    }
-
-    pub(super) const fn hidden(self) -> Self {
-        Self { shown: Shown::Never, ..self }
+        Self { name, holds, is_shown_if_varied: false }
     }
 
     pub(super) const fn if_varied(self) -> Self {
-        Self { shown: Shown::IfVaried, ..self }
+        Self { is_shown_if_varied: true, ..self }
     }
 
     pub(super) fn is_numeric(&self) -> bool {
@@ -148,20 +137,18 @@ impl fmt::Display for Datum {
 pub struct Row {
     columns: &'static [Column],
     data: Vec<Datum>,
-    params: Params,
+    pub(super) params: Params,
     finding: Option<Box<Finding>>,
+    /// For a table: whether its cost is part of the answer, and whether it is of several recordings together.
+    pub(super) shows_bits: bool,
+    pub(super) joins_recordings: bool,
 }
 
 impl Row {
     pub(crate) fn new(columns: &'static [Column], data: Vec<Datum>) -> Self {
         debug_assert_eq!(data.len(), columns.len());
         debug_assert!(data.iter().zip(columns).all(|(datum, column)| datum.suits(column)));
-        Self { columns, data, params: Params::default(), finding: None }
-    }
-
-    /// The same row in `columns`, which differ from its own only in when they are shown.
-    pub(super) fn shown_as(self, columns: &'static [Column]) -> Self {
-        Self { columns, ..self }
+        Self { columns, data, params: Params::default(), finding: None, shows_bits: false, joins_recordings: false }
     }
 
     pub(super) fn with_params(self, params: &Params) -> Self {

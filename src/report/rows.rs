@@ -28,44 +28,38 @@ const fn digits(name: &'static str) -> Column {
 
 pub const SWEEP: &[Column] = &[
     text("model"),
-    text("params").if_varied(),
-    text("task").hidden(),
-    text("criterion").hidden(),
-    text("options").hidden(),
+    text("params"),
+    text("task"),
+    text("criterion"),
+    text("options"),
     text("precision"),
-    integer("bits").hidden(),
-    integer("significand").hidden(),
-    integer("seed").if_varied(),
+    integer("bits"),
+    integer("significand"),
+    integer("seed"),
     text("status"),
     integer("first_failure"),
-    number("log2_first_failure").hidden(),
+    number("log2_first_failure"),
     integer("holds_to"),
-    text("method").hidden(),
+    text("method"),
     text("cause"),
     text("witness"),
     number("max_error"),
     number("rms_error"),
     text("detail"),
-    text("digest").hidden(),
+    text("digest"),
     number("snr_db"),
     integer("flips"),
-    integer("weight_bits").hidden(),
-    integer("state_bits").hidden(),
-    integer("value_bits").hidden(),
-    number("growth_db").hidden(),
+    integer("weight_bits"),
+    integer("state_bits"),
+    integer("value_bits"),
+    number("growth_db"),
+    text("recording"),
 ];
 
 pub const EXPORT: &[Column] =
     &[text("name"), text("role"), text("format"), text("shape"), integer("bits"), integer("fraction_bits")];
 
-/// Those of a sweep, of which a terminal shows the bits too.
-pub const MINIMIZE: &[Column] = &{
-    let mut columns = [SWEEP[0]; SWEEP.len()];
-    columns.copy_from_slice(SWEEP);
-    let bits = [integer("weight_bits"), integer("state_bits"), integer("value_bits")];
-    columns.split_at_mut(SWEEP.len() - 4).1.split_at_mut(bits.len()).0.copy_from_slice(&bits);
-    columns
-};
+pub const MINIMIZE: &[Column] = SWEEP;
 
 pub const EACH: &[Column] = &[
     text("model"),
@@ -205,8 +199,11 @@ pub fn sweep_with_digest(search: &Search, options: &Options, finding: &Finding, 
         footprint.state_bits.map(Datum::integer).into(),
         footprint.value_bits.map(Datum::integer).into(),
         finding.growth_db.map(Datum::double).into(),
+        search.recording_label().map(Datum::text).into(),
     ];
-    Row::new(SWEEP, data).with_params(&search.params).with_finding(finding)
+    let mut row = Row::new(SWEEP, data).with_params(&search.params).with_finding(finding);
+    row.joins_recordings = search.the_task().signal().is_some() && search.recordings().len() > 1;
+    row
 }
 
 /// A row records no headroom that it lacks.
@@ -216,7 +213,9 @@ pub fn minimize(Candidate { search, finding, headroom }: &Candidate, options: &O
         finding.detail = format!("refused by `--headroom`: {lack}");
         options.headroom = None;
     }
-    sweep(search, &options, &finding).shown_as(MINIMIZE)
+    let mut row = sweep(search, &options, &finding);
+    row.shows_bits = true;
+    row
 }
 
 pub fn each(search: &Search, tally: Tally) -> Row {

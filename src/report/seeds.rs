@@ -1,42 +1,15 @@
-//! The rows of a sweep that differ only in their seed, as one row of a table.
+//! The rows of a sweep that differ only in their seed, as the cells of one line. A lone row gives its own.
 
 use itertools::Itertools;
 
-use super::layout::TextColumn;
-use super::row::{Column, ColumnType, Datum, Row, Shown};
+use super::row::{Datum, Row};
 use super::summary::Summary;
 
 /// What goes under the table.
 pub const KEY: &str = "Median (least..greatest) over seeds; the CSV has each.";
 
-/// The columns for `groups` of rows, each with whether a table always has it.
-pub fn columns(groups: &[&[Row]]) -> Vec<(TextColumn<'static>, Shown)> {
-    let column = |name, is_numeric, shown, cell: &dyn Fn(&[Row]) -> String| {
-        (TextColumn { name, is_numeric, cells: groups.iter().map(|rows| cell(rows)).collect() }, shown)
-    };
-    let shared = |name, shown| column(name, false, shown, &|rows| rows[0].text(name));
-    let mut columns = vec![
-        shared("model", Shown::Always),
-        shared("params", Shown::IfVaried),
-        column("seeds", true, Shown::Always, &|rows| rows.len().to_string()),
-        shared("precision", Shown::Always),
-        column("status", false, Shown::Always, &|rows| tally(rows, "status")),
-        column("first_failure", false, Shown::Always, &threshold),
-    ];
-    // The last says the most of a whole run, and a narrow table keeps its first columns side by side.
-    let is_measure = |column: &&Column| {
-        (column.holds == ColumnType::Number || column.name == "flips") && column.shown != Shown::Never
-    };
-    for Column { name, .. } in groups[0][0].columns().iter().filter(is_measure).rev() {
-        columns.push(column(name, false, Shown::Always, &|rows| measure(rows, name)));
-    }
-    columns.push(column("cause", false, Shown::Always, &|rows| tally(rows, "cause")));
-    columns.push(column("detail", false, Shown::Always, &detail));
-    columns
-}
-
 /// The word that all rows have, or else each word with its count.
-fn tally(rows: &[Row], column: &str) -> String {
+pub fn tally(rows: &[Row], column: &str) -> String {
     let words = rows.iter().map(|row| row.text(column)).filter(|word| !word.is_empty()).sorted();
     match &words.dedup_with_count().collect_vec()[..] {
         [(count, word)] if *count == rows.len() => word.clone(),
@@ -48,12 +21,12 @@ fn with_range(Summary { least, median, greatest }: Summary<String>) -> String {
     if least == median && median == greatest { median } else { format!("{median} ({least}..{greatest})") }
 }
 
-fn threshold(rows: &[Row]) -> String {
+pub fn threshold(rows: &[Row]) -> String {
     let summary = Summary::of_thresholds(&rows.iter().filter_map(Row::finding).collect_vec());
     summary.map(|summary| with_range(summary.map(|threshold| threshold.to_string()))).unwrap_or_default()
 }
 
-fn measure(rows: &[Row], column: &str) -> String {
+pub fn measure(rows: &[Row], column: &str) -> String {
     let Some(summary) = Summary::of_column(rows, column) else { return String::new() };
     let is_count = rows.iter().any(|row| matches!(row.get(column), Some(Datum::Integer(_))));
     let text = with_range(summary.map(|number| if is_count { number.to_string() } else { three_digits(number) }));
@@ -71,7 +44,7 @@ fn three_digits(number: f64) -> String {
 }
 
 /// The detail that all rows have, or else the first that gives advice.
-fn detail(rows: &[Row]) -> String {
+pub fn detail(rows: &[Row]) -> String {
     if let Ok(shared) = rows.iter().map(|row| row.text("detail")).all_equal_value() {
         return shared;
     }

@@ -8,7 +8,8 @@ use super::changed::{is_of_model, model_part};
 use super::records::Record;
 use crate::base::error::Result;
 use crate::base::text::shorten;
-use crate::model::{Model, Param, Params};
+use crate::model::{Param, Params};
+use crate::search::Search;
 
 /// What the rows of a file tell together: the values of each param, among those that list none as set.
 pub struct Settings(FxHashMap<[String; 3], FxHashSet<String>>);
@@ -44,11 +45,16 @@ impl Settings {
     }
 
     /// `listed` are the names that the row gives as set.
-    pub fn resolve(&self, record: &Record, listed: &[String], model: &Model, is_built_in: bool) -> Result<Resolved> {
+    pub fn resolve(&self, record: &Record, listed: &[String], search: &Search, is_built_in: bool) -> Result<Resolved> {
+        let (model, signal) = (&search.model, search.the_task().signal());
         let (recorded, digest) = (record.cell("params"), record.cell("digest"));
         let is_unedited = is_built_in || is_of_model(&digest, model);
         let (mut params, mut remarks) = (model.0.params.clone(), Vec::new());
         for (name, text) in pairs(&recorded) {
+            // The row shows the value of one recording, and each of the others has its own.
+            if !listed.iter().any(|set| set == name) && signal.is_some_and(|signal| signal.brings(name)) {
+                continue;
+            }
             let param = Param::new(name, text)?;
             let in_file = model.0.params.0.iter().find(|known| known.name == name);
             let differing = in_file.filter(|in_file| !in_file.value.identical(&param.value));

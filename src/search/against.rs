@@ -38,18 +38,19 @@ impl Against {
         }
     }
 
-    /// For a search that watches `variable` first. A relative path starts at `folder`. Gives any warnings too.
-    pub(super) fn open(&self, variable: &str, folder: &Path) -> Result<(Yardstick, Vec<String>)> {
+    /// For a search that watches `variable` first, on a signal with that axis of `heads`.
+    /// A relative path starts at `folder`. Gives any warnings too.
+    pub(super) fn open(&self, variable: &str, heads: Option<usize>, folder: &Path) -> Result<(Yardstick, Vec<String>)> {
         let source = match self {
             Self::Model(model) => return Ok((Yardstick::Model(model.clone()), model.0.warnings.clone())),
             Self::Names(names) if names.iter().any(|name| Model::is_named(name)) => {
                 let [name] = names.as_slice() else { bail!("it takes one model, or recordings and no model") };
-                return Self::Model(Model::open_in(name, folder)?).open(variable, folder);
+                return Self::Model(Model::open_in(name, folder)?).open(variable, heads, folder);
             }
             Self::Names(names) => SignalSource::Several(names.iter().cloned().map(SignalSource::Name).collect()),
             Self::Recording(source) => source.clone(),
         };
-        let signal = OpenSignal::new(&source, folder, Choices { is_output: true, ..Choices::default() })?;
+        let signal = OpenSignal::new(&source, folder, Choices { is_output: true, heads, ..Choices::default() })?;
         let task = signal.task(&Request::Variable(variable.to_owned()))?;
         Ok((Yardstick::Recorded(task), signal.warnings().to_vec()))
     }

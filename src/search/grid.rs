@@ -47,12 +47,14 @@ impl FromStr for Shard {
     }
 }
 
-/// By model, then params, precision and seed.
+/// By model, then params, precision, recording and seed.
 pub struct Grid {
     /// A checked search of each model, and the params to give it.
     models: Vec<(Search, Vec<Params>)>,
     precisions: Vec<Precision>,
     seeds: Vec<u64>,
+    /// Whether each recording has its own rows.
+    is_split: bool,
     pub shard: Shard,
 }
 
@@ -69,7 +71,13 @@ impl Grid {
             let seeds_share = seeds.len() > 1 && base.the_task().signal().is_some_and(|signal| !signal.takes_seed());
             base.spool = (precisions.len() > 1 || seeds_share).then(|| spool.clone());
         }
-        Ok(Self { models, precisions: precisions.to_vec(), seeds: seeds.to_vec(), shard: Shard { first: 0, of: 1 } })
+        Ok(Self {
+            models,
+            precisions: precisions.to_vec(),
+            seeds: seeds.to_vec(),
+            is_split: false,
+            shard: Shard { first: 0, of: 1 },
+        })
     }
 
     /// Refuses a question that no model, under any of its params, gives anything to go by.
@@ -86,6 +94,40 @@ impl Grid {
         first.map_or(Ok(()), |idleness| Err(Error::new(idleness)))
     }
 
+    /// Gives each recording its own rows.
+    pub fn split_recordings(&mut self) -> Result<()> {
+        self.models().try_for_each(|base| base.each_recording().map(drop))?;
+        self.is_split = true;
+        Ok(())
+    }
+
+    /// How many rows a model has for each of its params, precisions and seeds.
+    fn splits(&self, base: &Search) -> usize {
+        if self.is_split { base.recordings().len() } else { 1 }
+    }
+
+    /// Whether two rows have one model, params and precision, and are of single recordings.
+    pub fn are_ranked_together(&self, first: usize, second: usize) -> bool {
+        let [first, second] = [first, second]
+            .map(|index| self.locate(index))
+            .map(|(model, rest)| (model, rest / (self.seeds.len() * self.splits(&self.models[model].0))));
+        self.is_split && first == second
+    }
+
+    fn rows_of(&self, (base, params): &(Search, Vec<Params>)) -> usize {
+        params.len() * self.precisions.len() * self.splits(base) * self.seeds.len()
+    }
+
+    /// The model of a row, and its place among all the rows of that model.
+    fn locate(&self, index: usize) -> (usize, usize) {
+        let mut rest = self.shard.first + index * self.shard.of;
+        for (position, model) in self.models.iter().enumerate() {
+            let Some(later) = rest.checked_sub(self.rows_of(model)) else { return (position, rest) };
+            rest = later;
+        }
+        unreachable!("row {index} is past the last")
+    }
+
     /// One search for each model.
     pub fn models(&self) -> impl Iterator<Item = &Search> {
         self.models.iter().map(|model| &model.0)
@@ -94,23 +136,20 @@ impl Grid {
 
 impl Searches for Grid {
     fn count(&self) -> usize {
-        let all =
-            self.models.iter().map(|model| model.1.len()).sum::<usize>() * self.precisions.len() * self.seeds.len();
+        let all: usize = self.models.iter().map(|model| self.rows_of(model)).sum();
         all.saturating_sub(self.shard.first).div_ceil(self.shard.of)
     }
 
     fn get(&self, index: usize) -> Search {
-        let index = self.shard.first + index * self.shard.of;
-        let (rest, seed) = (index / self.seeds.len(), self.seeds[index % self.seeds.len()]);
-        let (mut rest, precision) = (rest / self.precisions.len(), &self.precisions[rest % self.precisions.len()]);
-        for (base, params) in &self.models {
-            if let Some(params) = params.get(rest) {
-                let mut search = base.clone().seed(seed);
-                (search.params, search.precision) = (params.clone(), precision.clone());
-                return search;
-            }
-            rest -= params.len();
-        }
-        unreachable!("row {index} is past the last")
+        let (model, mut rest) = self.locate(index);
+        let (base, params) = &self.models[model];
+        let [seed, recording, precision] = [self.seeds.len(), self.splits(base), self.precisions.len()].map(|count| {
+            let place = rest % count;
+            rest /= count;
+            place
+        });
+        let mut search = base.clone().seed(self.seeds[seed]);
+        (search.params, search.precision) = (params[rest].clone(), self.precisions[precision].clone());
+        if self.is_split { search.alone(recording) } else { search }
     }
 }

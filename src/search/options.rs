@@ -23,6 +23,10 @@ pub struct Options {
     pub repeat: bool,
     pub columns: Vec<String>,
     pub frames: Option<Frames>,
+    /// The axis along which its arrays are split into recordings.
+    pub heads: Option<usize>,
+    /// The one recording that is searched, from 0.
+    pub recording: Option<usize>,
     pub level: Option<Level>,
     /// The names of what takes the place of the reference run.
     pub against: Vec<String>,
@@ -36,7 +40,7 @@ pub struct Options {
     pub set: Vec<String>,
 }
 
-const NAMES: &str = "min max tolerance reference watch repeat columns frame hop spectrum window level against samples assert headroom set";
+const NAMES: &str = "min max tolerance reference watch repeat columns frame hop spectrum window heads recording level against samples assert headroom set";
 
 /// In a path or an expression, each of these would be taken for the end of it, or for the start of an escape.
 const ESCAPES: [(&str, &str); 5] = [("%", "%25"), (" ", "%20"), (",", "%2C"), ("\t", "%09"), ("\n", "%0A")];
@@ -49,10 +53,14 @@ fn unescaped(path: &str) -> String {
     ESCAPES.iter().rev().fold(path.to_owned(), |path, (plain, escape)| path.replace(escape, plain))
 }
 
+fn whole<T: std::str::FromStr>(name: &str, text: &str, what: &str) -> Result<T> {
+    text.parse().map_err(|_| Error::new(format!("`{name}={text}` is not {what}, such as `{name}=1`")))
+}
+
 impl Options {
     /// How the signal is read.
     pub fn choices(&self) -> Choices {
-        Choices { columns: self.columns.clone(), frames: self.frames, ..Choices::default() }
+        Choices { columns: self.columns.clone(), frames: self.frames, heads: self.heads, ..Choices::default() }
     }
 }
 
@@ -69,6 +77,8 @@ impl fmt::Display for Options {
             self.repeat.then(|| "repeat".to_owned()),
             (!self.columns.is_empty()).then(|| format!("columns={}", self.columns.join(","))),
             self.frames.map(|frames| frames.to_string()),
+            self.heads.map(|axis| format!("heads={axis}")),
+            self.recording.map(|index| format!("recording={index}")),
             self.level.as_ref().map(|level| format!("level={level}")),
             (!self.against.is_empty())
                 .then(|| format!("against={}", self.against.iter().map(|path| escaped(path)).join(","))),
@@ -98,14 +108,13 @@ impl std::str::FromStr for Options {
                 ("repeat", "") => options.repeat = true,
                 ("columns", names) => options.columns = names.split(',').map(str::to_owned).collect(),
                 (name @ ("frame" | "hop" | "spectrum" | "window"), value) => framing.set(name, value)?,
+                ("heads", axis) => options.heads = Some(whole("heads", axis, "an axis")?),
+                ("recording", index) => options.recording = Some(whole("recording", index, "an index")?),
                 ("level", level) => options.level = Some(level.parse()?),
                 ("against", paths) => options.against = paths.split(',').map(unescaped).collect(),
                 ("samples", count) => options.samples = Some(count.parse()?),
                 ("assert", expressions) => options.assertions = expressions.split(',').map(unescaped).collect(),
-                ("headroom", bits) => match bits.parse() {
-                    Ok(bits) => options.headroom = Some(bits),
-                    Err(_) => bail!("`headroom={bits}` is not a count of bits, such as `headroom=1`"),
-                },
+                ("headroom", bits) => options.headroom = Some(whole("headroom", bits, "a count of bits")?),
                 ("set", names) => options.set = names.split(',').map(str::to_owned).collect(),
                 (name, _) => bail!("unknown option `{name}`; {}", suggest(name, NAMES.split(' '))),
             }

@@ -129,7 +129,7 @@ impl Search {
         let Some(signal) = self.task.as_deref().and_then(Task::signal) else {
             bail!("`--against` compares the steps of a signal; add a `--signal`");
         };
-        let open = || match against.open(self.watched()[0], folder)? {
+        let open = || match against.open(self.watched()[0], self.options.heads, folder)? {
             (Yardstick::Model(other), warnings) => Ok((Yardstick::Model(other.fitted_beside(signal)?), warnings)),
             recorded => Ok(recorded),
         };
@@ -204,6 +204,10 @@ impl Search {
         if let Some(signal) = self.the_task().signal() {
             self.params = self.model.params_on(&self.params, signal)?;
         }
+        if let Some(recording) = self.options.recording {
+            self.admit_alone(recording)?;
+            self = self.on_recording(recording);
+        }
         self.model = self.model.asserting(&self.options.assertions)?;
         if !self.options.assertions.is_empty() && !self.is_criterion_set && self.options.tolerance.is_none() {
             self.criterion = Criterion::Assert;
@@ -244,6 +248,9 @@ impl Search {
         }
         if self.the_task().signal().is_none() && self.options.frames.is_some() {
             bail!("`--frame` is for a signal; give one with `--signal`");
+        }
+        if self.the_task().signal().is_none() && self.options.heads.is_some() {
+            bail!("`--heads` is for a signal; give one with `--signal`");
         }
         if let Some(samples) = &self.options.samples {
             if !self.the_task().is_random() {
@@ -343,9 +350,15 @@ impl Search {
         self.options.min.as_ref().map_or_else(|| self.the_task().least_size(), Size::saturated)
     }
 
+    /// The end of the task, or of the one recording that the options name.
+    pub(crate) fn largest_size(&self) -> Option<u64> {
+        let alone = self.the_task().signal().zip(self.options.recording);
+        alone.map(|(signal, recording)| signal.recording(recording).steps).or(self.the_task().largest_size())
+    }
+
     /// `--max`, or the end of the task if that comes first.
     pub(crate) fn end(&self) -> Option<Size> {
-        let largest = self.the_task().largest_size().filter(|_| !self.options.repeat);
+        let largest = self.largest_size().filter(|_| !self.options.repeat);
         self.options.max.iter().cloned().chain(largest.map(Size::from)).min()
     }
 

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::against::Yardstick;
+use super::finding::Finding;
 use super::query::Search;
 use crate::base::error::{Result, bail};
 use crate::base::text::count;
 use crate::graph::Shape;
-use crate::judge::Criterion;
+use crate::judge::{Criterion, Tolerance};
 use crate::model::{Model, Params};
 use crate::task::{Samples, Signal};
 
@@ -35,6 +36,53 @@ impl Search {
     /// The same row on one of them alone.
     pub(crate) fn on_recording(&self, recording: usize) -> Self {
         self.on_recordings(recording..recording + 1)
+    }
+
+    /// A row of its own for each recording, with the recording's label. Each can be written, and checked later.
+    pub(crate) fn each_recording(&self) -> Result<Vec<(String, Self)>> {
+        let Some(signal) = self.the_task().signal() else {
+            bail!("`--each-recording` is for a signal; give one with `--signal`");
+        };
+        let labelled = |recording| {
+            self.admit_alone(recording)?;
+            Ok((signal.name(recording).to_owned(), self.alone(recording)))
+        };
+        self.recordings().map(labelled).collect()
+    }
+
+    /// One of those rows. Unlike that of [`Self::on_recording`], it ends where its recording does.
+    pub(super) fn alone(&self, recording: usize) -> Self {
+        let mut search = self.on_recording(recording);
+        search.options.recording = Some(recording);
+        search
+    }
+
+    pub(super) fn admit_alone(&self, recording: usize) -> Result<()> {
+        let (task, all) = (&self.the_task().name, self.the_task().signal().map_or(0, Signal::count));
+        if recording >= all {
+            bail!("`{task}` has {}, so no `recording={recording}`; run the sweep again", count(all, "recording"));
+        }
+        let steps = self.steps_of(recording, self.first_size());
+        if steps < self.first_size() {
+            let name = self.the_signal().name(recording);
+            bail!("`--min` is past the end of `{name}`, whose last size is {steps}; lower it");
+        }
+        Ok(())
+    }
+
+    /// Orders the findings of such rows, the worst first: by status, by how soon they fail, and by their SNR.
+    /// Under decibels the SNR is the verdict, and comes before the step.
+    pub(crate) fn merit(&self, finding: &Finding) -> impl Ord + use<> {
+        let is_decibels = self.options.tolerance.as_ref().and_then(Tolerance::decibels).is_some();
+        let status = (finding.first_failure().is_none(), !finding.is_stopped());
+        // It has four places, and the cast saturates. NaN is the worst.
+        let snr = finding.snr_db.filter(|snr| !snr.is_nan()).map(|snr| (snr * 1e4).round() as i64);
+        (status, finding.first_failure().filter(|_| !is_decibels).cloned(), snr)
+    }
+
+    /// The label of the one recording that its options name.
+    pub(crate) fn recording_label(&self) -> Option<&str> {
+        self.options.recording.map(|recording| self.the_signal().name(recording))
     }
 
     /// The same row on each stretch of recordings that bring the same params, and so can share a tape.
@@ -163,7 +211,7 @@ impl Search {
             let (given, needed) = (count(recorded.count(), "recording"), signal.count());
             bail!("`--against` has {given} but the signal has {needed}; give one for each, in the same order");
         }
-        for index in 0..signal.count() {
+        for index in self.recordings() {
             let (input, output) = (signal.recording(index), recorded.recording(index));
             // A model's spectra are not those of the sound that they make, and a device's sound may be delayed.
             if input.frames().is_some() && output.rate().is_some() {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::prefix::ARRAY;
-use super::signal::{Archive, Bound, Choices, Opened, Part, Request, Signal};
+use super::signal::{Archive, Bound, Choices, Opened, Part, Request, Signal, limit};
 use super::signal_source::SignalSource;
 use super::{Kind, Task};
 use crate::base::error::{Result, bail};
@@ -35,7 +35,7 @@ impl OpenSignal {
                 SignalSource::Name(name) => opened.add_named(name, folder, &choices)?,
                 SignalSource::Array(array) => opened.add_array(&unnamed, array, &choices)?,
                 SignalSource::Arrays(arrays) => {
-                    opened.add(&unnamed, Part::Archive(Archive::in_memory(&unnamed, arrays)?))?;
+                    opened.add(&unnamed, Part::Archive(Archive::in_memory(&unnamed, arrays)?, None))?;
                 }
                 SignalSource::Several(_) => unreachable!("it has been taken apart"),
             }
@@ -52,8 +52,11 @@ impl OpenSignal {
     /// The task of a model that makes this request.
     pub fn task(&self, request: &Request) -> Result<Arc<Task>> {
         self.once((request.clone(), Vec::new()), || {
-            let recording = |(name, part): &(String, Part)| Ok((name.clone(), part.recording(request, &self.choices)?));
-            let recordings = self.opened.parts.iter().map(recording).collect::<Result<_>>()?;
+            let mut recordings = Vec::new();
+            for (name, part) in &self.opened.parts {
+                recordings.extend(part.recordings(name, request, &self.choices)?);
+                limit(recordings.len() as u64)?;
+            }
             Signal::new(recordings, !self.choices.columns.is_empty())
         })
     }

@@ -2,6 +2,7 @@
 
 mod each;
 mod finder;
+mod ranking;
 mod resume;
 
 use std::path::PathBuf;
@@ -9,7 +10,8 @@ use std::path::PathBuf;
 use rustc_hash::FxHashSet;
 
 use self::finder::{Finder, Found, News};
-use super::flags::{at_most_one, precisions};
+use self::ranking::Ranking;
+use super::flags::{at_most_one, limit_rows, precisions};
 use super::monitor::{Monitor, Progress, Status};
 use super::output::Outputs;
 use super::params::warn_of_unchecked;
@@ -17,7 +19,7 @@ use super::question::{Question, files_of};
 use super::results::{Results, excuse_closed_pipe, tell_of_unfinished};
 use super::workers::{Workers, label};
 use crate::base::error::{Result, bail};
-use crate::base::text::count;
+use crate::base::text::{count, shorten};
 use crate::report::{Destination, Matched, plot, rows};
 use crate::search::{Grid, Searches, Shard, Size};
 
@@ -70,7 +72,12 @@ impl Sweep {
 
     fn grid(&self, monitor: &mut dyn Monitor) -> Result<Grid> {
         let is_resumed = !self.resume.is_empty();
-        for other in [("require", self.require.is_some()), ("resume", is_resumed), ("shard", self.shard.is_some())] {
+        for other in [
+            ("require", self.require.is_some()),
+            ("resume", is_resumed),
+            ("shard", self.shard.is_some()),
+            ("each-recording", self.question.each_recording),
+        ] {
             at_most_one(&[("each", self.each), other])?;
         }
         let mut question = self.question.clone();
@@ -83,6 +90,10 @@ impl Sweep {
         let precisions = precisions(&self.precisions, question.engine)?;
         let mut grid = question.grid(&precisions, monitor)?;
         warn_of_unchecked(grid.models().map(|search| &search.model), &precisions, monitor);
+        if question.each_recording {
+            grid.split_recordings()?;
+            limit_rows(grid.count())?;
+        }
         if let Some(shard) = self.shard {
             grid.shard = shard;
         }
@@ -118,25 +129,31 @@ impl Sweep {
         let mut warned = FxHashSet::default();
         let mut shortfall = Shortfall::default();
         let mut plotted = Vec::new();
-        let take = |_, news, monitor: &mut dyn Monitor| {
-            match news {
-                News::Warning(warning) if warned.insert(warning.clone()) => monitor.warning(&warning),
-                News::Warning(_) => {}
-                News::Found(found) => {
-                    results.push(found.row(), monitor).or_else(excuse)?;
-                    shortfall.note(&found);
-                    if svg.is_some() {
-                        plotted.push(plot::Run { search: found.search, finding: found.finding, curve: found.curve });
-                    }
-                }
+        let (mut growing, mut ranking) = (Growing::default(), Ranking::new(grid));
+        let mut give = |found: Found, monitor: &mut dyn Monitor| {
+            results.push(found.row(), monitor).or_else(excuse)?;
+            shortfall.note(&found);
+            growing.note(&found);
+            if svg.is_some() {
+                plotted.push(plot::Run { search: found.search, finding: found.finding, curve: found.curve });
             }
             Ok(())
         };
+        let take = |index, news, monitor: &mut dyn Monitor| match news {
+            News::Found(found) => ranking.push(index, *found).into_iter().try_for_each(|found| give(found, monitor)),
+            News::Warning(warning) => {
+                if warned.insert(warning.clone()) {
+                    monitor.warning(&warning);
+                }
+                Ok(())
+            }
+        };
         workers.keeps_cancelled_rows = true;
         let mut ran = workers.run(grid, monitor, |row| finder.run(&row), take);
+        ran = ran.and_then(|()| ranking.release().into_iter().try_for_each(|found| give(found, monitor)));
         if let Some(mut journal) = finder.into_journal() {
             if ran.is_ok() && (journal.has_started() || !workers.is_cancelled()) {
-                ran = journal.finish();
+                ran = journal.finish(&ranking.moved);
             }
             if ran.is_err() {
                 tell_of_unfinished(journal.abandon(), monitor);
@@ -144,6 +161,7 @@ impl Sweep {
         }
         ran?;
         results.finish(monitor).or_else(excuse)?;
+        growing.warning().inspect(|warning| monitor.warning(warning));
 
         if workers.is_cancelled() {
             monitor.note("interrupted; the same command with `--resume` and these rows carries on");
@@ -159,6 +177,36 @@ impl Sweep {
             count(grid.count(), "row")
         ));
         Ok(Status::NotMet)
+    }
+}
+
+/// The rows that hold while their error still grows.
+#[derive(Default)]
+struct Growing {
+    rows: usize,
+    /// The first, in words, and its last size.
+    first: Option<(String, u64)>,
+}
+
+impl Growing {
+    fn note(&mut self, Found { search, finding, .. }: &Found) {
+        if let Some(decibels) = finding.growth_db {
+            self.rows += 1;
+            let recording = search.recording_label().map(|label| format!(" on {label}")).unwrap_or_default();
+            let words = || format!("{decibels} dB in {}{recording}", shorten(&search.precision.to_string(), 60));
+            self.first.get_or_insert_with(|| (words(), search.last_size()));
+        }
+    }
+
+    fn warning(&self) -> Option<String> {
+        const FURTHER: u64 = 16;
+        let (first, last) = self.first.as_ref()?;
+        Some(format!(
+            "{} may not hold on a longer input, since the error still grows as the steps double, by {first}; \
+             loop the signal with `--repeat --max {}`, or ask `explain`",
+            count(self.rows, "row"),
+            last.saturating_mul(FURTHER)
+        ))
     }
 }
 

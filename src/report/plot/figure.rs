@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use plotters::coord::Shift;
+use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
@@ -11,7 +12,13 @@ use super::axis::{Axis, Scale};
 use crate::base::text::{printable, shorten};
 
 const PLOT_WIDTH: u32 = 720;
+/// A figure widens up to this, to give each category so many pixels. Past that, only some are named.
+const MOST_WIDTH: u32 = 2000;
+const CATEGORY_WIDTH: u32 = 15;
 const MOST_LEGEND_ENTRIES: usize = 20;
+/// Of more series than there are colours, so many are named, and the rest are faint.
+pub const MOST_NAMED: usize = 8;
+pub const MOST_COLOURS: usize = COLOURS.len();
 const FONT: &str = "sans-serif";
 /// In pixels: about the width of a character of a label, and the room that a panel leaves beside its x axis.
 const CHARACTER_WIDTH: u32 = 7;
@@ -51,6 +58,8 @@ pub struct Series {
     pub lower_bounds: Vec<(f64, f64)>,
     /// An x with its least and greatest y. They are whiskers if the points have markers, and otherwise a band.
     pub ranges: Vec<(f64, f64, f64)>,
+    /// Whether the band stands for the line itself. It then has an outline, and breaks as a line does.
+    pub is_envelope: bool,
 }
 
 #[derive(Default)]
@@ -86,9 +95,24 @@ impl Style {
     pub const STRUCK: Self = Self { colour: 6, marker: Some(usize::MAX - 1) };
     /// A grey line.
     pub const GUIDE: Self = Self { colour: 8, marker: None };
+    /// A dashed grey line, for what is required.
+    pub const REQUIRED: Self = Self { colour: usize::MAX, marker: None };
+    /// A pale line, behind all others.
+    pub const FAINT: Self = Self { colour: usize::MAX - 1, marker: None };
 
     fn stroke(self, width: u32) -> ShapeStyle {
-        COLOURS[self.colour % COLOURS.len()].stroke_width(width)
+        match self.colour {
+            colour if colour == Self::REQUIRED.colour => RGBColor(70, 70, 70).stroke_width(2),
+            colour if colour == Self::FAINT.colour => RGBColor(190, 190, 190).stroke_width(1),
+            colour => COLOURS[colour % COLOURS.len()].stroke_width(width),
+        }
+    }
+
+    fn draw_line(self, area: &Area<'_>, pixels: Vec<(i32, i32)>, width: u32) -> Drawn {
+        if self == Self::REQUIRED {
+            return area.draw(&DashedPathElement::new(pixels, 8, 5, self.stroke(width)));
+        }
+        area.draw(&PathElement::new(pixels, self.stroke(width)))
     }
 
     /// The outline of the marker around a pixel. The shapes are hollow, so that equal points stay visible.
@@ -111,13 +135,22 @@ impl Style {
 
 impl Series {
     /// Every point that the axes must reach.
-    fn extent(&self) -> impl Iterator<Item = (f64, f64)> + Clone {
+    pub(super) fn extent(&self) -> impl Iterator<Item = (f64, f64)> + Clone {
         let ends = self.ranges.iter().flat_map(|&(x, least, greatest)| [(x, least), (x, greatest)]);
         self.points.iter().chain(&self.lower_bounds).copied().chain(ends)
     }
 
     fn draw_ranges(&self, root: &Area<'_>, pixel: impl Fn(&(f64, f64)) -> (i32, i32)) -> Drawn {
         let ends = |&(x, least, greatest): &(f64, f64, f64)| (pixel(&(x, least)), pixel(&(x, greatest)));
+        if self.is_envelope {
+            for part in self.ranges.split(|range| !(range.1 + range.2).is_finite()).filter(|part| !part.is_empty()) {
+                let (lows, highs): (Vec<_>, Vec<_>) = part.iter().map(ends).unzip();
+                let outline = lows.iter().chain(highs.iter().rev()).chain(&lows[..1]).copied().collect_vec();
+                root.draw(&Polygon::new(outline.clone(), self.style.stroke(0).color.mix(BAND_OPACITY)))?;
+                self.style.draw_line(root, outline, 1)?;
+            }
+            return Ok(());
+        }
         let ends = self.ranges.iter().map(ends).collect_vec();
         if self.style.marker.is_some() {
             for &((x, low), (_, high)) in ends.iter().filter(|(low, high)| low != high) {
@@ -133,6 +166,13 @@ impl Series {
 }
 
 impl Panel {
+    /// What a reader must be told of the series that it has.
+    pub fn notes(&self) -> impl Iterator<Item = &'static str> {
+        let has_gap = self.series.iter().flat_map(Series::extent).any(|point| !point.1.is_finite());
+        let has_envelope = self.series.iter().any(|series| series.is_envelope);
+        has_gap.then_some("gap: infinite or NaN").into_iter().chain(has_envelope.then_some("band: least to greatest"))
+    }
+
     /// Every point that the axes must reach.
     pub fn extent(&self) -> impl Iterator<Item = (f64, f64)> + Clone {
         self.series.iter().flat_map(Series::extent).chain(self.reach.iter().copied())
@@ -168,7 +208,9 @@ impl Figure {
     }
 
     fn width(&self) -> u32 {
-        PLOT_WIDTH.max(480 * self.columns as u32)
+        let categories = self.panels.iter().filter_map(|panel| Some(panel.x_axis.as_ref()?.categories.len())).max();
+        let for_names = (PANEL_MARGINS + CATEGORY_WIDTH * categories.unwrap_or(0) as u32).min(MOST_WIDTH);
+        PLOT_WIDTH.max(for_names.max(480) * self.columns as u32)
     }
 
     /// The height of the names of the categories, if they are too long to lie side by side.
@@ -206,7 +248,7 @@ impl Figure {
 
         let mut y = 16;
         for (label, style) in legend.iter().take(MOST_LEGEND_ENTRIES) {
-            side.draw(&PathElement::new([(4, y), (30, y)], style.stroke(2)))?;
+            style.draw_line(&side, vec![(4, y), (30, y)], 2)?;
             style.outline((17, y)).iter().try_for_each(|marker| side.draw(marker))?;
             side.draw(&Text::new(label.as_str(), (38, y - 5), (FONT, 15)))?;
             y += 20;
@@ -265,19 +307,22 @@ impl Figure {
             Some(_) => font.transform(FontTransform::Rotate270).pos(Pos::new(HPos::Right, VPos::Center)),
             None => font.pos(Pos::new(HPos::Center, VPos::Top)),
         };
-        for (place, name) in axis.categories.iter().enumerate() {
+        let every = (CATEGORY_WIDTH * axis.categories.len() as u32).div_ceil(MOST_WIDTH - PANEL_MARGINS).max(1);
+        for (place, name) in axis.categories.iter().enumerate().step_by(every as usize) {
             let (x, y) = pixel(&(place as f64, ys.start));
             root.draw(&Text::new(shown(name, MOST_CATEGORY_CHARACTERS), (x, y + 9), &font))?;
         }
         panel.series.iter().try_for_each(|series| series.draw_ranges(root, pixel))?;
-        for Series { style, points, lower_bounds, .. } in &panel.series {
-            let width = if style.marker.is_none() && panel.series.len() <= 12 { 2 } else { 1 };
+        let (faint, clear): (Vec<_>, Vec<_>) =
+            panel.series.iter().partition(|series| series.style.colour == Style::FAINT.colour);
+        for Series { style, points, lower_bounds, .. } in faint.iter().chain(&clear) {
+            let width = if style.marker.is_none() && clear.len() <= 12 { 2 } else { 1 };
             for line in points.split(|point| !point.1.is_finite()).filter(|line| !line.is_empty()) {
                 let pixels = line.iter().map(pixel).dedup().collect_vec();
                 if pixels.len() == 1 && style.marker.is_none() {
                     root.draw(&Circle::new(pixels[0], 2, style.stroke(1).filled()))?;
                 }
-                root.draw(&PathElement::new(pixels.clone(), style.stroke(width)))?;
+                style.draw_line(root, pixels.clone(), width)?;
                 pixels
                     .into_iter()
                     .filter_map(|pixel| style.outline(pixel))

@@ -1,14 +1,19 @@
 //! Tells the rows of a plot apart.
 
+use itertools::Itertools;
+
 use crate::base::text::shorten;
 use crate::search::Search;
 
-/// The parts of a row that say which it is: model, params, precision and seed.
+/// The parts of a row that say which it is: any recording and the model, params, precision and seed.
 pub fn parts(search: &Search) -> Vec<String> {
     let name = &search.model.0.name;
     let file = std::path::Path::new(name).file_stem().filter(|_| !search.model.0.files.is_empty());
     let model = shorten(&file.map_or(name.into(), std::ffi::OsStr::to_string_lossy), 40);
-    let params = if search.params.is_empty() { String::new() } else { search.params.to_string() };
+    let model = search.recording_label().map_or(model.clone(), |label| format!("{label}, {model}"));
+    // Those that a recording brings would only repeat its name.
+    let params = search.params.0.iter().filter(|param| param.is_set || search.options.recording.is_none());
+    let params = params.map(|param| format!("{}={}", param.name, param.text)).join(" ");
     let seed = if search.precision.is_stochastic() || search.seed != 0 {
         format!("seed {}", search.seed)
     } else {

@@ -1,6 +1,7 @@
 //! SVG plots. Each kind gathers its data into a [`Figure`], which knows how to draw.
 
 mod accuracy;
+mod allowance;
 mod axis;
 mod curve;
 mod departure;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::axis::Axis;
-use super::figure::{Series, Style};
+use super::figure::{MOST_COLOURS, Series, Style};
 use super::labels::differences;
 use crate::number::{Family, Precision};
 use crate::search::Search;
@@ -40,7 +40,10 @@ impl Placement {
     /// in another panel.
     pub fn new(searches: &[&Search], identities: &[Vec<String>], has_lines: bool) -> Self {
         match swept_param(searches) {
-            None if is_crowded(searches) => Self::by_name(identities, has_lines),
+            None if searches.iter().any(|search| search.options.recording.is_some()) => {
+                Self::by_recording(searches, identities, has_lines)
+            }
+            None if is_crowded(searches) => Self::by_name(identities, "precision", has_lines),
             param => Self::by_number(searches, identities, param),
         }
     }
@@ -87,7 +90,18 @@ impl Placement {
         Self { axis, first_line_colour: series.len(), series, places, shared }
     }
 
-    fn by_name(identities: &[Vec<String>], has_lines: bool) -> Self {
+    /// The recordings stand side by side, as precisions otherwise do.
+    fn by_recording(searches: &[&Search], identities: &[Vec<String>], has_lines: bool) -> Self {
+        let swapped = |(search, parts): (&&Search, &Vec<String>)| {
+            let label = search.recording_label().unwrap_or_default();
+            let model = parts[0].strip_prefix(label).unwrap_or(&parts[0]).trim_start_matches(", ");
+            let rest = [&parts[1], &parts[2]].into_iter().filter(|part| !part.is_empty()).join(", ");
+            vec![model.to_owned(), rest, label.to_owned(), parts[3].clone()]
+        };
+        Self::by_name(&searches.iter().zip(identities).map(swapped).collect_vec(), "recording", has_lines)
+    }
+
+    fn by_name(identities: &[Vec<String>], what: &str, has_lines: bool) -> Self {
         let models = identities.iter().map(|parts| parts[..2].to_vec()).collect_vec();
         let (model_labels, _) = differences(&models);
         let model_count = models.iter().unique().count();
@@ -99,17 +113,27 @@ impl Placement {
             let offset = SPREAD * ((model as f64 + 0.5) / model_count as f64 - 0.5);
             places.push(Some((row, precisions.of(&parts[2..3]) as f64 + offset)));
             // A point has the colour of its line, which the legend names.
-            let (colour, label) = if has_lines { (row, String::new()) } else { (model, label) };
+            let (colour, label) =
+                if has_lines && identities.len() <= MOST_COLOURS { (row, String::new()) } else { (model, label) };
             series.push(Series { label, style: Style { colour, marker: Some(model) }, ..Series::default() });
         }
         let names = identities.iter().map(|parts| parts[2].as_str()).unique().collect_vec();
         let stem = shared_stem(&names);
         let axis = Axis {
-            label: if stem.is_empty() { "precision".to_owned() } else { format!("precision: {stem}...") },
-            categories: names.iter().map(|name| name[stem.len()..].to_owned()).collect(),
+            label: if stem.is_empty() { what.to_owned() } else { format!("{what}: {stem}...") },
+            categories: names
+                .iter()
+                .map(|name| name[stem.len()..].trim_end_matches(|c| c == ']' && stem.contains('[')).to_owned())
+                .collect(),
             ..Axis::default()
         };
-        Self { axis, series, places, shared: differences(identities).1, first_line_colour: 0 }
+        Self {
+            axis,
+            series,
+            places,
+            shared: differences(identities).1,
+            first_line_colour: if identities.len() <= MOST_COLOURS { 0 } else { model_count },
+        }
     }
 }
 
@@ -140,9 +164,10 @@ fn family(precision: &Precision) -> String {
 
 /// The param that takes the most values within one model, if any takes more than one.
 fn swept_param<'a>(searches: &[&'a Search]) -> Option<&'a str> {
-    let settings = searches
-        .iter()
-        .flat_map(|search| search.params.0.iter().map(|param| ((&param.name, &search.model.0.name), &param.text)));
+    let settings = searches.iter().flat_map(|search| {
+        let set = search.params.0.iter().filter(|param| param.is_set);
+        set.map(|param| ((&param.name, &search.model.0.name), &param.text))
+    });
     let counts = settings.unique().map(|setting| setting.0).counts();
     counts
         .into_iter()

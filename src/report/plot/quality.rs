@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::axis::Scale;
-use super::figure::{Figure, Panel, Series, Style};
+use super::figure::{Figure, MOST_COLOURS, MOST_NAMED, Panel, Series, Style};
 use super::labels::parts;
 use crate::advise::trials::Candidate;
 use crate::base::text::count;
@@ -48,15 +48,22 @@ pub fn quality(row: &Search, tried: &[Candidate], chosen: Option<&Candidate>, is
     };
 
     let mut series = Vec::new();
-    for (index, (label, candidates)) in groups.iter().enumerate() {
+    let named = worth_naming(&groups, chosen, point);
+    let (named, others): (Vec<_>, Vec<_>) = groups.iter().enumerate().partition(|group| named.contains(&group.0));
+    for (index, (_, (label, candidates))) in named.into_iter().enumerate() {
         let style = Style { colour: index, marker: Some(index + 1) };
         let points = candidates.iter().copied().filter_map(point).collect();
         series.push(Series { label: label.clone(), style, points, ..Series::default() });
     }
+    if !others.is_empty() {
+        let points = others.iter().flat_map(|group| &group.1.1).copied().filter_map(point).flat_map(apart).collect();
+        let (label, style) = (format!("{} others", others.len()), Style { marker: Some(0), ..Style::FAINT });
+        series.push(Series { label, style, points, ..Series::default() });
+    }
     // The SNR is that of all recordings and variables together, so its height does not tell whether a precision holds.
     let level = requirement.as_ref().map_or(f64::NEG_INFINITY, |level| level.0);
     let refused = shown.iter().copied().filter(|candidate| !candidate.holds()).filter_map(point);
-    let points = refused.filter(|point| point.1 >= level).flat_map(|point| [point, (point.0, f64::NAN)]).collect_vec();
+    let points = refused.filter(|point| point.1 >= level).flat_map(apart).collect_vec();
     if !points.is_empty() {
         let label = "fails, or lacks headroom".to_owned();
         series.insert(0, Series { label, style: Style::STRUCK, points, ..Series::default() });
@@ -64,8 +71,10 @@ pub fn quality(row: &Search, tried: &[Candidate], chosen: Option<&Candidate>, is
     let bits = shown.iter().copied().filter_map(point).map(|point| point.0).minmax().into_option();
     if let Some(((level, text), (fewest, most))) = requirement.zip(bits) {
         let points = vec![(fewest - 0.5, level), (most + 0.5, level)];
-        series
-            .insert(0, Series { label: format!("required: {text}"), style: Style::GUIDE, points, ..Series::default() });
+        series.insert(
+            0,
+            Series { label: format!("required: {text}"), style: Style::REQUIRED, points, ..Series::default() },
+        );
     }
     if let Some(chosen) = chosen {
         let (label, points) = (format!("chosen: {}", name(chosen)), Vec::from_iter(point(chosen)));
@@ -90,6 +99,31 @@ pub fn quality(row: &Search, tried: &[Candidate], chosen: Option<&Candidate>, is
         columns: 1,
         notes: notes.into_iter().flatten().collect(),
     }
+}
+
+/// A point that no line joins to the next.
+fn apart(point: (f64, f64)) -> [(f64, f64); 2] {
+    [point, (point.0, f64::NAN)]
+}
+
+/// The places of the groups to name: all, or of very many, those nearest the chosen one that nothing cheaper beats.
+fn worth_naming(
+    groups: &[Group<'_>],
+    chosen: Option<&Candidate>,
+    point: impl Fn(&Candidate) -> Option<(f64, f64)>,
+) -> Vec<usize> {
+    if groups.len() <= MOST_COLOURS {
+        return (0..groups.len()).collect();
+    }
+    let placed =
+        groups.iter().enumerate().filter_map(|(place, group)| Some((place, point(group.1.first()?)?))).collect_vec();
+    let is_beaten =
+        |own: (f64, f64)| placed.iter().any(|(_, other)| other.0 <= own.0 && other.1 >= own.1 && *other != own);
+    let most_bits = placed.iter().map(|each| each.1.0).fold(0.0, f64::max);
+    let middle = chosen.and_then(&point).map_or(most_bits, |chosen| chosen.0);
+    let best = placed.iter().filter(|each| !is_beaten(each.1));
+    let nearest = best.sorted_by(|a, b| (a.1.0 - middle).abs().total_cmp(&(b.1.0 - middle).abs()));
+    nearest.take(MOST_NAMED).map(|each| each.0).collect()
 }
 
 /// A group for each family. One that holds beats one that does not.

@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::allowance::{allowed, guide, tolerance_of};
 use super::axis::{Axis, Scale};
-use super::figure::{Figure, Panel, Series, Style};
+use super::figure::{Figure, MOST_COLOURS, MOST_NAMED, Panel, Series, Style};
 use super::labels::{differences, parts};
 use super::placement::Placement;
 use crate::base::text::count;
@@ -37,7 +38,11 @@ pub fn sweep(runs: &[Run]) -> Figure {
     let mut panels = vec![thresholds(&groups, &placement)];
     let has_bounds = panels[0].series.iter().any(|series| !series.lower_bounds.is_empty());
     if has_seeds || has_curve {
-        let snr = || measure(&groups, &placement, SNR, "SNR (dB)", Scale::Linear);
+        let snr = || {
+            let mut panel = measure(&groups, &placement, SNR, "SNR (dB)", Scale::Linear)?;
+            panel.series.extend(required_snr(searches[0], &panel));
+            Some(panel)
+        };
         panels
             .extend(snr().or_else(|| measure(&groups, &placement, "rms_error", "RMS error (log scale)", Scale::Log10)));
     }
@@ -55,6 +60,8 @@ pub fn sweep(runs: &[Run]) -> Figure {
     let notes = [
         seeds.map(|seeds| format!("median and range of {seeds} seeds")),
         has_bounds.then(|| "triangle: holds at least this far".to_owned()),
+        (has_curve && tolerance_of(searches[0]).is_some_and(|tolerance| tolerance.decibels().is_none()))
+            .then(|| "single errors fail before their RMS does".to_owned()),
         has_gaps.then(|| "gap: error 0, infinite or NaN".to_owned()),
         (unplaced > 0).then(|| format!("not shown: {} without an x", count(unplaced, "row"))),
     ];
@@ -67,7 +74,9 @@ pub fn sweep(runs: &[Run]) -> Figure {
         title: match (has_curve, placement.axis.categories.is_empty()) {
             (true, _) => "Where it first fails, and how the error grows".to_owned(),
             (false, true) => format!("Where it first fails, against {}", placement.axis.label),
-            (false, false) => "Where it first fails, at each precision".to_owned(),
+            (false, false) => {
+                format!("Where it first fails, at each {}", placement.axis.label.split(':').next().unwrap_or_default())
+            }
         },
         subtitle: subtitle.iter().filter(|part| !part.is_empty()).join("; "),
         x_label: String::new(),
@@ -124,6 +133,58 @@ fn measure(groups: &[Group<'_>], placement: &Placement, column: &str, label: &st
     has_points.then(|| Panel { y_label: label.to_owned(), scale, ..panel })
 }
 
+/// A line across `panel`, under a tolerance in decibels.
+fn required_snr(search: &Search, panel: &Panel) -> Option<Series> {
+    let tolerance = tolerance_of(search)?;
+    let (level, (first, last)) = (tolerance.decibels()?, panel.extent().map(|point| point.0).minmax().into_option()?);
+    let margin =
+        if first == last || panel.x_axis.as_ref().is_some_and(|axis| !axis.categories.is_empty()) { 0.5 } else { 0.0 };
+    Some(guide(tolerance, vec![(first - margin, level), (last + margin, level)]))
+}
+
+/// A line for each model, params and recording, since each has its own reference. Of many, only the lowest.
+fn allowances(groups: &[Group<'_>], identities: &[Vec<String>]) -> Vec<Series> {
+    const MOST_LINES: usize = 3;
+    let runs = groups.iter().zip(identities).map(|(group, parts)| (&group[0], &parts[..2]));
+    let longest = runs.sorted_by_key(|(run, _)| std::cmp::Reverse(run.curve.references().len())).unique_by(|run| run.1);
+    let line = |(run, _): (&Run, _)| {
+        let tolerance = tolerance_of(&run.search).filter(|tolerance| !tolerance.is_zero())?;
+        let stretches = run.curve.references().map(|(step, spread)| (pxfm::f_log10(step as f64), spread)).collect_vec();
+        let points = allowed(tolerance, &stretches).into_iter().map(|(x, error)| (x, pxfm::f_log10(error)));
+        Some(guide(tolerance, points.filter(|point| point.1.is_finite()).collect()))
+    };
+    let lines = longest.filter_map(line).collect_vec();
+    if lines.len() <= MOST_LINES {
+        return lines;
+    }
+    let of = lines.len();
+    let lowest = lines.into_iter().min_by(|a, b| height(a).total_cmp(&height(b)));
+    Vec::from_iter(lowest.map(|line| Series { label: format!("{}, the lowest of {of}", line.label), ..line }))
+}
+
+/// Where a line ends.
+fn height(line: &Series) -> f64 {
+    line.points.iter().map(|point| point.1).rfind(|y| y.is_finite()).unwrap_or(f64::MIN)
+}
+
+/// Of more lines than there are colours, only a few stay named, evenly spread from the highest to the lowest.
+fn thin_out(lines: &mut [Series], first_colour: usize) {
+    if lines.len() <= MOST_COLOURS {
+        return;
+    }
+    lines.sort_by(|a, b| height(b).total_cmp(&height(a)));
+    let drawn = lines.iter().filter(|line| height(line) > f64::MIN).count();
+    let named = (0..MOST_NAMED).map(|nth| nth * drawn.saturating_sub(1) / (MOST_NAMED - 1)).dedup().collect_vec();
+    let others = format!("{} others", lines.len() - named.len());
+    for (rank, line) in lines.iter_mut().enumerate() {
+        match named.iter().position(|named| *named == rank) {
+            Some(nth) => line.style.colour = first_colour + nth,
+            None => (line.label, line.style, line.ranges) = (others.clone(), Style::FAINT, Vec::new()),
+        }
+    }
+    lines.sort_by_key(|line| line.style == Style::FAINT);
+}
+
 fn add(series: &mut Series, x: f64, Summary { least, median, greatest }: Summary<f64>) {
     series.points.push((x, median));
     series.ranges.push((x, least, greatest));
@@ -145,10 +206,13 @@ fn error_over_time(groups: &[Group<'_>], identities: &[Vec<String>], placement: 
         }
         series
     };
+    let mut series = groups.iter().zip(labels).enumerate().map(line).collect_vec();
+    thin_out(&mut series, placement.first_line_colour);
+    series.extend(allowances(groups, identities));
     Panel {
         y_label: "RMS error at that step (log scale)".to_owned(),
         scale: Scale::Log10,
-        series: groups.iter().zip(labels).enumerate().map(line).collect(),
+        series,
         x_axis: Some(Axis { label: "step (log scale)".to_owned(), scale: Scale::Log10, categories: Vec::new() }),
         ..Panel::default()
     }

@@ -44,12 +44,7 @@ impl TraceCurves {
             curves.into_iter().enumerate().map(move |(element, curve)| {
                 let (label, colour) =
                     if by_element { (format!("element {element}"), element) } else { (name.clone(), precision) };
-                Series {
-                    label,
-                    style: Style { colour, marker: None },
-                    points: curve.into_points(),
-                    ..Series::default()
-                }
+                Series { label, style: Style { colour, marker: None }, ..curve.into_series() }
             })
         };
         let panel = |(y_label, curves): (String, Vec<Vec<Curve>>)| Panel {
@@ -60,17 +55,10 @@ impl TraceCurves {
             ..Panel::default()
         };
         let panels = self.variables.into_iter().map(panel).collect_vec();
-        let has_gaps = panels
-            .iter()
-            .flat_map(|panel| &panel.series)
-            .flat_map(|series| &series.points)
-            .any(|point| !point.1.is_finite());
-        let notes = [
-            self.is_cut.then(|| format!("first {MOST_VARIABLES} variables, {MOST_ELEMENTS} elements")),
-            has_gaps.then(|| "gap: infinite or NaN".to_owned()),
-        ];
+        let cut = self.is_cut.then(|| format!("first {MOST_VARIABLES} variables, {MOST_ELEMENTS} elements"));
+        let notes = cut.into_iter().chain(panels.iter().flat_map(Panel::notes).unique().map(str::to_owned)).collect();
         let subtitle = if by_element { format!("{}, {subtitle}", self.precisions[0]) } else { subtitle };
         let (title, x_label) = ("Values after each step".to_owned(), "step (inputs read)".to_owned());
-        Figure { title, subtitle, x_label, panels, columns: 1, notes: notes.into_iter().flatten().collect() }
+        Figure { title, subtitle, x_label, panels, columns: 1, notes }
     }
 }

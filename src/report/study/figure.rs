@@ -68,7 +68,7 @@ impl SeriesSketch {
         if self.dots {
             points = points.into_iter().flat_map(|point| [point, (point.0, f64::NAN)]).collect_vec();
         }
-        Series { label: self.label, style, points, lower_bounds, ranges: Vec::new() }
+        Series { label: self.label, style, points, lower_bounds, ..Series::default() }
     }
 }
 

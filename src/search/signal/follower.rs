@@ -113,14 +113,19 @@ impl<'a> Follower<'a> {
                     return self.judged.stop = Some(Stop::Reference);
                 }
                 each(step, lapse.is_none(), self.comparison.largest_error(rows.each_ref(), step));
+                // What has been told is not needed again.
+                self.judged.lapses.retain(|lapse| lapse.steps.end > step);
             }
             if row >= measured {
                 self.comparison.measure(rows.each_ref(), &mut self.judged.errors);
                 self.judged.errors.reach(step);
             }
             if self.measures.curve {
-                let spread = self.judged.curve.at(step);
-                self.comparison.errors(rows.each_ref(), step, |error| spread.add(error));
+                let [errors, references] = self.judged.curve.at(step);
+                self.comparison.errors(rows.each_ref(), step, |reference, error| {
+                    errors.add(error);
+                    references.add(if reference.is_finite() { reference.abs() } else { 0.0 });
+                });
             }
             self.judged.steps = step;
         }

@@ -3,20 +3,23 @@
 //! `blocks` reads samples and makes rows, `pass` goes through the recordings, and a `follower` takes each to the judge.
 
 mod blocks;
+mod codes;
 mod follower;
 mod pass;
 mod probe;
+mod tallies;
 
 use rug::Integer;
 
 use self::follower::{Judged, Lapse, Measures};
 use self::pass::Extent;
+use self::tallies::{Counts, Tallies};
 use super::budget::{Budget, Stop};
 use super::finding::{Failure, Finding, Reach, Tally};
 use super::ladder::Measured;
 use super::query::Search;
-use crate::base::error::Result;
-use crate::judge::{Criterion, ErrorCurve, worse};
+use crate::base::error::{Error, Result};
+use crate::judge::{Criterion, ErrorCurve};
 use crate::task::Word;
 
 /// Recordings that repeat for ever are run to this step, and then to so many times as far, until one fails.
@@ -183,29 +186,25 @@ impl Search {
     /// Hands over the tally of every step, in which a recording counts as a word. Gives the reason if it stopped short.
     pub(super) fn each_step(&self, budget: &Budget<'_>, take: &mut dyn FnMut(Tally)) -> Result<Option<Stop>> {
         let first = self.first_size();
-        let mut give = |step: u64, (passing, failing, error): (u32, u32, Option<f64>)| {
+        let mut give = |step: u64, Counts { passing, failing, error }| {
             let mut tally = Tally::new(step);
             tally.add(&Integer::from(passing), true, error);
             tally.add(&Integer::from(failing), false, None);
             take(tally);
         };
-        // Several recordings are run one group after another, so the steps of all but a lone one must wait.
-        let mut waiting: Vec<(u32, u32, Option<f64>)> = Vec::new();
+        let (mut waiting, mut kept) = (Tallies::new(), Ok(()));
         let is_alone = self.recordings().len() == 1;
         let mut each = |step: u64, passes: bool, error: Option<f64>| match step.checked_sub(first) {
-            None => {}
-            Some(_) if is_alone => give(step, (passes.into(), (!passes).into(), error)),
-            Some(place) => {
-                waiting.resize(waiting.len().max(place as usize + 1), (0, 0, None));
-                let (passing, failing, largest) = &mut waiting[place as usize];
-                *if passes { passing } else { failing } += 1;
-                *largest = error.into_iter().chain(*largest).reduce(worse);
-            }
+            Some(_) if is_alone => give(step, Counts::default().with(passes, error)),
+            Some(place) if kept.is_ok() => kept = waiting.add(place, passes, error),
+            _ => {}
         };
         let stop = self.pass_each(budget, &mut each)?;
         if stop.is_none() {
-            (first..).zip(waiting).for_each(|(step, tally)| give(step, tally));
+            let mut places = 0..waiting.len;
+            kept = kept.and_then(|()| places.try_for_each(|at| waiting.get(at).map(|counts| give(first + at, counts))));
         }
+        kept.map_err(|cause| Error::io("write a temporary file in", &std::env::temp_dir(), &cause))?;
         Ok(stop)
     }
 }

@@ -1,9 +1,10 @@
 //! Arrays by name: an npz or safetensors file, or several in memory. Only those that are asked for are read.
 
 use std::io::{BufReader, Read};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 use zip::{CompressionMethod, ZipArchive};
@@ -23,6 +24,8 @@ pub struct Archive {
     /// In order.
     pub names: Vec<String>,
     kind: Kind,
+    /// The members of an npz that have been read through, which each head need not do again.
+    unzipped: Mutex<FxHashMap<String, (Arc<Source>, u64)>>,
 }
 
 enum Kind {
@@ -82,7 +85,7 @@ impl Archive {
         if let Some(name) = names.iter().duplicates().next() {
             bail!("`{}` has two arrays named `{}`; keep one", source.name, shorten(name, 40));
         }
-        Ok(Self { source: Arc::new(source), names, kind })
+        Ok(Self { source: Arc::new(source), names, kind, unzipped: Mutex::default() })
     }
 
     /// How a message names one of the arrays.
@@ -127,6 +130,10 @@ impl Archive {
     /// Reading a member to its end compares its checksum. One that is compressed goes to a temporary file meanwhile,
     /// so that every run can read it from any position.
     fn unzipped(&self, name: &str) -> Result<(Arc<Source>, u64)> {
+        let mut unzipped = self.unzipped.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = unzipped.get(name) {
+            return Ok(known.clone());
+        }
         let mut zip = zip(&self.source)?;
         let mut member = zip.by_name(&format!("{name}{NPY}")).map_err(|cause| damaged(&self.source, cause))?;
         let size = member.size();
@@ -146,6 +153,7 @@ impl Archive {
         if found != size {
             return Err(damaged(&self.source, format!("`{name}` is not of its declared size")));
         }
+        unzipped.insert(name.to_owned(), (source.clone(), start));
         Ok((source, start))
     }
 }

@@ -6,6 +6,7 @@ mod columns;
 mod frames;
 mod generated;
 mod header;
+mod heads;
 mod layout;
 mod named;
 mod npy;
@@ -17,11 +18,12 @@ mod set;
 mod source;
 mod stft;
 mod table;
+mod view;
 mod wav;
 
 pub use archive::Archive;
 pub use frames::{Frames, Framing, Spectrum, Window};
-pub use open::{Opened, Part, indexed};
+pub use open::{Opened, Part, indexed, limit};
 pub use range::{Bound, Range};
 pub use recording::{Recording, Samples};
 pub use request::{Choices, Request, Requested};
@@ -33,5 +35,5 @@ pub use stft::Synthesis;
 pub fn of_bytes(bytes: &[u8], columns: &[String]) -> crate::base::error::Result<std::sync::Arc<Recording>> {
     let (mut opened, choices) = (Opened::default(), Choices { columns: columns.to_vec(), ..Choices::default() });
     opened.add_source("signal", source::Source::spool("signal", bytes)?, None, &choices)?;
-    opened.parts[0].1.recording(&Request::Plain, &choices)
+    Ok(opened.parts[0].1.recordings("signal", &Request::Plain, &choices)?.remove(0).1)
 }

@@ -4,8 +4,7 @@ use std::io::Read;
 
 use super::layout::{Layout, Rows};
 use super::source::Source;
-
-use crate::base::array::npy::Header;
+use super::view::{Axis, View};
 use crate::base::error::{Result, bail};
 use crate::number::Value;
 
@@ -15,49 +14,51 @@ const BLOCK: usize = 1 << 13;
 /// In Fortran's order each column takes a read of its own, which should not be for one sample.
 const LEAST_ROWS: usize = 8;
 
-pub struct Npy {
-    header: Header,
-    pub steps: u64,
-    width: usize,
-    /// In Fortran's order, how many recordings have their samples interleaved.
-    spacing: usize,
-}
+/// Pieces that start at most so many bytes apart are read together, up to so many bytes at a time.
+const NEAR: usize = 1 << 12;
+const SPAN: usize = 1 << 16;
 
-/// Beyond two, an axis of length 1 is a batch of one.
-fn long_axes(header: &Header) -> Vec<u64> {
-    let mut shape = header.shape.clone();
-    while let Some(axis) = shape.iter().position(|len| *len == 1).filter(|_| shape.len() > 2) {
-        shape.remove(axis);
-    }
-    shape
+pub struct Npy {
+    /// Of `[steps, inputs]`.
+    view: View,
+    pub steps: u64,
+    may_be_batch: bool,
 }
 
 impl Npy {
-    /// How many recordings it holds, if its shape is `[recordings, steps, inputs]`.
-    pub fn recordings(header: &Header) -> Option<u64> {
-        match long_axes(header)[..] {
-            [recordings, steps, width] if recordings.min(steps).min(width) > 0 => Some(recordings),
-            _ => None,
-        }
-    }
-
-    /// One of those.
-    pub fn recording(header: &Header, index: u64) -> Self {
-        let [recordings, steps, width] = long_axes(header)[..] else { unreachable!("it holds several recordings") };
-        let (first, spacing) = if header.is_fortran { (index, recordings) } else { (index * steps * width, 1) };
-        let header = Header { len: header.len + first * header.element.bytes() as u64, ..header.clone() };
-        Self { header, steps, width: width as usize, spacing: spacing as usize }
-    }
-
-    pub fn with_header(name: &str, header: Header) -> Result<Self> {
-        match long_axes(&header)[..] {
-            [steps] => Ok(Self { header, steps, width: 1, spacing: 1 }),
-            [steps, width] if steps > 0 && width > 0 => Ok(Self { header, steps, width: width as usize, spacing: 1 }),
+    /// Beyond two, an axis of length 1 is a batch of one.
+    pub fn new(name: &str, whole: View) -> Result<Self> {
+        let (shape, mut view) = (whole.shape(), whole.squeezed(2));
+        match view.shape()[..] {
+            [_] => view.axes.push(Axis::UNIT),
+            [steps, width] if steps > 0 && width > 0 => {}
             _ => bail!(
-                "{name} has the shape {:?}; a signal's is [steps], [steps, inputs] or [recordings, steps, inputs]",
-                header.shape
+                "{name} has the shape {shape:?}; a signal's is [steps], [steps, inputs] or [recordings, steps, inputs], \
+                 or it has an axis for `--heads`"
             ),
         }
+        let may_be_batch = matches!(shape[..], [rows, columns, 1] if rows > 1 && columns > 1);
+        Ok(Self { steps: view.axes[0].len, view, may_be_batch })
+    }
+
+    /// Whether the samples of a column lie closer together than those of a step.
+    fn is_by_column(&self) -> bool {
+        self.width() == 1 || self.view.axes[0].stride < self.view.axes[1].stride
+    }
+
+    /// Fills `block` with the samples of the steps from `first` on: column by column if it is so laid out.
+    fn read(&self, source: &Source, first: u64, block: &mut [u8]) -> std::io::Result<()> {
+        let (down, across, bytes) = (self.view.axes[0].stride, self.view.axes[1].stride, self.view.element.bytes());
+        let (start, row_len) = (self.view.start + first * down, self.width() * bytes);
+        let (line_len, between_lines, within_line) = if self.is_by_column() {
+            (block.len() / self.width(), across, down)
+        } else if across == bytes as u64 {
+            return read_spaced(source, start, down, row_len, block);
+        } else {
+            (row_len, down, across)
+        };
+        let mut lines = (0..).zip(block.chunks_mut(line_len));
+        lines.try_for_each(|(at, line)| read_spaced(source, start + at * between_lines, within_line, bytes, line))
     }
 }
 
@@ -72,11 +73,11 @@ struct NpyRows<'a> {
 
 impl Layout for Npy {
     fn width(&self) -> usize {
-        self.width
+        self.view.axes[1].len as usize
     }
 
     fn may_be_batch(&self) -> bool {
-        matches!(self.header.shape[..], [rows, columns, 1] if rows > 1 && columns > 1)
+        self.may_be_batch
     }
 
     fn rows<'a>(&'a self, source: &'a Source, columns: &'a [usize]) -> Result<Box<dyn Rows + 'a>> {
@@ -84,42 +85,40 @@ impl Layout for Npy {
     }
 }
 
-/// Fills `elements`, of `bytes` bytes each, from those of a file that lie `spacing` elements apart.
-fn read_spaced(mut file: impl Read, spacing: usize, bytes: usize, elements: &mut [u8]) -> std::io::Result<()> {
-    if spacing == 1 {
-        return file.read_exact(elements);
+/// Fills `pieces`, of `len` bytes each, from those of a file that start `stride` bytes apart.
+fn read_spaced(source: &Source, start: u64, stride: u64, len: usize, pieces: &mut [u8]) -> std::io::Result<()> {
+    let stride = stride as usize;
+    if stride <= len {
+        return source.cursor(start).read_exact(pieces);
     }
-    let mut spread = vec![0; (elements.len() - bytes) * spacing + bytes];
-    file.read_exact(&mut spread)?;
-    for (element, group) in elements.chunks_mut(bytes).zip(spread.chunks(spacing * bytes)) {
-        element.copy_from_slice(&group[..bytes]);
+    let (together, mut spread) = (if stride <= NEAR { SPAN / stride } else { 1 }, Vec::new());
+    for (at, pieces) in pieces.chunks_mut(together * len).enumerate() {
+        spread.resize((pieces.len() / len - 1) * stride + len, 0);
+        source.cursor(start + (at * together * stride) as u64).read_exact(&mut spread)?;
+        for (piece, read) in pieces.chunks_mut(len).zip(spread.chunks(stride)) {
+            piece.copy_from_slice(&read[..len]);
+        }
     }
     Ok(())
 }
 
 impl Rows for NpyRows<'_> {
     fn next(&mut self, samples: &mut Vec<Value>) -> Result<bool> {
-        let Npy { header, steps, width, spacing } = self.npy;
+        let Npy { view, steps, .. } = self.npy;
         if self.step == *steps {
             return Ok(false);
         }
-        let (bytes, per_block) = (header.element.bytes(), BLOCK.div_ceil(*width).max(LEAST_ROWS));
+        let (bytes, width) = (view.element.bytes(), self.npy.width());
+        let per_block = BLOCK.div_ceil(width).max(LEAST_ROWS);
         let row = (self.step % per_block as u64) as usize;
         if row == 0 {
             let rows = (steps - self.step).min(per_block as u64) as usize;
             self.block.resize(rows * width * bytes, 0);
-            let stretch = if header.is_fortran { rows } else { rows * width };
-            for (column, stretch) in (0..).zip(self.block.chunks_mut(stretch * bytes)) {
-                let first = if header.is_fortran { column * steps + self.step } else { self.step * *width as u64 };
-                let cursor = self.source.cursor(header.len + first * (spacing * bytes) as u64);
-                let read = read_spaced(cursor, *spacing, bytes, stretch);
-                read.map_err(|cause| self.source.failed(&cause))?;
-            }
+            self.npy.read(self.source, self.step, &mut self.block).map_err(|cause| self.source.failed(&cause))?;
         }
-        let rows = self.block.len() / (width * bytes);
-        let place = |column: &usize| if header.is_fortran { column * rows + row } else { row * width + column };
-        let sample =
-            |column| Value::from(header.element.read(&self.block[place(column) * bytes..], header.is_big_endian));
+        let (rows, is_by_column) = (self.block.len() / (width * bytes), self.npy.is_by_column());
+        let place = |column: &usize| if is_by_column { column * rows + row } else { row * width + column };
+        let sample = |column| Value::from(view.element.read(&self.block[place(column) * bytes..], view.is_big_endian));
         samples.extend(self.columns.iter().map(sample));
         self.step += 1;
         Ok(true)

@@ -1,6 +1,7 @@
 //! Finds the recordings that a name stands for, and knows the kind of each file by its first bytes.
 
 use std::io::Read;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,18 +9,24 @@ use itertools::Itertools;
 
 use super::archive::Archive;
 use super::generated::Generator;
+use super::heads::{Captured, Heads};
 use super::layout::Layout;
+use super::named::Chosen;
 use super::npy::Npy;
 use super::recording::Recording;
-use super::request::{Choices, Request};
+use super::request::{Choices, Request, Requested};
 use super::source::Source;
+use super::view::View;
 use super::{audio, table};
 use crate::base::array::Array;
 use crate::base::array::npy::{Header, MAGIC};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::{count, shorten};
+use crate::graph::INPUT;
 
 const MAX_RECORDINGS: usize = 100_000;
+/// What comes before the index in the name of one head.
+const HEAD: &str = "head=";
 /// The files of a folder that are taken for recordings.
 const SUFFIXES: [&str; 8] = ["wav", "wave", "flac", "npy", "npz", "safetensors", "csv", "tsv"];
 /// Those that may be recordings, and cannot be read.
@@ -31,26 +38,53 @@ const UNREAD_SUFFIXES: [&str; 24] = [
 /// Which arrays of an archive are the recording depends on the model, and so may the columns of a table with a header.
 pub enum Part {
     Recording(Arc<Recording>),
-    Archive(Archive),
+    /// With the one head that is wanted, if not all are.
+    Archive(Archive, Option<u64>),
     Table(Arc<dyn Layout>, Arc<Source>),
 }
 
+type Labelled = (String, Arc<Recording>);
+
 impl Part {
-    pub fn recording(&self, request: &Request, choices: &Choices) -> Result<Arc<Recording>> {
-        let Some(frames) = choices.frames else { return self.samples(request, choices) };
+    /// One that is called `name`, or one for each head.
+    pub fn recordings(&self, name: &str, request: &Request, choices: &Choices) -> Result<Vec<Labelled>> {
+        let Some(frames) = choices.frames else { return self.samples(name, request, choices) };
         // The model's inputs are parts of a frame, so the file need not name them.
         let request = Request::Model { inputs: Vec::new(), params: request.params().to_vec() };
-        self.samples(&request, choices)?.framed(frames).map(Arc::new)
+        let framed = |(name, samples): Labelled| Ok((name, Arc::new(samples.framed(frames)?)));
+        self.samples(name, &request, choices)?.into_iter().map(framed).collect()
     }
 
-    fn samples(&self, request: &Request, choices: &Choices) -> Result<Arc<Recording>> {
-        match self {
-            Self::Recording(recording) => Ok(recording.clone()),
-            Self::Archive(archive) => Recording::of_archive(archive, request, choices).map(Arc::new),
+    fn samples(&self, name: &str, request: &Request, choices: &Choices) -> Result<Vec<Labelled>> {
+        let only = match self {
+            Self::Recording(recording) => recording.clone(),
             Self::Table(layout, source) => {
-                Recording::of_table(layout.clone(), source.clone(), request.inputs(), choices).map(Arc::new)
+                Arc::new(Recording::of_table(layout.clone(), source.clone(), request.inputs(), choices)?)
             }
-        }
+            Self::Archive(archive, index) => {
+                let (chosen, file) = (Chosen::new(archive, request, choices.heads)?, &archive.source.name);
+                if let Some(heads) = &chosen.heads {
+                    let choices = Choices { is_among_several: true, ..choices.clone() };
+                    let of_head = |head| {
+                        let recording =
+                            Recording::of_archive(&format!("{file}[{HEAD}{head}]"), &chosen, head, &choices)?;
+                        Ok((format!("{name}[{HEAD}{head}]"), Arc::new(recording)))
+                    };
+                    return wanted(name, heads.count, "head", *index)?.map(of_head).collect();
+                }
+                Arc::new(Recording::of_archive(file, &chosen, 0, choices)?)
+            }
+        };
+        Ok(vec![(name.to_owned(), only)])
+    }
+}
+
+/// All of so many recordings or heads, or that of `index`.
+fn wanted(name: &str, all: u64, what: &str, index: Option<u64>) -> Result<Range<u64>> {
+    match index {
+        Some(index) if index >= all => bail!("`{name}` has {}, counted from 0", count(all as usize, what)),
+        Some(index) => Ok(index..index + 1),
+        None => limit(all).map(|()| 0..all),
     }
 }
 
@@ -62,10 +96,10 @@ pub struct Opened {
     pub warnings: Vec<String>,
 }
 
-/// The file and the index in a name such as `batch.npy[3]`.
+/// The file and the index in a name such as `batch.npy[3]` or `layer.npz[head=3]`.
 pub fn indexed(name: &str) -> Option<(&str, u64)> {
     let (file, index) = name.strip_suffix(']')?.rsplit_once('[')?;
-    Some((file, index.parse().ok()?))
+    Some((file, index.strip_prefix(HEAD).unwrap_or(index).parse().ok()?))
 }
 
 impl Opened {
@@ -76,6 +110,7 @@ impl Opened {
             if !choices.columns.is_empty() {
                 bail!("`--columns` is for a file; `{}` has a column for each input", shorten(name, 40));
             }
+            refuse_heads(name, choices)?;
             return self.add_recording(name, Recording::generated(name, generator, steps));
         }
         let path = folder.join(name);
@@ -86,6 +121,9 @@ impl Opened {
             Some((file, index)) => (file, Some(index)),
             None => (name, None),
         };
+        if choices.heads.is_none() && name[file.len()..].contains(HEAD) {
+            bail!("`{name}` is one head; give the axis of the heads too, as in `--heads 1`");
+        }
         self.files.push(folder.join(file));
         self.add_source(file, Source::open(file, folder, choices.is_among_several)?, index, choices)
     }
@@ -155,13 +193,14 @@ impl Opened {
                 let header = header.map_err(|error| error.within(format!("`{}`", source.name)))?;
                 self.add_npy(name, source, header, index, choices)
             }
-            _ if index.is_some() => Err(not_a_batch(name)),
-            [b'P', b'K', 3, 4, ..] => self.add(name, Part::Archive(Archive::npz(source)?)),
+            _ if index.is_some() && choices.heads.is_none() => Err(not_a_batch(name)),
+            [b'P', b'K', 3, 4, ..] => self.add(name, Part::Archive(Archive::npz(source)?, index)),
             [a, b, c, d, 0, 0, 0, 0, b'{', ..] => {
                 let header_len = u32::from_le_bytes([a, b, c, d]).into();
-                self.add(name, Part::Archive(Archive::safetensors(source, header_len)?))
+                self.add(name, Part::Archive(Archive::safetensors(source, header_len)?, index))
             }
             _ => {
+                refuse_heads(name, choices)?;
                 let (layout, shown) = (layout_of(&source, &start)?, source.name.clone());
                 if !layout.headers().is_empty() {
                     return self.add(name, Part::Table(layout, Arc::new(source)));
@@ -180,26 +219,34 @@ impl Opened {
         choices: &Choices,
     ) -> Result<()> {
         let source = Arc::new(source);
-        let Some(recordings) = Npy::recordings(&header) else {
-            if index.is_some() {
-                return Err(not_a_batch(name));
+        let (place, view) = (format!("`{}`", source.name), View::of(&header));
+        let lone = [Captured { place: place.clone(), input: &Requested::plain(INPUT), view: view.clone() }];
+        let heads = choices.heads.map(|axis| Heads::new(axis, &lone, None)).transpose()?;
+        let batch = view.clone().squeezed(2);
+        let (chosen, mark) = match (&heads, &batch.shape()[..]) {
+            (Some(heads), _) => (wanted(name, heads.count, "head", index)?, HEAD),
+            (None, shape @ [recordings, _, _]) if !shape.contains(&0) => {
+                (wanted(name, *recordings, "recording", index)?, "")
             }
-            let layout = Arc::new(Npy::with_header(&format!("`{}`", source.name), header)?);
-            return self.add_recording(name, Recording::read(&source.name, layout, source.clone(), choices)?);
+            _ if index.is_some() => return Err(not_a_batch(name)),
+            _ => {
+                let layout = Arc::new(Npy::new(&place, view)?);
+                return self.add_recording(name, Recording::read(&source.name, layout, source.clone(), choices)?);
+            }
         };
-        let chosen = match index {
-            Some(index) if index >= recordings => bail!("`{name}` has {recordings} recordings, counted from 0"),
-            Some(index) => index..index + 1,
-            None => 0..recordings,
-        };
-        limit(chosen.end - chosen.start)?;
         let choices = Choices { is_among_several: true, ..choices.clone() };
         for index in chosen {
-            let (layout, shown) = (Arc::new(Npy::recording(&header, index)), format!("{}[{index}]", source.name));
-            self.add_recording(
-                &format!("{name}[{index}]"),
-                Recording::read(&shown, layout, source.clone(), &choices)?,
-            )?;
+            let slice =
+                heads.as_ref().map_or_else(|| batch.clone().pick(0, index), |heads| heads.slice(0, &view, index));
+            if slice.long_axes() > 2 {
+                bail!(
+                    "{place} has the shape {:?}, which has a further axis, as of a batch; save one sequence",
+                    header.shape
+                );
+            }
+            let (layout, shown) = (Arc::new(Npy::new(&place, slice)?), format!("{}[{mark}{index}]", source.name));
+            let recording = Recording::read(&shown, layout, source.clone(), &choices)?;
+            self.add_recording(&format!("{name}[{mark}{index}]"), recording)?;
         }
         Ok(())
     }
@@ -218,9 +265,18 @@ fn may_hold_recordings(path: &Path) -> bool {
     }
 }
 
-fn limit(recordings: u64) -> Result<()> {
+pub fn limit(recordings: u64) -> Result<()> {
     if recordings > MAX_RECORDINGS as u64 {
         bail!("the signal has more than the limit of {MAX_RECORDINGS} recordings; split it");
+    }
+    Ok(())
+}
+
+fn refuse_heads(name: &str, choices: &Choices) -> Result<()> {
+    if choices.heads.is_some() {
+        bail!(
+            "`--heads` splits arrays, and `{name}` has none; save them as npy, npz or safetensors, or leave the flag out"
+        );
     }
     Ok(())
 }

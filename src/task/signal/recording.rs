@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::archive::Archive;
 use super::frames::Frames;
 use super::generated::Generator;
 use super::layout::{Layout, Rows};
+use super::named::Chosen;
 use super::range::Bound;
-use super::request::{Choices, Request, Requested};
+use super::request::{Choices, Requested};
 use super::source::Source;
 use super::stft::Analysis;
-use super::{columns, header, named};
+use super::{columns, header};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::count;
@@ -116,17 +116,16 @@ impl Recording {
         if let Content::Framed(samples, _) = &self.content { samples } else { self }
     }
 
-    /// The arrays that a model asks for, as the columns of one signal.
-    pub(super) fn of_archive(archive: &Archive, request: &Request, choices: &Choices) -> Result<Self> {
-        let is_plain = request.inputs().is_empty();
+    /// The arrays that a model asks for, as the columns of one signal: those of one head, if they have heads.
+    pub(super) fn of_archive(name: &str, chosen: &Chosen<'_>, head: u64, choices: &Choices) -> Result<Self> {
+        let Chosen { archive, is_plain, .. } = *chosen;
         if !is_plain && !choices.columns.is_empty() {
             bail!("`{}` gives the model's inputs by name, so leave out `--columns`", archive.source.name);
         }
-        let layout = named::Named::new(archive, request)?;
+        let layout = chosen.layout(head)?;
         let widths = if is_plain { Vec::new() } else { layout.widths() };
-        let constants = named::constants(archive, request.params())?;
-        let recording = Self::read(&archive.source.name, Arc::new(layout), archive.source.clone(), choices)?;
-        Ok(recording.with_names(widths, constants))
+        let constants = chosen.constants(head)?;
+        Ok(Self::read(name, Arc::new(layout), archive.source.clone(), choices)?.with_names(widths, constants))
     }
 
     /// A table whose header may name the `inputs`.

@@ -3,12 +3,14 @@
 use super::frames::Frames;
 
 /// How a recording is read.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Choices {
     /// As `--columns` gives them. With none, all are read.
     pub columns: Vec<String>,
     /// How its one column is cut into rows, if it is.
     pub frames: Option<Frames>,
+    /// The axis along which its arrays are split into a recording for each head.
+    pub heads: Option<usize>,
     /// Whether it is what a device has put out, which need not be finite.
     pub is_output: bool,
     /// Whether there may be too many for each to keep its file open, or its samples in memory.
@@ -45,6 +47,11 @@ pub struct Requested {
 }
 
 impl Requested {
+    /// An array of any width.
+    pub fn plain(name: &str) -> Self {
+        Self { name: name.to_owned(), width: 1, is_sized: true }
+    }
+
     /// If so, the shape `[1, N]` is N steps in a batch of one.
     pub fn is_scalar(&self) -> bool {
         self.width == 1 && !self.is_sized

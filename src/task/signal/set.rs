@@ -67,9 +67,19 @@ impl Signal {
         &self.recordings[index].1
     }
 
+    /// By which a witness knows a recording.
+    pub fn name(&self, index: usize) -> &str {
+        &self.recordings[index].0
+    }
+
+    /// Whether some recording has a value for this param.
+    pub fn brings(&self, param: &str) -> bool {
+        self.recordings.iter().flat_map(|named| &named.1.constants).any(|constant| constant.0 == param)
+    }
+
     /// The name of a recording, if there are others to tell it from.
     pub fn label(&self, index: usize) -> Option<&str> {
-        (self.count() > 1).then(|| self.recordings[index].0.as_str())
+        (self.count() > 1).then(|| self.name(index))
     }
 
     /// One whose columns are those of all.
