@@ -36,3 +36,33 @@ def test_against_an_array_or_a_model():
     negated = tarpit.Model.from_equations("state s; s = 0.99 * s - x")
     rows = tarpit.sweep(equations=LEAKY, precision="fp32", signal=x, against=negated, criterion="agree", level=0)
     assert (rows.cause[0], rows.flips[0]) == ("model", 100)
+
+
+def test_heads_split_arrays_and_their_params():
+    source = np.random.default_rng(4)
+    x, dt, shared = source.normal(size=(50, 3, 2)), source.normal(size=(50, 3)), source.normal(size=(50, 4))
+    decays = np.array([-1, -0.001, -0.1])
+    layer = {"x": x, "dt": dt, "B": shared, "C": shared, "A": decays, "dt_bias": -2, "D": 0.5}
+    heads = [{**layer, "x": x[:, head], "dt": dt[:, head], "A": decays[head]} for head in range(3)]
+    alone = [tarpit.sweep("mamba2", "e4m3", signal=head, tolerance="60dB").snr_db[0] for head in heads]
+
+    assert tarpit.sweep("mamba2", "e4m3", signal=layer, heads=1, tolerance="60dB").snr_db[0] == min(alone)
+    rows = tarpit.sweep("mamba2", "e4m3", signal=layer, heads=1, tolerance="60dB", each_recording=True)
+    assert rows.snr_db.tolist() == sorted(alone)
+    assert rows.recording.tolist() == [f"<array>[head={head}]" for head in np.argsort(alone)]
+    assert rows.A.tolist() == decays[np.argsort(alone)].tolist()
+    assert tarpit.check(rows, signal=layer).empty
+
+
+def test_heads_split_one_array_and_what_it_is_judged_against():
+    x = np.random.default_rng(5).uniform(-1, 1, (3, 20))
+    device = 2 * x
+    device[1, 6] += 1
+    rows = tarpit.sweep(equations="state s; s = 2 * x", precision="fp64", signal=x, against=device, heads=0)
+    assert rows.witness[0] == "step 7 of <array>[head=1]"
+
+
+def test_integer_codes_are_warned_of():
+    x = np.random.default_rng(6).uniform(-1, 1, 50)
+    with pytest.warns(tarpit.TarpitWarning, match=r"2\^-15, which fits"):
+        tarpit.sweep(equations="state s; s = x", precision="q15", signal=x, against=(x * 2**15).astype(np.int32))

@@ -15,6 +15,8 @@ use crate::base::text::shorten;
 use crate::search::{Budget, Limits, Search, Searches};
 
 const MAX_THREADS: usize = 1024;
+/// So many results may wait to be taken. Under `--each`, a count of words can have very many digits.
+const QUEUE: usize = 256;
 /// How often the caller's flag is looked at.
 const POLL: Duration = Duration::from_millis(10);
 
@@ -118,7 +120,7 @@ impl Workers {
         let (limits, stop, most_rows) = (self.limits.clone(), self.stop_flag(), self.most_rows);
         let aside = self.aside.clone();
         let next = AtomicUsize::new(0);
-        let (sender, receiver) = mpsc::sync_channel(256);
+        let (sender, receiver) = mpsc::sync_channel(QUEUE);
         let run_rows = |sender: &mpsc::SyncSender<_>| {
             loop {
                 let index = next.fetch_add(1, Relaxed);
@@ -190,7 +192,7 @@ impl Workers {
                 Err(RecvTimeoutError::Timeout) => continue,
                 Err(RecvTimeoutError::Disconnected) => bail!("a row ended without a result; this is a bug in tarpit"),
             };
-            for (index, message) in [first].into_iter().chain(receiver.try_iter().take(4096)) {
+            for (index, message) in [first].into_iter().chain(receiver.try_iter().take(QUEUE)) {
                 self.progress.done += u64::from(matches!(message, Message::Done(_)));
                 waiting.entry(index).or_default().push(message);
             }

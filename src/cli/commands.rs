@@ -22,6 +22,7 @@ Examples:
   tarpit sweep -e 'state t; t = t + 0.1' -p bf16:sr --seed 0..3 --tolerance 5% --max 1000
   tarpit sweep -e 'state s; s = 0.999 * s + x' -p bf16,fp16,q7.8 --signal noise:10000
   tarpit sweep mingru-average -p bf16 --signal noise:99:1 --signal noise:99:2 --tolerance 40dB
+  tarpit sweep mingru-average -p bf16 --signal noise:99:1 --signal noise:99:2 --each-recording
   tarpit sweep lstm-counter -p fp16,fp32 --require 2000
   tarpit sweep lstm-counter -p 'e5m{2..10}' --shard 1/2 --resume half.csv -o half.csv")]
     Sweep(Box<Asking<Sweep>>),

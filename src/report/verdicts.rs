@@ -99,13 +99,12 @@ impl Lines<'_> {
     /// The columns that say which row it is.
     fn names(&self) -> Vec<Column> {
         let recordings = self.plain("recording", false).map(without_shared_path);
-        // Those that a recording brings would only repeat its name.
+        // Any other follows from the model or the recording.
         let set_params = |rows: &[Row]| {
             let set = rows[0].params.0.iter().filter(|param| param.is_set);
             set.map(|param| format!("{}={}", param.name, param.text)).join(" ")
         };
-        let params =
-            if recordings.is_some() { self.column("params", false, set_params) } else { self.plain("params", false) };
+        let params = self.column("params", false, set_params);
         let seeds = match self.has_seeds() {
             true => self.column("seeds", true, |rows| rows.len().to_string()),
             false => self.plain("seed", true),

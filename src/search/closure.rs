@@ -212,6 +212,10 @@ impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
         if !remembers {
             self.tracks.drain(..self.level);
             self.configurations.drain(..self.level);
+            // Tallies name no word.
+            if self.context.measures {
+                self.history.drain(..self.level);
+            }
             self.table.iter_mut().for_each(|pair| *pair -= parents.end);
             (self.level, self.bytes) = (0, self.bytes - bytes);
         }

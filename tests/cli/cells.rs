@@ -44,16 +44,18 @@ fn mlstm_is_that_of_xlstm() {
 #[test]
 fn what_the_manual_captures_from_a_layer_gives_its_output() {
     let layers = [
-        ("deltanet", "captured", 120),
+        ("deltanet", "captured", 2, 120),
         // Its kernel inverts a matrix in fp16.
-        ("rwkv7", "rwkv7", 80),
-        ("mamba2", "mamba2", 120),
-        ("mlstm", "mlstm", 120),
-        ("mlstm", "mlstm-block", 120),
+        ("rwkv7", "rwkv7", 2, 80),
+        ("mamba2", "mamba2", 2, 120),
+        ("mlstm", "mlstm", 1, 120),
+        ("mlstm", "mlstm-block", 1, 120),
     ];
-    for (model, file, decibels) in layers {
+    for (model, file, axis, decibels) in layers {
         let file = format!("$ROOT/tests/cases/cells/{file}.npz");
-        let sweep = format!("tarpit sweep {model} -p fp64 --signal {file} --against {file} --tolerance {decibels}dB");
+        let sweep = format!(
+            "tarpit sweep {model} -p fp64 --signal {file} --against {file} --heads {axis} --tolerance {decibels}dB"
+        );
         assert_eq!(Shell::new().cells(&sweep, &["status"]), ["holds"], "{file}");
     }
 }

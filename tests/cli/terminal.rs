@@ -41,23 +41,93 @@ fn assert_readable(shell: &Shell, line: &str, columns: &[&str]) {
     }
 }
 
+/// The lines of the table that `line` shows in 80 columns, each with single spaces.
+fn table(shell: &Shell, line: &str) -> Vec<String> {
+    let shown = screen(shell, 80, line);
+    assert_fits(&shown, 80);
+    shown.lines().map(|line| line.split_whitespace().join(" ")).collect()
+}
+
 #[test]
-fn the_first_command_keeps_each_witness_on_one_line() {
+fn a_row_is_one_line_with_its_verdict_first() {
     let shell = Shell::new();
-    for width in WIDTHS {
-        let shown = screen(&shell, width, FIRST_COMMAND);
-        assert!(shown.contains("a^257 b^257") && shown.contains("a^9007199254740993 b^9007199254740993"), "{shown}");
-        assert!(shown.lines().any(|line| line.split_whitespace().collect_vec().starts_with(&["bf16", "fails", "257"])));
-        assert!(!shown.contains("digest"), "{shown}");
+    assert_eq!(
+        table(&shell, FIRST_COMMAND),
+        [
+            "model: lstm-counter",
+            "precision status first_failure holds_to cause",
+            "bf16 fails 257 256 collapse",
+            "q7.8 fails 129 128 overflow",
+            "fp64 fails 9007199254740993 9007199254740992 collapse",
+            "No room for witness, detail; `-o FILE` has all.",
+        ]
+    );
+    assert!(screen(&shell, 120, FIRST_COMMAND).contains("  a^9007199254740993 b^9007199254740993"));
+    assert_eq!(table(&shell, "tarpit sweep lstm-counter -p bf16")[2], "bf16 fails 257 256 collapse a^257 b^257");
+
+    let line = "tarpit sweep -e 'state s; s = 0.999 * s + x' -p bf16,fp16 --signal noise:400";
+    let shown = table(&shell, line);
+    assert_eq!(shown[..2], ["model: state s; s = 0.999 * s + x", "cause: rounding"]);
+    assert!(shown[2].starts_with("precision status first_failure holds_to snr_db "), "{shown:?}");
+    for (row, line) in shell.rows(line).iter().zip(&shown[3..]) {
+        let verdict = ["precision", "status", "first_failure", "holds_to"].map(|column| &row[column]).iter().join(" ");
+        assert!(line.starts_with(&format!("{verdict} {:.1} ", row["snr_db"].parse::<f64>().unwrap())), "{line}");
     }
+}
+
+#[test]
+fn a_long_precision_is_whole_under_the_table() {
+    let shell = Shell::new();
+    let equations = (0..100).map(|index| format!("v{index} = x + {index}")).join("; ");
+    let long = format!("fp32{}", (0..100).map(|index| format!("+v{index}=fp16")).join(""));
+    let shown =
+        screen(&shell, 80, &format!("tarpit sweep -e 'state s; {equations}; s = v9' --signal noise:3 -p fp32,{long}"));
+    let (whole, rest): (Vec<_>, Vec<_>) = shown.lines().partition(|line| line.starts_with("[1] "));
+    assert_eq!(whole, [format!("[1] {long}")]);
+    assert_fits(&rest.join("\n"), 80);
+    assert!(rest.iter().any(|line| line.starts_with("fp32+v0=f... [1]  holds")), "{shown}");
+}
+
+#[test]
+fn minimize_shows_its_bits() {
+    let (shell, line) = (Shell::new(), "tarpit minimize lstm-counter --holds-to 5 --among bf16");
+    let bits = shell.cells(line, &["weight_bits", "state_bits", "value_bits"]).remove(0);
+    let total: u64 = bits.split(' ').map(|bits| bits.parse::<u64>().unwrap()).sum();
+    let header = "precision status holds_to total_bits weight_bits state_bits value_bits";
+    assert_eq!(table(&shell, line)[1..], [header, &format!("bf16 holds 5 {total} {bits}")]);
+}
+
+#[test]
+fn rows_that_will_not_last_are_marked_and_warned_of_once() {
+    let shell = Shell::new();
+    let line = "tarpit sweep -e 'state s; s = s + 0.1 * x' --signal step:256 --tolerance 1 -p q7.8,q7.12,fp64 --reference fp64";
+    let shown = table(&shell, line);
+    let statuses = shown[2..5].iter().map(|line| line.split(' ').nth(1).unwrap()).collect_vec();
+    assert_eq!(statuses, ["holds*", "holds*", "holds"]);
+    assert!(shown[5].starts_with("* The error still grows"), "{shown:?}");
+    let warning = shell.run(line).stderr;
+    assert!(warning.lines().count() == 1 && warning.starts_with("warning: 2 rows "), "{warning}");
+    assert!(warning.contains("`--repeat --max 4096`") && warning.contains("`explain`"), "{warning}");
+}
+
+#[test]
+fn several_recordings_get_a_hint_and_then_a_line_each() {
+    let shell = Shell::new();
+    let line = "tarpit sweep -e 'state s; s = 0.9 * s + x' -p q2.13 --signal noise:500:1 --tolerance 40dB";
+    let has_hint = |line: &str| table(&shell, line).iter().any(|line| line.contains("`--each-recording`"));
+    let each = format!("{line} --signal noise:900:5 --each-recording");
+    assert!(!has_hint(line) && has_hint(&format!("{line} --signal noise:900:5")) && !has_hint(&each));
+    let shown = table(&shell, &each);
+    assert!(shown[1] == "precision: q2.13" && shown[3].starts_with("noise:900:5 fails 260 "), "{shown:?}");
+    assert!(shown[4].starts_with("noise:500:1 holds 500 "), "{shown:?}");
 }
 
 #[test]
 fn results_fit_and_keep_their_words_whole() {
     let shell = Shell::new();
-    let sweep = ["model", "precision", "first_failure", "holds_to", "cause", "witness", "max_error", "detail"];
+    let sweep = ["model", "precision", "status", "first_failure", "holds_to"];
     assert_readable(&shell, FIRST_COMMAND, &sweep);
-    assert_readable(&shell, "tarpit sweep lstm-counter gru-counter -p bf16,fp32+store=bf16 --max 300", &sweep);
+    assert_readable(&shell, "tarpit sweep lstm-counter gru-counter -p bf16,fp32+store=bf16 --max 300", &sweep[..4]);
     assert_readable(&shell, "tarpit sweep -e 'state s; s = 0.999 * s + x' -p bf16,fp16 --signal noise:400", &sweep);
     assert_readable(&shell, "tarpit minimize lstm-counter --holds-to 5", &sweep);
     let each = "tarpit sweep -e 'state s; s = s + 0.1' -p bf16,fp32 --max 3 --each";
@@ -143,14 +213,14 @@ fn seeds_share_a_line_with_their_median_and_range() {
     let sorted =
         |column: &str| rows[..5].iter().map(|row| row[column].parse::<f64>().unwrap()).sorted_by(f64::total_cmp);
     let sizes = sorted("first_failure").collect_vec();
-    let errors = sorted("max_error").collect_vec();
+    let ratios = sorted("snr_db").collect_vec();
     for width in WIDTHS {
         let shown = screen(&shell, width, line);
         assert_fits(&shown, width);
         let line_of = |name: &str| shown.lines().filter(|line| line.contains(name)).exactly_one().ok().unwrap();
         assert!(line_of("bf16:sr").contains(&format!(" {} ({}..{})", sizes[2], sizes[0], sizes[4])), "{shown}");
         assert!(line_of("fp32").contains("holds") && line_of("fp32").contains(">200"), "{shown}");
-        let median: f64 = format!("{:.2e}", errors[2]).parse().unwrap();
+        let median: f64 = format!("{:.2e}", ratios[2]).parse().unwrap();
         assert!(shown.split_whitespace().any(|word| word.parse() == Ok(median)), "{shown}");
     }
 }

@@ -155,8 +155,8 @@ fn a_file_without_snr_db_is_checked_and_resumed() {
     let shell = Shell::new();
     let sweep = format!("tarpit sweep {FILTER} -p bf16");
     let new = shell.ok(&sweep);
-    assert!(new.contains(",digest,snr_db,flips\n"));
-    shell.write("old.csv", new.lines().map(|line| format!("{}\n", line.rsplitn(3, ',').last().unwrap())).join(""));
+    assert!(new.contains(",digest,snr_db,flips,weight_bits,state_bits,value_bits,growth_db,recording\n"));
+    shell.write("old.csv", new.lines().map(|line| format!("{}\n", line.rsplitn(8, ',').last().unwrap())).join(""));
     shell.write("new.csv", &new).ok("tarpit check old.csv");
     assert_eq!(shell.cells(&format!("{sweep} --resume old.csv"), &["status", "snr_db"]), ["fails "]);
     assert_eq!(shell.ok(&format!("{sweep} --resume new.csv old.csv")), new);

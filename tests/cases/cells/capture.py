@@ -39,16 +39,16 @@ def capture(file: str, layer: nn.Module, steps: int) -> None:
         if name.startswith("fla.ops."):
             module.range = lambda *ends: map(Counter, range(*ends))
     x = torch.randn(1, steps, WIDTH)
-    exec(BLOCKS[0] + recipe, {"model": layer.eval(), "layer": layer, "x": x, "LAYER": 0, "HEAD": 1})
+    exec(BLOCKS[0] + recipe, {"model": layer.eval(), "layer": layer, "x": x, "LAYER": 0})
 
 
 def deltanet() -> None:
     from fla.layers import GatedDeltaNet
 
     layer = GatedDeltaNet(WIDTH, expand_v=1, head_dim=32, num_heads=2)
-    # A head that remembers for some hundreds of steps.
+    # The first head remembers for some tens of steps, and the second for some hundreds.
     nn.init.constant_(layer.A_log, 0)
-    nn.init.constant_(layer.dt_bias, -6)
+    layer.dt_bias.data = torch.tensor([-3.0, -6.0])
     capture("captured.npz", layer, 400)
 
 
