@@ -29,7 +29,7 @@ fn digest(shell: &Shell, flags: &str) -> String {
 
 /// A file as it was written before rows had a digest.
 fn without_digests(csv: &str) -> String {
-    csv.lines().map(|line| format!("{}\n", line.rsplitn(4, ',').last().unwrap())).collect()
+    csv.lines().map(|line| format!("{}\n", line.rsplitn(9, ',').last().unwrap())).collect()
 }
 
 /// The standard error of a command that must end with `status`.
