@@ -98,15 +98,16 @@ impl Formats {
         let names =
             self.widths.iter().filter(|width| **width <= widest).flat_map(|width| self.names(*width)).collect_vec();
         let bits = |candidate: &Candidate| candidate.search.footprint().total().unwrap_or(u64::MAX);
-        let bound = if start.holds() { bits(start) } else { u64::MAX };
+        let rival = start.holds().then(|| bits(start));
         let mixer = |base: &Precision| Mixer::new(trials, base, &survey, Scope::Any(&names));
         let search = |mut mixer: Mixer<'_>, start: Option<&Candidate>| -> Result<Option<(Held, Option<Held>)>> {
             trials.renew();
             start.map(|start| mixer.start_from(start)).transpose()?;
             mixer.follow_survey()?;
             mixer.descend(LEAST_GAIN)?;
+            mixer.trade()?;
             let Some(best) = mixer.best()? else { return Ok(None) };
-            let reserved = mixer.with_reserve(&best, bound as f64 - 1.0)?;
+            let reserved = mixer.with_reserve(&best, rival)?;
             Ok(Some((best, reserved)))
         };
 
@@ -131,7 +132,7 @@ impl Formats {
             found = search(mixer(&base)?, None)?;
         }
 
-        let is_gain = |held: &Held| bits(&held.candidate) < bound;
+        let is_gain = |held: &Held| rival.is_none_or(|rival| bits(&held.candidate) < rival);
         Ok(found.filter(|found| is_gain(&found.0)).map(|(best, reserved)| match reserved {
             Some(reserved) => Mixed { candidate: reserved.candidate, has_reserve: true },
             None => Mixed { candidate: best.candidate, has_reserve: false },

@@ -43,7 +43,9 @@ impl Explain {
         }
 
         let mut found = None;
-        let work = |row: Assignment<'_, Explanation>| row.search.explain(row.limits, row.news()).map(row.send);
+        let work = |row: Assignment<'_, Explanation>| {
+            row.search.explain(question.each_recording, row.limits, row.news()).map(row.send)
+        };
         workers.run([search].as_slice(), monitor, work, |_, explanation, _| {
             found = Some(explanation);
             Ok(())

@@ -163,7 +163,9 @@ impl Errors {
 
     /// See [`Rise::decibels`]. Of several recordings, the most.
     pub fn growth_db(&self) -> Option<f64> {
-        self.most_growth_db.or_else(|| self.rise.decibels())
+        // So small an error may be the reference's own, and no run is long enough for it to matter.
+        const NEGLIGIBLE_DB: f64 = 240.0;
+        self.most_growth_db.or_else(|| self.rise.decibels().filter(|_| self.snr_db() < NEGLIGIBLE_DB))
     }
 
     /// Whether the reference has surely gone astray, so that the rest of the run need not be measured against it.

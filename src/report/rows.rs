@@ -4,7 +4,7 @@ use super::arrays::Coded;
 use super::changed::digest;
 use super::results::Recorded;
 use super::row::{Column, ColumnType, Datum, Row};
-use crate::advise::explain::Explanation;
+use crate::advise::explain::{Explanation, Recording};
 use crate::advise::trials::Candidate;
 use crate::exec::Sample;
 use crate::number::{Family, Format, Precision, Value};
@@ -82,6 +82,7 @@ pub const EXPLAIN: &[Column] = &[
     text("witness"),
     number("snr_db"),
     integer("total_bits"),
+    text("recording"),
 ];
 
 pub const CHECK: &[Column] =
@@ -247,13 +248,17 @@ pub fn check(Recorded { origin, search, .. }: &Recorded, [was, now]: [String; 2]
 
 /// The row as given, each part widened alone, and then the remedies.
 pub fn explain(explanation: &Explanation) -> Vec<Row> {
-    let Explanation { search, finding, advice, .. } = explanation;
-    let row = |role: &str, widened: &[String], precision: &Precision, finding: &Finding| {
+    let Explanation { search, finding, advice, recordings, .. } = explanation;
+    let row = |role: &str, widened: &[String], precision: &Precision, finding: &Finding, label: Option<&String>| {
         let widened = if widened.is_empty() { "none".to_owned() } else { widened.join(" ") };
         let mut data = vec![Datum::text(role), Datum::Text(widened), Datum::text(precision)];
         data.extend(verdict(finding));
         let bits = search.at(precision.clone()).footprint().total();
-        data.extend([finding.snr_db.map(Datum::double).into(), bits.map(Datum::integer).into()]);
+        data.extend([
+            finding.snr_db.map(Datum::double).into(),
+            bits.map(Datum::integer).into(),
+            label.map(Datum::text).into(),
+        ]);
         Row::new(EXPLAIN, data).with_finding(finding)
     };
     let trials = advice.iter().flat_map(|advice| {
@@ -268,8 +273,13 @@ pub fn explain(explanation: &Explanation) -> Vec<Row> {
         ];
         alone.chain(remedies.into_iter().filter_map(|(role, trial)| Some((role, trial.as_ref()?))))
     });
-    let trials = trials.map(|(role, trial)| row(role, &trial.widened, &trial.precision, &trial.finding));
-    [row("given", &[], &search.precision, finding)].into_iter().chain(trials).collect()
+    let trials = trials.map(|(role, trial)| row(role, &trial.widened, &trial.precision, &trial.finding, None));
+    let recordings = recordings.iter().flat_map(|Recording { label, finding, remedy, .. }| {
+        let remedy =
+            remedy.iter().map(|of| row("recording_remedy", &of.widened, &of.precision, &of.finding, Some(label)));
+        [row("recording", &[], &search.precision, finding, Some(label))].into_iter().chain(remedy).collect::<Vec<_>>()
+    });
+    [row("given", &[], &search.precision, finding, None)].into_iter().chain(trials).chain(recordings).collect()
 }
 
 fn exact(value: &Value, format: &Format) -> Datum {

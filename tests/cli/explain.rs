@@ -66,7 +66,7 @@ fn every_row_of_the_table_is_what_a_sweep_finds() {
         );
     }
     let with_role = |role: &'static str| rows.iter().filter(move |row| row["role"] == role);
-    assert_eq!(with_role("alone").map(|row| row["first_failure"].parse::<u32>().unwrap()).max(), Some(14));
+    assert_eq!(with_role("alone").map(|row| row["first_failure"].parse::<u32>().unwrap()).max(), Some(11));
     let remedy = with_role("remedy").next().unwrap();
     assert!(remedy["widened"].contains(' ') && remedy["holds_to"] == "200", "{remedy:?}");
     assert_eq!(with_role("rounding").next().unwrap()["precision"], "bf16");

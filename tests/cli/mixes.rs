@@ -53,7 +53,7 @@ fn a_mix_is_within_a_tenth_of_the_fewest_bits() {
 #[test]
 fn a_mix_is_found_where_no_one_format_holds() {
     let shell = Shell::new();
-    let row = "-e 'state s; u = 200 * x; s = 0.5 * s + u / 256' --signal noise:100 --max 100 --tolerance 60dB";
+    let row = "-e 'state s; u = 200 * x; s = 0.5 * s + 0.00390625 * u' --signal noise:100 --max 100 --tolerance 60dB";
     assert_eq!(shell.run(&format!("tarpit minimize {row} --widths 16 --family fixed")).status, Some(1));
     let mixed = shell.rows(&format!("tarpit minimize {row} --widths 16 --family fixed --mixed")).remove(0);
     assert_eq!((mixed["status"].as_str(), bits(&mixed)), ("holds", 48));

@@ -122,7 +122,7 @@ fn a_departure_from_a_recording_is_laid_to_the_one_that_is_off() {
     says(&shell, &format!("{row} --against true.csv -p e4m3"), &phrases);
     shell.write("device.csv", "0.5\n0.751\n1.05\n3\n");
     let phrases =
-        ["first differs from the recording at step 2", "At step 4 s is 2.05", "it is `--against` that is off"];
+        ["first differs from the recording at step 2", "At step 4 s is 2.04999995", "it is `--against` that is off"];
     assert!(!says(&shell, &format!("{row} --against device.csv -p fp32"), &phrases).contains("Blame"));
 }
 
@@ -189,4 +189,23 @@ fn a_search_that_runs_out_of_time_says_so() {
     assert!(!text.contains("No wider precision"), "{text}");
     let done = shell.run(&format!("tarpit minimize {row} --mixed"));
     assert!(done.status == Some(1) && done.stderr.contains("before `--timeout`"), "{done:?}");
+}
+
+#[test]
+fn the_advice_may_differ_by_recording() {
+    let shell = Shell::new();
+    shell.ok("mkdir clips");
+    shell.write("clips/loud.csv", "20\n".repeat(30)).write("clips/quiet.csv", "0.5\n".repeat(40));
+    let row = "-e 'state s; s = 0.5 * s + x' --signal clips --tolerance 0.01";
+    says(&shell, &format!("{row} -p q3.12"), &["Of 2 recordings, 1 fail", "loud.csv fails at 1", "--each-recording"]);
+    let rows = shell.rows(&format!("tarpit explain {row} -p q3.12 --each-recording -o -"));
+    let each = rows.iter().filter(|row| !row["recording"].is_empty());
+    let each: Vec<_> = each.map(|row| format!("{} {} {}", row["role"], row["recording"], row["status"])).collect();
+    assert_eq!(
+        each,
+        ["recording clips/loud.csv fails", "recording_remedy clips/loud.csv holds", "recording clips/quiet.csv holds"]
+    );
+    shell.ok(&format!("tarpit minimize {row} --family fixed --each-recording -o least.csv && tarpit check least.csv"));
+    let least = shell.cells("cat least.csv", &["recording", "precision", "holds_to"]);
+    assert_eq!(least, ["clips/loud.csv q6.6 30", "clips/quiet.csv q1.6 40"]);
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::remedy::Trial;
+use super::trial::{Trial, Unit, units};
 use crate::advise::layer::Layer;
 use crate::advise::mix::{Mixer, widened};
 use crate::advise::part::{Kind, Part};
@@ -25,16 +25,6 @@ pub struct Alone {
     pub are_layers: bool,
     /// That of a layer has its name for `widened`, though it is all else that is. The one with the most error comes first.
     pub trials: Vec<Trial>,
-}
-
-/// What is widened together, and its name.
-pub type Unit = (String, Vec<usize>);
-
-/// Each variable, and then the weights and the stores.
-pub fn units(parts: &[Part]) -> Vec<Unit> {
-    let name = |part: &Part| part.kind.keyword().unwrap_or(&part.name).to_owned();
-    let groups = parts.iter().enumerate().chunk_by(|(_, part)| name(part));
-    groups.into_iter().map(|(name, group)| (name, group.map(|part| part.0).collect())).collect()
 }
 
 /// Each with the weights that it is the first to use, if the model is a network.

@@ -1,6 +1,8 @@
 //! What the equations do that no choice of format should have to make up for.
 
-use super::{Blame, Cancellation, Origin, Story};
+use super::blame::{Blame, Cancellation};
+use super::source::Origin;
+use super::story::Story;
 use crate::advise::survey::Survey;
 use crate::advise::trend::Pace;
 use crate::number::{Family, Overflow, Value};

@@ -10,11 +10,14 @@ mod growth;
 mod ideal;
 mod mismatch;
 mod ranges;
+mod recordings;
 mod remedy;
 mod replay;
 mod source;
+mod story;
 mod stride;
 mod thrift;
+mod trial;
 
 pub use blame::{Blame, Blames, Cancellation};
 pub use census::{Census, Summary};
@@ -24,23 +27,25 @@ pub use flip::Flip;
 pub use growth::{Estimate, Growth, Limit};
 pub use mismatch::{Against, OtherEquation};
 pub use ranges::{Intermediate, Kind, Ranges};
-pub use remedy::{Advice, Trial, Unwatched};
+pub use recordings::Recording;
+pub use remedy::Advice;
 pub use replay::{Element, Input, Replay};
 pub use source::{Origin, Rounded};
+pub use story::Story;
 pub use stride::Counter;
+pub use trial::{Trial, Unwatched};
 
 use super::lasting::Looped;
 pub use super::trend::Pace;
 use super::trials::News;
 
 use crate::base::error::{Error, Place, Result};
-use crate::exec::{self, Abort, Deadline};
+use crate::exec::{self, Deadline};
 use crate::judge::Rung;
 use crate::number::Family;
 use crate::search::{Budget, Cause, Finding, Limits, Outcome, Search, Size, Stop};
 use crate::task::Word;
 use crate::task::random::RandomWord;
-use stride::Strides;
 
 /// The largest size of the word that is shown for a row with no witness.
 const SAMPLE: u64 = 1000;
@@ -53,6 +58,8 @@ pub struct Explanation {
     /// If it holds on the signal looped too.
     pub looped: Option<Looped>,
     pub is_network: bool,
+    /// If there are several.
+    pub recordings: Vec<Recording>,
     /// The run on the witness, or else on a member that passes. `None` if it is too long to follow.
     pub story: Option<Story>,
     /// For a signal, whether the row fails or not.
@@ -63,28 +70,25 @@ pub struct Explanation {
     pub advice: Option<Advice>,
 }
 
-pub struct Story {
-    pub replay: Replay,
-    pub counters: Vec<Counter>,
-    pub departure: Option<Departure>,
-    pub blames: Blames,
-    pub other_equation: Option<OtherEquation>,
-    pub against: Option<Against>,
-}
-
 impl Search {
-    pub(crate) fn explain(&self, limits: &Limits, news: News<'_>) -> Result<Explanation> {
+    /// With `each_recording`, each that fails gets a remedy of its own too.
+    pub(crate) fn explain(&self, each_recording: bool, limits: &Limits, news: News<'_>) -> Result<Explanation> {
         let budget = limits.start(news.reached);
         let is_signal = self.the_task().signal().is_some();
         let finding = if is_signal { self.find(&budget)? } else { self.diagnosed(&budget)? };
         let looped = self.looped_after(&finding, &limits.start(news.reached))?;
         if let Some(looped) = looped.as_ref().filter(|looped| looped.finding.first_failure().is_some()) {
-            return Ok(Explanation { held_to: self.end(), ..looped.search.explain(limits, news)? });
+            return Ok(Explanation { held_to: self.end(), ..looped.search.explain(each_recording, limits, news)? });
         }
         // What is told comes from the reference that settled the verdict. A proof has had rationals.
         let is_proved = finding.proved && finding.first_failure().is_some() && self.criterion.compares();
         let least = if is_proved { Rung::Rational(0) } else { Rung::Wide };
-        Ok(Explanation { looped, ..self.on_rung(finding.rung.max(least)).explain_finding(finding, limits, news)? })
+        let recordings = self.by_recording(each_recording, &limits.for_stage(), news)?;
+        Ok(Explanation {
+            looped,
+            recordings,
+            ..self.on_rung(finding.rung.max(least)).explain_finding(finding, limits, news)?
+        })
     }
 
     fn explain_finding(&self, finding: Finding, limits: &Limits, news: News<'_>) -> Result<Explanation> {
@@ -122,7 +126,18 @@ impl Search {
         // A search that is cancelled ends as one that is out of time does, which would mislead here.
         Deadline::new(None, limits.cancel.clone()).check().map_err(|_| Error::interrupted())?;
         let search = self.clone();
-        Ok(Explanation { search, held_to: None, looped: None, is_network, finding, story, census, ranges, advice })
+        Ok(Explanation {
+            search,
+            held_to: None,
+            looped: None,
+            recordings: Vec::new(),
+            is_network,
+            finding,
+            story,
+            census,
+            ranges,
+            advice,
+        })
     }
 
     /// The ranges over as much of a signal as the census followed, or over the witness.
@@ -180,35 +195,4 @@ impl Search {
 
 fn searched(finding: &Finding) -> u64 {
     finding.first_failure().cloned().or(finding.holds_to()).map_or(0, |size| size.saturated())
-}
-
-impl Story {
-    fn unless_stopped(replay: Replay, finding: &Finding, budget: &Budget<'_>) -> Result<Option<Self>> {
-        match Self::new(replay, finding, budget) {
-            Ok(story) => Ok(Some(story)),
-            Err(abort) => Stop::of(abort).map(|_| None),
-        }
-    }
-
-    fn new(replay: Replay, finding: &Finding, budget: &Budget<'_>) -> Result<Self, Abort> {
-        // Strides go by the symbol. On a signal, the census finds what grows.
-        let strides = if replay.input.word().is_some() { Strides::of(&replay)? } else { Strides::default() };
-        // Where the reference is wrong too, the distance from it explains nothing.
-        let cause = finding.cause.filter(|cause| *cause != Cause::Model || replay.search.criterion.watches());
-        let found = cause.map(|cause| departure::find(&replay, &strides, cause)).transpose()?.flatten();
-        let (counters, blames) = (strides.counters, Blames::default());
-        let mut story = Self { replay, counters, departure: None, blames, other_equation: None, against: None };
-        if let Some((cause, (departure, steps))) = cause.zip(found) {
-            let replay = &story.replay;
-            story.against = Against::find(replay, finding, &departure, budget)?;
-            if story.against.as_ref().is_none_or(|against| against.is_own_fault) {
-                story.blames = blame::assign(replay, &departure, &steps, cause)?;
-            }
-            if cause == Cause::Model {
-                story.other_equation = OtherEquation::find(replay, &steps)?;
-            }
-            story.departure = Some(departure);
-        }
-        Ok(story)
-    }
 }

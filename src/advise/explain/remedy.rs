@@ -2,17 +2,17 @@
 
 use itertools::Itertools;
 
-use super::Story;
-use super::alone::{Alone, units};
+use super::alone::Alone;
 use super::fault::Fault;
+use super::story::Story;
+use super::trial::{Trial, Unwatched};
 use crate::advise::lasting::Looped;
-use crate::advise::mix::{Held, Mixer, Scope, Written};
+use crate::advise::mix::{Held, Mixer, Scope};
 use crate::advise::survey::Survey;
 use crate::advise::trials::{News, Trials};
 use crate::base::error::Result;
-use crate::number::Precision;
 use crate::search::effort::GLANCE;
-use crate::search::{Cause, Finding, Limits, Outcome, Search, Size};
+use crate::search::{Cause, Finding, Limits, Search, Size};
 
 /// With no `--max` and no end to the input, a remedy must hold to this many times the threshold.
 const GAIN: u32 = 4;
@@ -45,53 +45,11 @@ pub struct Advice {
     pub is_out_of_time: bool,
 }
 
-/// The row at another precision.
-#[derive(Clone)]
-pub struct Trial {
-    /// The parts that have more bits.
-    pub widened: Vec<String>,
-    /// As in [`Written`].
-    pub changes: Vec<(Option<String>, String)>,
-    pub precision: Precision,
-    pub finding: Finding,
-}
-
-/// The row with one variable no longer watched.
-pub struct Unwatched {
-    pub watch: Vec<String>,
-    pub finding: Finding,
-}
-
-impl Trial {
-    /// One that widens nothing.
-    pub(super) fn plain(precision: Precision, finding: Finding) -> Self {
-        Self { widened: Vec::new(), changes: Vec::new(), precision, finding }
-    }
-
-    fn of(row: &Search, Written { precision, changes, .. }: Written, finding: Finding) -> Self {
-        let (parts, old, new) = (row.parts_that_matter(), row.pinned(), row.at(precision.clone()).pinned());
-        let grows = |part: &usize| {
-            let [old, new] =
-                [&old, &new].map(|precision| parts[*part].storage(precision).element().width().unwrap_or(u32::MAX));
-            new > old
-        };
-        let widened = units(&parts).into_iter().filter(|unit| unit.1.iter().any(grows)).map(|unit| unit.0).collect();
-        Self { widened, changes, precision, finding }
-    }
-
-    pub fn reaches(&self, size: &Size) -> bool {
-        self.finding.reaches(size.clone())
-    }
-
-    /// With all that a search past the size it holds to adds: to the end of `row`, or else a short one.
-    pub(super) fn looked_on(self, row: &Search, trials: &Trials<'_>) -> Result<Self> {
-        let Outcome::Holds(Some(holds_to)) = &self.finding.outcome else { return Ok(self) };
-        if row.end().as_ref() == Some(holds_to) {
-            return Ok(self);
-        }
-        let budget = if row.end().is_some() { trials.budget() } else { trials.budget().with_work(GLANCE) };
-        let finding = trials.at(&self.precision).bounded(row.options.max.clone()).outcome(&budget)?;
-        Ok(if finding.reaches(holds_to.clone()) { Self { finding, ..self } } else { self })
+impl Advice {
+    /// Of all that hold to the goal.
+    pub(super) fn cheapest(&self, row: &Search) -> Option<&Trial> {
+        let remedies = [&self.remedy, &self.rounding, &self.stochastic, &self.scaled].into_iter().flatten();
+        remedies.filter(|trial| trial.reaches(&self.goal)).min_by_key(|trial| trial.bits(row))
     }
 }
 
@@ -105,7 +63,7 @@ impl Search {
         news: News<'_>,
     ) -> Result<Option<Advice>> {
         let Some(threshold) = finding.first_failure() else { return Ok(None) };
-        let once = Size::from(self.the_task().largest_size().unwrap_or(0));
+        let once = Size::from(self.largest_size().unwrap_or(0));
         let goal = self.end().unwrap_or(Size(threshold.0.clone().max(2.into()) * GAIN).max(once));
         let bounded = |size: &Size| {
             if self.end().as_ref() == Some(size) { self.clone() } else { self.bounded(Some(size.clone())) }
@@ -130,8 +88,13 @@ impl Search {
         let is_wrong = finding.cause == Some(Cause::Model);
         (advice.remedy, advice.widest) = self.cheapest(&trials, &survey, wider, is_wrong)?;
         let cures = advice.alone.trials.iter().filter(|trial| trial.reaches(&goal) && !advice.alone.are_layers);
-        let cure =
-            cures.min_by_key(|trial| self.at(trial.precision.clone()).footprint().total().unwrap_or(u64::MAX)).cloned();
+        let mut cure = None;
+        for trial in cures.sorted_by_cached_key(|trial| trial.bits(self)) {
+            if !trials.overflow_matters(&trials.run(&trial.precision)?)? {
+                cure = Some(trial.clone());
+                break;
+            }
+        }
         match &advice.remedy {
             None => advice.remedy = cure,
             Some(remedy) if remedy.widened.is_empty() => {
@@ -166,7 +129,13 @@ impl Search {
             (advice.remedy, advice.wider) = (Some(Trial { finding: as_given.finding, ..lasting }), None);
         }
         advice.remedy = advice.remedy.map(|remedy| remedy.looked_on(self, &trials)).transpose()?;
-        self.add_thrift(&mut advice, threshold, &trials)?;
+        let remedy = advice.remedy.as_ref().filter(|remedy| remedy.reaches(&goal));
+        // A remedy of the same width leaves these nothing to save, and in a network they take long.
+        if remedy.is_none_or(|remedy| !remedy.widened.is_empty()) || trials.is_quick() {
+            let enough = if remedy.is_some() { &goal } else { threshold };
+            advice.rounding = self.other_rounding(&trials)?.filter(|trial| trial.reaches(enough));
+            (advice.stochastic, advice.scaled) = (self.stochastic(remedy, &trials)?, self.scaled(remedy, &trials)?);
+        }
         advice.is_out_of_time = trials.is_out_of_time();
         Ok(Some(advice))
     }

@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::remedy::{Advice, Trial};
+use super::trial::Trial;
 use crate::advise::footprint::Footprint;
 use crate::advise::trials::Trials;
 use crate::base::error::Result;
 use crate::number::{Family, Format, Overflow, Precision, Rounding, stochastic_name};
-use crate::search::{Search, Size};
+use crate::search::Search;
 
 const SCALED_STORES: [&str; 5] = ["int8/row", "int8:sr/row", "int8/32", "int8:sr/32", "int16/row"];
 
@@ -22,27 +22,11 @@ fn with_stochastic_store(precision: &Precision) -> Result<Precision> {
 }
 
 impl Search {
-    pub(super) fn add_thrift(&self, advice: &mut Advice, threshold: &Size, trials: &Trials<'_>) -> Result<()> {
-        let remedy = advice.remedy.as_ref().filter(|remedy| remedy.reaches(&advice.goal));
-        // A remedy of the same width leaves these nothing to save, and in a network they take long.
-        if remedy.is_some_and(|remedy| remedy.widened.is_empty()) && !trials.is_quick() {
-            return Ok(());
-        }
-        let rounding = self.other_rounding(trials)?;
-        advice.rounding =
-            rounding.filter(|trial| trial.reaches(if remedy.is_some() { &advice.goal } else { threshold }));
-        advice.stochastic = self.first_to_hold(self.stochastic(remedy), trials)?;
-        let scaled = self.first_to_hold(self.scaled(remedy)?, trials)?;
-        advice.scaled = scaled
-            .map(|trial| Trial { widened: remedy.map(|remedy| remedy.widened.clone()).unwrap_or_default(), ..trial });
-        Ok(())
-    }
-
     fn footprint_at(&self, precision: &Precision) -> Footprint {
         self.at(precision.clone()).footprint()
     }
 
-    fn other_rounding(&self, trials: &Trials<'_>) -> Result<Option<Trial>> {
+    pub(super) fn other_rounding(&self, trials: &Trials<'_>) -> Result<Option<Trial>> {
         let old = &self.precision;
         if old.format.rounding == Rounding::NearestEven && old.format.overflow != Overflow::Wrap {
             return Ok(None);
@@ -58,7 +42,7 @@ impl Search {
     }
 
     /// The row with `sr` in its store, and then in FORMAT.
-    fn stochastic(&self, remedy: Option<&Trial>) -> Vec<Precision> {
+    pub(super) fn stochastic(&self, remedy: Option<&Trial>, trials: &Trials<'_>) -> Result<Option<Trial>> {
         let old = &self.precision;
         let cost = self.footprint().cost();
         let bound = remedy.map_or(u64::MAX, |remedy| self.footprint_at(&remedy.precision).cost());
@@ -67,11 +51,11 @@ impl Search {
         // At the same cost in memory, this still spares the wider arithmetic.
         let spares = cost <= bound && remedy.is_none_or(|remedy| !remedy.widened.is_empty());
         let in_format = old.based_on(&format).ok().filter(|_| spares && !old.format.is_stochastic());
-        in_store.into_iter().chain(in_format).filter(Precision::is_stochastic).collect()
+        self.first_to_hold(in_store.into_iter().chain(in_format).filter(Precision::is_stochastic).collect(), trials)
     }
 
-    /// The scaled stores on top of the remedy, or else of the row, by their bits.
-    fn scaled(&self, remedy: Option<&Trial>) -> Result<Vec<Precision>> {
+    /// The cheapest scaled store that holds, on top of the remedy or else of the row.
+    pub(super) fn scaled(&self, remedy: Option<&Trial>, trials: &Trials<'_>) -> Result<Option<Trial>> {
         let base = remedy.map_or(&self.precision, |remedy| &remedy.precision);
         let bits = |precision: &Precision| self.footprint_at(precision).state_bits.unwrap_or(u64::MAX);
         // The scales of a small state can take more bits than the fp32 that they are computed in.
@@ -85,7 +69,8 @@ impl Search {
         stores.sort_by_key(|(cost, ..)| *cost);
         // Where no row is longer than a group, the two are the same.
         let stores = stores.into_iter().unique_by(|(cost, _, store)| (*cost, store.split('/').next()));
-        Ok(stores.map(|(_, precision, _)| precision).collect())
+        let widened = remedy.map(|remedy| remedy.widened.clone()).unwrap_or_default();
+        Ok(self.first_to_hold(stores.map(|store| store.1).collect(), trials)?.map(|trial| Trial { widened, ..trial }))
     }
 
     fn first_to_hold(&self, precisions: Vec<Precision>, trials: &Trials<'_>) -> Result<Option<Trial>> {

@@ -1,5 +1,7 @@
 //! The formats that each part may be given.
 
+use std::collections::hash_map::Entry;
+
 use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashMap;
 
@@ -108,13 +110,13 @@ impl Menu {
             let given = menu.add(name_of(storage))?;
             let is_listed = matches!(scope, Scope::Any(_));
             let list = (!is_listed).then_some(given);
-            if !lists.contains_key(&list) {
+            if let Entry::Vacant(place) = lists.entry(list) {
                 let mut names = match scope {
                     Scope::Any(names) => names.iter().map(|name| in_modes_of(name, format)).collect(),
                     _ => kin(name_of(storage), storage, matches!(scope, Scope::Wider)),
                 };
                 names.extend((needs_exact && matches!(scope, Scope::Wider)).then(|| "exact".to_owned()));
-                lists.insert(list, names.iter().map(|name| menu.add(name)).try_collect()?);
+                place.insert(names.iter().map(|name| menu.add(name)).try_collect()?);
             }
             let is_fixed = part.is_index && !is_listed || (is_listed && part.is_pinned(precision));
             let mut allowed = if is_fixed { Vec::new() } else { lists[&list].clone() };

@@ -9,6 +9,7 @@
 //! to be worse than that of step 1.
 
 mod menu;
+mod shortlist;
 mod space;
 mod spelling;
 
@@ -37,11 +38,14 @@ const RATES: std::ops::RangeInclusive<i32> = -24..=100;
 const BREADTHS: [usize; 3] = [2, 4, usize::MAX];
 /// How many times the noise that is allowed is not worth a run.
 const HOPELESS: f64 = 10.0;
-/// A mix for a network spends up to this share of bits on signals that it has not seen, to cut its noise by up to so much.
+/// A mix for a network spends bits on signals that it has not seen, to cut its noise by up to so much: half of those
+/// that it saves, or this share of its own if that is more.
+const RESERVE_GAIN: f64 = 10.0;
 const RESERVE: f64 = 0.1;
-const RESERVE_GAIN: f64 = 8.0;
-/// A model of up to so many numbers is no network.
+/// A model of up to so many numbers is no network. With so few parts too, so many mixes are tried for a trade.
 const FEW_ELEMENTS: usize = 64;
+const FEW_PARTS: usize = 8;
+const SHORTLIST: usize = 200;
 
 /// A mix that has been run, and holds.
 #[derive(Clone)]
@@ -309,6 +313,17 @@ impl<'a> Mixer<'a> {
         Ok(())
     }
 
+    /// Where parts are few, tries those with fewer bits that are foretold to be the best, for as long as one holds.
+    pub fn trade(&mut self) -> Result<()> {
+        let is_small = self.space.parts.len() <= FEW_PARTS && self.elements() <= FEW_ELEMENTS;
+        while let Some(best) = self.held.last().filter(|_| is_small && !self.trials.is_spent()) {
+            if !self.improve(shortlist::shortlist(&self.space, &best.written.mix).into_iter().take(SHORTLIST))? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     fn narrow(&mut self, group: &[usize], breadth: usize, least_gain: f64) -> Result<bool> {
         let (menu, best) = (&self.space.menu, &self.held[self.held.len() - 1].written);
         if !group.iter().map(|part| best.mix[*part]).all_equal() {
@@ -334,11 +349,14 @@ impl<'a> Mixer<'a> {
     }
 
     /// `held` with more bits where they are foretold to do the most good, if it may have been lucky.
-    pub fn with_reserve(&self, held: &Held, most_bits: f64) -> Result<Option<Held>> {
+    /// It has fewer than the `rival`, if there is one.
+    pub fn with_reserve(&self, held: &Held, rival: Option<u64>) -> Result<Option<Held>> {
         if !self.may_be_lucky() {
             return Ok(None);
         }
-        let most_bits = most_bits.min(self.space.bits(&held.written.mix) * (1.0 + RESERVE));
+        let (bits, rival) = (self.space.bits(&held.written.mix), rival.map(|rival| rival as f64 - 1.0));
+        let most_bits = bits * (1.0 + RESERVE);
+        let most_bits = rival.map_or(most_bits, |rival| most_bits.max(bits.midpoint(rival)).min(rival));
         let noise = self.space.noise(&held.written.mix).min(self.most_noise);
         let mut mixes =
             self.frontier().iter().cloned().take_while(|mix| self.space.bits(mix) <= most_bits).collect_vec();

@@ -8,10 +8,10 @@ use super::menu::{Choice, Menu, Scope};
 use super::spelling::Speller;
 use crate::advise::layer::Layer;
 use crate::advise::part::{Kind, Part};
-use crate::advise::survey::Survey;
+use crate::advise::survey::{Surroundings, Survey};
 use crate::base::error::Result;
 use crate::judge::Criterion;
-use crate::number::Precision;
+use crate::number::{Family, Precision};
 use crate::search::Search;
 
 /// What an element in `exact` is taken to cost.
@@ -55,7 +55,10 @@ impl Space {
             parts.iter().filter(|part| part.kind == Kind::Accumulator).map(|part| part.name.as_str()).collect();
         let of_part = |(part, allowed): (&Part, &Vec<Choice>)| {
             let has_accumulator = accumulators.contains(part.name.as_str());
-            let noise = |choice: &Choice| survey.noise(part, menu.formats[*choice].1, precision.fused, has_accumulator);
+            let may_float =
+                allowed.iter().any(|choice| matches!(menu.formats[*choice].1.element().family, Family::Float(_)));
+            let surroundings = Surroundings { is_fused: precision.fused, has_accumulator, may_float };
+            let noise = |choice: &Choice| survey.noise(part, menu.formats[*choice].1, surroundings);
             let noises = allowed.iter().map(noise).collect_vec();
             let least = noises.iter().copied().fold(f64::INFINITY, f64::min);
             let mut row = vec![[f32::INFINITY; 2]; menu.formats.len()];

@@ -12,8 +12,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 pub use self::doubles::Doubles;
-use self::profile::{Profile, Range};
-use self::slopes::{Slopes, Window};
+use self::profile::{Range, Roundings};
+use self::slopes::{Profiles, Slopes, Window};
 use super::part::{Kind, Part};
 use super::trend::{Pace, Trend};
 use crate::base::error::Result;
@@ -35,24 +35,20 @@ const MOST_KEPT: u64 = 1 << 22;
 /// How often a window is gone through, with other signs, if that takes little.
 const MOST_PASSES: u64 = 8;
 
-/// What rounds in the format of one part.
-#[derive(Clone, Default)]
-struct Roundings {
-    /// Even under `+fused`.
-    always: Profile,
-    operations: Profile,
-    /// The products and partial sums, which an accumulator takes over.
-    sums: Profile,
-}
-
 pub struct Survey {
-    variables: FxHashMap<String, Roundings>,
-    weights: FxHashMap<String, Profile>,
-    /// How many inputs the profiles add up.
-    inputs: f64,
-    range: Range,
+    profiles: Profiles,
+    is_signal: bool,
     /// The elements of states that grow without bound, by their names.
     pub growths: FxHashMap<String, Pace>,
+}
+
+/// What else bears on the noise of a part.
+#[derive(Clone, Copy)]
+pub struct Surroundings {
+    pub is_fused: bool,
+    pub has_accumulator: bool,
+    /// Whether a float is among the formats that it may have.
+    pub may_float: bool,
 }
 
 /// The numbers of each step of one input.
@@ -97,25 +93,25 @@ impl Survey {
             let passes = (share / steps.max(1)).clamp(1, MOST_PASSES);
             slopes.go_back(&mut run, &windows, passes, every as f64, budget);
         }
-        Ok(slopes
-            .into_survey(if row.the_task().signal().is_some() { Range::OfSignal } else { Range::OfWords }, growths))
+        Ok(Self { profiles: slopes.into_profiles(), is_signal: row.the_task().signal().is_some(), growths })
     }
 
     /// About how much `part` adds in `storage` to the squared error of the output, as a share of that output's squares.
-    pub fn noise(&self, part: &Part, storage: Storage, is_fused: bool, has_accumulator: bool) -> f64 {
+    pub fn noise(&self, part: &Part, storage: Storage, surroundings: Surroundings) -> f64 {
+        let Profiles { variables, weights, inputs } = &self.profiles;
         if part.kind == Kind::Weight {
-            return self.weights.get(&part.name).map_or(0.0, |profile| profile.noise(storage, Range::OfWeights))
-                / self.inputs;
+            return weights.get(&part.name).map_or(0.0, |profile| profile.noise(storage, Range::Weights)) / inputs;
         }
-        let Some(Roundings { always, operations, sums }) = self.variables.get(&part.name) else { return 0.0 };
-        let rounds_operations = !is_fused && matches!(storage, Storage::Plain(_));
+        let Some(Roundings { always, operations, sums }) = variables.get(&part.name) else { return 0.0 };
+        let rounds_operations = !surroundings.is_fused && matches!(storage, Storage::Plain(_));
         let profiles = match part.kind {
             Kind::Accumulator => vec![sums],
-            Kind::Variable if rounds_operations && has_accumulator => vec![always, operations],
+            Kind::Variable if rounds_operations && surroundings.has_accumulator => vec![always, operations],
             Kind::Variable if rounds_operations => vec![always, operations, sums],
             _ => vec![always],
         };
-        profiles.iter().map(|profile| profile.noise(storage, self.range)).sum::<f64>() / self.inputs
+        let range = if self.is_signal { Range::Signal { is_cheap: surroundings.may_float } } else { Range::Words };
+        profiles.iter().map(|profile| profile.noise(storage, range)).sum::<f64>() / inputs
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::number::double::power_of_two;
-use crate::number::{Envelope, Family, Format, Overflow, Rounding, Storage, Value};
+use crate::number::{Envelope, Format, Overflow, Rounding, Storage, Value};
 
 /// Values beyond 2 to plus or minus this power count as if they were there.
 const LAST_BINADE: i64 = 200;
@@ -17,11 +17,13 @@ const LOUDER_IN_FIXED_POINT: usize = 2;
 /// How far the values that were seen can be trusted to be all.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Range {
-    OfWords,
-    /// The next may be louder.
-    OfSignal,
+    Words,
+    /// The next may be louder. Range is cheap where a float may be had, and then fixed point must offer as much.
+    Signal {
+        is_cheap: bool,
+    },
     /// The few largest matter far more on some inputs than on others, so none may be cut off.
-    OfWeights,
+    Weights,
 }
 
 /// The roundings of the values in one binade.
@@ -116,16 +118,15 @@ impl Profile {
         let is_exact = self.envelope.bits <= 24 && self.envelope.within(&Envelope::of(&format));
         let rounding = if is_exact { 0.0 } else { self.rounding(&format, 0) };
         let overflow = match range {
-            Range::OfWords => self.overflow(&format, top),
-            Range::OfSignal => {
+            Range::Words => self.overflow(&format, top),
+            Range::Signal { is_cheap } => {
                 let louder =
                     LOUDER.iter().zip(1..).map(|(share, bits)| share * self.overflow(&format, top - bits).min(1.0));
-                let is_float = matches!(format.family, Family::Float(_));
                 self.overflow(&format, top)
-                    + louder.take(if is_float { LOUDER.len() } else { LOUDER_IN_FIXED_POINT }).sum::<f64>()
+                    + louder.take(if is_cheap { LOUDER.len() } else { LOUDER_IN_FIXED_POINT }).sum::<f64>()
             }
-            Range::OfWeights if self.peak > format.ends()[1] => RUIN,
-            Range::OfWeights => 0.0,
+            Range::Weights if self.peak > format.ends()[1] => RUIN,
+            Range::Weights => 0.0,
         };
         (constants.sum::<f64>() + rounding + overflow).min(RUIN)
     }
@@ -165,4 +166,14 @@ impl Profile {
         let unseen = if beyond.is_empty() { at_end * (self.peak - end).powi(2) } else { 0.0 };
         beyond.iter().zip(self.first.max(top)..).map(noise).sum::<f64>() + unseen
     }
+}
+
+/// What rounds in the format of one part.
+#[derive(Clone, Default)]
+pub struct Roundings {
+    /// Even under `+fused`.
+    pub always: Profile,
+    pub operations: Profile,
+    /// The products and partial sums, which an accumulator takes over.
+    pub sums: Profile,
 }

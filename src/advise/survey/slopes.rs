@@ -6,9 +6,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::doubles::Doubles;
-use super::profile::{Profile, Range};
-use super::{Roundings, Survey};
-use crate::advise::trend::Pace;
+use super::profile::{Profile, Roundings};
 use crate::judge::Criterion;
 use crate::number::random::Stream;
 use crate::number::{Format, Op};
@@ -25,6 +23,13 @@ pub struct Window {
     pub steps: Vec<(Vec<f64>, Vec<f64>)>,
     /// The sum of the squares of the watched values.
     output: f64,
+}
+
+pub struct Profiles {
+    pub variables: FxHashMap<String, Roundings>,
+    pub weights: FxHashMap<String, Profile>,
+    /// How many inputs they add up.
+    pub inputs: f64,
 }
 
 pub struct Slopes {
@@ -218,8 +223,8 @@ impl Slopes {
         }
     }
 
-    pub fn into_survey(mut self, range: Range, growths: FxHashMap<String, Pace>) -> Survey {
+    pub fn into_profiles(mut self) -> Profiles {
         let variables = self.names.into_iter().map(|(name, at)| (name, std::mem::take(&mut self.roundings[at])));
-        Survey { variables: variables.collect(), weights: self.weights, inputs: self.inputs.max(1.0), range, growths }
+        Profiles { variables: variables.collect(), weights: self.weights, inputs: self.inputs.max(1.0) }
     }
 }

@@ -117,7 +117,11 @@ impl Minimize {
         let workers = Workers::new(question.threads, question.limits(), Progress::new(None, "formats"), monitor)?;
 
         let mut runner = Runner::new(workers, monitor);
-        let answer = match self.answer(&row, &goal, &formats, &among, &mut runner) {
+        let answer = match question.each_recording {
+            true => self.answer_each(&row, &formats, &among, &mut runner),
+            false => self.answer(&row, &goal, &formats, &among, &mut runner),
+        };
+        let answer = match answer {
             Err(error) if error.is_interrupted() => best_so_far(runner.best.take(), &goal),
             answer => answer?,
         };
@@ -145,6 +149,7 @@ impl Minimize {
         if !MAX_BITS.contains(&self.max_bits) {
             bail!("`--max-bits` must be from {} to {}", MAX_BITS.start(), MAX_BITS.end());
         }
+        at_most_one(&[("each-recording", self.question.each_recording), ("plot", self.plot.is_some())])?;
         let has_list = !self.among.is_empty();
         let widths = ("widths", !self.widths.is_empty());
         let max_bits = ("max-bits", self.max_bits != DEFAULT_MAX_BITS);
@@ -179,6 +184,40 @@ impl Minimize {
             widths.push(width);
         }
         Ok(Formats { families, widths: widths.into_iter().sorted().dedup().collect() })
+    }
+
+    /// The first row of the answer for each recording, from the one that needs the most.
+    fn answer_each(
+        &self,
+        row: &Search,
+        formats: &Formats,
+        among: &[Precision],
+        runner: &mut Runner<'_>,
+    ) -> Result<Answer> {
+        let mut all = Answer {
+            rows: Vec::new(),
+            unmixed: Vec::new(),
+            status: Status::Met,
+            warnings: Vec::new(),
+            notes: Vec::new(),
+        };
+        for (label, row) in row.each_recording()? {
+            runner.best = None;
+            let Answer { rows, status, warnings, notes, .. } =
+                self.answer(&row, &goal(&row)?, formats, among, runner)?;
+            let is_looped = rows[0].search.options.repeat != row.options.repeat;
+            let labelled = |text: String| format!("{label}: {text}");
+            all.notes.extend(notes.into_iter().filter(|_| status != Status::Met || is_looped).map(labelled));
+            all.warnings.extend(warnings.into_iter().take(1).map(labelled));
+            all.rows.extend(rows.into_iter().next());
+            if status != Status::Met {
+                all.status = status;
+            }
+        }
+        all.rows.sort_by_cached_key(|row| {
+            (row.holds(), std::cmp::Reverse(row.search.footprint().total().unwrap_or(u64::MAX)))
+        });
+        Ok(all)
     }
 
     fn answer(
@@ -307,7 +346,7 @@ impl Minimize {
 }
 
 fn saving(mixed: &Mixed, bits: u64, uniform: &Candidate, uniform_bits: u64) -> String {
-    let reserve = if mixed.has_reserve { ", of which up to a tenth are a reserve for other signals" } else { "" };
+    let reserve = if mixed.has_reserve { ", with a reserve for other signals" } else { "" };
     format!(
         "the first row takes {bits} bits in all{reserve}. That is {:.0}% fewer than `{}`, and another mix may be cheaper",
         100.0 * (1.0 - bits as f64 / uniform_bits as f64),

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::numbers::Digits;
 use super::phrases::{ending, list};
-use crate::advise::explain::{Advice, Cancellation, Fault, Pace, Trial, Unwatched};
+use crate::advise::explain::{Advice, Cancellation, Fault, Pace, Recording, Trial, Unwatched};
 use crate::advise::lasting::Looped;
 use crate::advise::trials::SEEDS;
 use crate::base::text::shorten;
@@ -75,6 +75,29 @@ fn layers(search: &Search, advice: &Advice, width: usize) -> Vec<String> {
     let heading = format!("With one layer as in {}, and all else wider:", shorten(&search.precision.to_string(), 30));
     let header = ["layer", "share of the error", "snr_db", "threshold"];
     [heading].into_iter().chain(aligned(header, trials.iter().take(MOST_LAYERS).map(row), width)).collect()
+}
+
+/// All of them if any has a remedy of its own, and otherwise the worst.
+pub fn recordings(recordings: &[Recording], width: usize) -> Vec<String> {
+    if recordings.is_empty() {
+        return Vec::new();
+    }
+    let failing = recordings.iter().filter(|recording| recording.finding.first_failure().is_some()).count();
+    let has_remedies = recordings.iter().any(|recording| recording.remedy.is_some());
+    let hint = if failing > 0 && !has_remedies { "; `--each-recording` seeks a remedy for each" } else { "" };
+    let row = |Recording { label, finding, remedy, .. }: &Recording| {
+        let verdict = match &finding.outcome {
+            Outcome::Fails { size, .. } => format!("fails at {size}"),
+            Outcome::Holds(_) => "holds".to_owned(),
+            Outcome::Stopped { .. } => "stopped".to_owned(),
+        };
+        let remedy = remedy.as_ref().map(|remedy| remedy.precision.to_string()).unwrap_or_default();
+        [label.clone(), verdict, finding.snr_db.map_or("-".to_owned(), three_digits), remedy]
+    };
+    let header = ["recording", "verdict", "snr_db", if has_remedies { "remedy" } else { "" }];
+    let rows = recordings.iter().take(if has_remedies { usize::MAX } else { MOST_LAYERS }).map(row);
+    let heading = format!("Of {} recordings, {failing} fail by themselves{hint}:", recordings.len());
+    [heading].into_iter().chain(aligned(header, rows, width)).collect()
 }
 
 fn fares(search: &Search, finding: &Finding) -> String {
@@ -181,8 +204,8 @@ pub fn remedies(search: &Search, finding: &Finding, advice: &Advice) -> Vec<Stri
         advice.scaled.as_ref().map(|trial| ("keep the state in a scaled format".to_owned(), trial)),
     ];
     let offers = advice.remedy.iter().map(|trial| (action(search, trial), trial)).chain(others.into_iter().flatten());
-    let bits = |trial: &Trial| search.at(trial.precision.clone()).footprint().total().unwrap_or(u64::MAX);
-    let offers = offers.sorted_by_cached_key(|(_, trial)| (!trial.reaches(&advice.goal), bits(trial))).collect_vec();
+    let offers =
+        offers.sorted_by_cached_key(|(_, trial)| (!trial.reaches(&advice.goal), trial.bits(search))).collect_vec();
 
     let is_cured = offers.first().is_some_and(|(_, trial)| trial.reaches(&advice.goal));
     if advice.faults.iter().any(|fault| fault.rules_out_widening(search)) {
@@ -228,6 +251,9 @@ fn shortfall(search: &Search, finding: &Finding, advice: &Advice, is_alone: bool
     let limit = limit.unwrap_or_else(|| "no part can be widened".to_owned());
     vec![match finding.cause {
         _ if !is_alone => format!("Nothing was shown to hold to {}: {limit}.", advice.goal),
+        Some(Cause::Model) if search.against.is_some() => {
+            format!("No wider precision helps, since these equations do not give what `--against` has: {limit}.")
+        }
         Some(Cause::Model) => format!("No wider precision helps, since the model itself is wrong: {limit}."),
         _ => format!("No wider precision was found to help: {limit}."),
     }]

@@ -17,7 +17,7 @@ pub fn subject(search: &Search) -> String {
 /// What to say after `size`, if the input ends there.
 pub fn ending(search: &Search, size: &Size) -> &'static str {
     let task = search.the_task();
-    match task.largest_size().filter(|&largest| !search.options.repeat && Size::from(largest) == *size) {
+    match search.largest_size().filter(|&largest| !search.options.repeat && Size::from(largest) == *size) {
         Some(_) if task.signal().is_some() => ", the end of the signal",
         Some(_) => ", the end of the list",
         None => "",
