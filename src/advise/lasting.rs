@@ -5,7 +5,7 @@ use crate::search::{Budget, Finding, Search};
 
 /// A signal is looped so many times, or fewer if that takes more than so much work.
 const LAPS: std::ops::RangeInclusive<u64> = 2..=16;
-const WORK: u64 = 20_000_000_000;
+const WORK: u64 = 3_000_000_000;
 
 /// A row whose error still grows at the end of its signal, on that signal looped.
 #[derive(Clone)]

@@ -28,6 +28,8 @@ const NODE: u64 = 3_000;
 const NODE_STEP: u64 = 20;
 /// How many times as long a run takes in formats that machine numbers cannot hold.
 const SLOWNESS: u64 = 300;
+/// Likewise under `sr`.
+const STOCHASTIC_SLOWNESS: u64 = 10;
 /// An overflow matters if it costs so many decibels.
 const OVERFLOW_DECIBELS: f64 = 3.0;
 /// Under `sr`, a remedy must hold on so many seeds, from the row's own up.
@@ -183,16 +185,15 @@ impl<'a> Trials<'a> {
 
     fn try_out(&self, precision: &Precision) -> Result<Candidate> {
         let search = self.at(precision);
-        let seeds = if search.pinned().is_stochastic() { SEEDS } else { 1 };
+        let (seeds, slowness) = if search.pinned().is_stochastic() { (SEEDS, STOCHASTIC_SLOWNESS) } else { (1, 1) };
         let mut finding = None;
         // The row's own seed comes last, so that its finding is kept if all hold.
         for offset in (0..seeds).rev() {
             let budget = self.budget();
             let found = finding.insert(search.clone().seed(search.seed.wrapping_add(offset)).outcome(&budget)?);
-            self.spent.fetch_add(
-                self.work.saturating_add(if budget.counts_work() { budget.work() } else { 0 }).min(self.most_work),
-                Relaxed,
-            );
+            let counted = if budget.counts_work() { budget.work() } else { 0 };
+            self.spent
+                .fetch_add(self.work.saturating_mul(slowness).saturating_add(counted).min(self.most_work), Relaxed);
             if !matches!(found.outcome, Outcome::Holds(_)) {
                 break;
             }

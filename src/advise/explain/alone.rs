@@ -11,7 +11,7 @@ use crate::advise::mix::{Mixer, widened};
 use crate::advise::part::{Kind, Part};
 use crate::advise::trials::{Candidate, Trials};
 use crate::base::error::Result;
-use crate::number::Precision;
+use crate::number::{Format, Precision};
 use crate::search::Search;
 
 /// A model with more variables is a network if it has layers, and with many more even if it has none.
@@ -56,7 +56,12 @@ impl Search {
         if !adds_up || precision.fused || parts.iter().any(|part| part.kind == Kind::Accumulator) {
             return None;
         }
-        self.precision.with("acc", &widened(precision.name_of(precision.format)?, [8; 2])?).ok()
+        // No machine adds up in a float of 16 bits to gain precision.
+        let formats =
+            std::iter::successors(Some(precision.name_of(precision.format)?.to_owned()), |name| widened(name, [8; 2]));
+        let is_usual =
+            |name: &String| name.parse().is_ok_and(|format: Format| !format.has_nan() || format.width() >= Some(32));
+        self.precision.with("acc", &formats.skip(1).find(is_usual)?).ok()
     }
 }
 

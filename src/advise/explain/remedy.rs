@@ -171,7 +171,7 @@ impl Search {
             }
             same.descend(0.0)?;
             if let Some(held) = same.best()? {
-                return Ok((remedy(held), None));
+                return Ok((remedy(same.sturdier(held)?), None));
             }
         }
         trials.renew();

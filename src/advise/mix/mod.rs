@@ -46,6 +46,8 @@ const RESERVE: f64 = 0.1;
 const FEW_ELEMENTS: usize = 64;
 const FEW_PARTS: usize = 8;
 const SHORTLIST: usize = 200;
+/// A remedy with more is no longer read at a glance.
+const FEW_CHANGES: usize = 4;
 
 /// A mix that has been run, and holds.
 #[derive(Clone)]
@@ -371,6 +373,15 @@ impl<'a> Mixer<'a> {
         let Some(written) = self.space.write(mix)?.filter(|_| is_sturdier) else { return Ok(None) };
         let candidate = self.trials.run(&written.precision)?;
         Ok(candidate.holds().then_some(Held { written, candidate }))
+    }
+
+    /// `held`, or if that only just holds, a sturdier mix with no more bits that is still short.
+    pub fn sturdier(&self, held: Held) -> Result<Held> {
+        if self.space.noise(&held.written.mix) * RESERVE_GAIN <= self.allowed_noise {
+            return Ok(held);
+        }
+        let sturdier = self.with_reserve(&held, Some(self.space.bits(&held.written.mix) as u64 + 1))?;
+        Ok(sturdier.filter(|sturdier| sturdier.written.changes.len() <= FEW_CHANGES).unwrap_or(held))
     }
 
     /// The cheapest that has held and leaves no overflow that matters.

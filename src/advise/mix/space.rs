@@ -55,8 +55,8 @@ impl Space {
             parts.iter().filter(|part| part.kind == Kind::Accumulator).map(|part| part.name.as_str()).collect();
         let of_part = |(part, allowed): (&Part, &Vec<Choice>)| {
             let has_accumulator = accumulators.contains(part.name.as_str());
-            let may_float =
-                allowed.iter().any(|choice| matches!(menu.formats[*choice].1.element().family, Family::Float(_)));
+            let may_float = matches!(scope, Scope::Any(_))
+                && allowed.iter().any(|choice| matches!(menu.formats[*choice].1.element().family, Family::Float(_)));
             let surroundings = Surroundings { is_fused: precision.fused, has_accumulator, may_float };
             let noise = |choice: &Choice| survey.noise(part, menu.formats[*choice].1, surroundings);
             let noises = allowed.iter().map(noise).collect_vec();

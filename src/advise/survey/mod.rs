@@ -47,7 +47,7 @@ pub struct Survey {
 pub struct Surroundings {
     pub is_fused: bool,
     pub has_accumulator: bool,
-    /// Whether a float is among the formats that it may have.
+    /// Whether it may have any float, and so nearly any range.
     pub may_float: bool,
 }
 
