@@ -34,7 +34,7 @@ impl Search {
     pub(crate) fn footprint(&self) -> Footprint {
         let (parts, precision) = (self.parts(), self.pinned());
         let bits = |counts: fn(&&Part) -> bool| {
-            parts.iter().filter(counts).map(|part| part.bits(part.storage(&precision))).sum()
+            parts.iter().filter(counts).map(|part| part.bits(part.storage(&precision), &precision)).sum()
         };
         let kept = parts.iter().filter(|part| part.is_state || part.kind == Kind::Weight);
         Footprint {

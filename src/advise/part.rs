@@ -55,9 +55,10 @@ impl Part {
         }
     }
 
-    /// With any scales. `None` in `exact`.
-    pub fn bits(&self, storage: Storage) -> Option<u64> {
-        storage.bits(self.shape.rows(), self.shape.columns())
+    /// With any scales. `None` in `exact`, unless the model pins that for a value of a step, which only spares it a rounding.
+    pub fn bits(&self, storage: Storage, precision: &Precision) -> Option<u64> {
+        let is_spared = || !self.is_state && self.kind != Kind::Weight && self.is_pinned(precision);
+        storage.bits(self.shape.rows(), self.shape.columns()).or_else(|| is_spared().then_some(0))
     }
 
     /// Whether the model has chosen its format.

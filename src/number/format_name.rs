@@ -8,7 +8,7 @@ use winnow::combinator::{opt, preceded, separated_pair};
 use winnow::error::EmptyError;
 use winnow::prelude::*;
 
-use super::{Family, Fixed, Float, Format, Overflow, Rounding, Specials};
+use super::{Family, Fixed, Float, Format, Overflow, Rounding, Specials, Storage};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::{nearest, shorten, suggest};
 
@@ -144,7 +144,7 @@ pub fn resized_name(name: &str, width: u32, fraction: i64) -> Option<String> {
             format!("{}{base}{modifiers}", if signed { "" } else { "u" })
         }
     };
-    resized.parse::<Format>().is_ok().then(|| resized + group)
+    Some(resized + group).filter(|name| name.parse::<Storage>().is_ok())
 }
 
 /// The name of a format without modifiers, with as many of the modes of `model` as its family can have.

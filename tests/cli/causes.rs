@@ -44,17 +44,18 @@ fn an_overflow_that_does_no_harm_is_not_the_cause() {
 fn the_binary_point_is_moved_first() {
     let shell = Shell::new();
     let scaled = "-e 'state s; a = 16 * x; s = a / 16' --signal noise:20";
+    // The literal 16 needs five integer bits, and a louder signal more.
     for (given, moved) in [
-        ("q3.12", "q4.11"),
-        ("q3.12:wrap", "q4.11:wrap"),
-        ("ap_fixed<16,4,AP_RND,AP_SAT>", "ap_fixed<16,5,AP_RND,AP_SAT>"),
-        ("fp32+a=q1.14", "fp32+a=q4.11"),
+        ("q3.12", "q6.9"),
+        ("q3.12:wrap", "q6.9:wrap"),
+        ("ap_fixed<16,4,AP_RND,AP_SAT>", "ap_fixed<16,7,AP_RND,AP_SAT>"),
+        ("fp32+a=q1.14", "fp32+a=q6.9"),
     ] {
         let rows = shell.rows(&format!("tarpit explain {scaled} -p '{given}' -o -"));
         let remedy = rows.iter().find(|row| row["role"] == "remedy").unwrap();
         assert_eq!([&remedy["precision"], &remedy["status"]], [moved, "holds"]);
     }
-    let text = says(&shell, &format!("{scaled} -p q3.12"), &["Remedy: move the binary point", "-p q4.11 Or with more"]);
+    let text = says(&shell, &format!("{scaled} -p q3.12"), &["Remedy: move the binary point", "-p q6.9"]);
     assert_eq!(text.matches("Remedy").count(), 1);
 }
 

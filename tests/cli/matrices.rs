@@ -162,7 +162,7 @@ fn explain_names_an_element_of_a_matrix_and_its_scaled_store() {
     let indices: Result<Vec<u8>, _> = named.split_once(']').unwrap().0.split(", ").map(str::parse).collect();
     assert_eq!(indices.unwrap().len(), 2, "{text}");
     assert!(text.len() < 2000, "{text}");
-    let remedy = text.rsplit(' ').next().unwrap();
+    let remedy = text.split(" -p ").nth(1).unwrap().split(' ').next().unwrap();
     assert_eq!(shell.cells(&format!("tarpit sweep {row} -p {remedy}"), &["status"]), ["holds"]);
     shell.ok(&format!("tarpit minimize {row} --tolerance 20% -o least.csv && tarpit check least.csv"));
 }
@@ -283,7 +283,7 @@ fn explain_lists_a_scaled_input_once_and_takes_it_for_no_store() {
     assert!(!text.contains("Blame the store"), "{text}");
     shell.write("n.toml", "inputs = { k = 3, g = 1 }\nequations = 'state s; s = 0.9 * s + sum(k) + g'");
     let text = shell.ok("tarpit explain n.toml --signal noise:10 -p fp32+k=int4/row");
-    let ranges = text.split_once("With one part widened").unwrap().0;
+    let ranges = text.split_once("Over all").unwrap().1;
     assert_eq!(ranges.lines().filter(|line| line.trim_start().starts_with("k  ")).count(), 1, "{text}");
 }
 

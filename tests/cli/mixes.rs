@@ -88,3 +88,9 @@ fn a_mix_keeps_the_modes_of_its_start() {
     assert!(bits(&rows[0]) < bits(&rows[1]), "{rows:?}");
     assert!(rows[0]["precision"].split('+').all(|option| option.ends_with(",AP_RND>")), "{rows:?}");
 }
+
+#[test]
+fn a_value_that_is_pinned_to_exact_does_not_hide_a_saving() {
+    let rows = Shell::new().rows("tarpit minimize table-counter --holds-to 10 --family fixed --mixed");
+    assert!(bits(&rows[0]) < bits(&rows[1]), "{rows:?}");
+}

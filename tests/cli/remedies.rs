@@ -81,9 +81,10 @@ fn a_fault_of_the_equations_takes_the_place_of_a_wider_format() {
             &["n grows without bound, by 64.9% a step", "Blame `n`: step 177: `f * n`", "overflows fp32"][..],
         ),
         ("-e 'state t; t = t + 0.1' -p bf16", &["t grows without bound, so more bits only put the failure off"]),
+        ("-e 'state s; s = s + 1' -p q4.3", &["s grows without bound"]),
         ("-e 'state s = 1; s = 0.9 * s' -p fp16 --tolerance 5%each", &["sticks among the subnormals"]),
         (
-            "-e 'state s = 1; s = 0.9 * s; u = s + 1000; y = u - 1000' -p fp16",
+            "-e 'state s; s = tanh(s + 0.5); u = s + 1000; y = u - 1000' -p fp16",
             &["two large values cancel in `u - 1000`"],
         ),
         (
@@ -208,4 +209,45 @@ fn the_advice_may_differ_by_recording() {
     shell.ok(&format!("tarpit minimize {row} --family fixed --each-recording -o least.csv && tarpit check least.csv"));
     let least = shell.cells("cat least.csv", &["recording", "precision", "holds_to"]);
     assert_eq!(least, ["clips/loud.csv q6.6 30", "clips/quiet.csv q1.6 40"]);
+}
+
+#[test]
+fn equations_are_not_blamed_for_what_a_format_cures() {
+    let shell = Shell::new();
+    shell.write(
+        "fade.csv",
+        (0..600).map(|step| format!("{}\n", 10f64.powf(-3.0 + f64::from(step) / 200.0))).collect::<String>(),
+    );
+    for arguments in [
+        "-e 'state s; s = 0.9 * s + 0.1 * x' --signal fade.csv -p bf16",
+        "-e 'state s; s = min(s + 1, 200)' -p q4.3",
+        "-e 'state s; s = where(s >= 2000, 0, s + 1)' -p bf16",
+        "-e 'state s; s = s + 0.01 * s * (1 - s / 100000) + 0.01' -p fp16",
+    ] {
+        assert!(!says(&shell, arguments, &["Remedy: "]).contains("at fault"), "{arguments}");
+    }
+    let cancels = "-e 'state s; s = 0.9 * s + 1; y = (s + 1000) - 1000' -p fp16";
+    says(&shell, cancels, &["two large values cancel", "holds for every n: -p fp16+fused"]);
+    let grows = "-e 'state c, n; c = 1.6 * c + 0.25; n = 1.6 * n + 1 + 0 * x; h = c / n' -p fp32 --each-recording";
+    let text = says(&shell, &format!("{grows} --signal noise:300 --signal noise:300:1"), &["no format cures that"]);
+    assert!(!text.contains("=fp64"), "{text}");
+}
+
+#[test]
+fn a_scaled_store_has_remedies_too() {
+    let shell = Shell::new();
+    shell.write("wide.toml", "inputs = 64\nequations = 'state s; s = 0.99 * s + x'");
+    for store in ["int8/row", "int8/32", "mxint8", "e4m3fn/row"] {
+        let row = "wide.toml --signal noise:100 --max 100 --tolerance 50dB";
+        let remedy = advised(&shell, &format!("{row} -p fp32+store={store}"), "remedy").remove(0);
+        assert_eq!(shell.cells(&format!("tarpit sweep {row} -p {remedy}"), &["status"]), ["holds"]);
+    }
+}
+
+#[test]
+fn no_row_of_a_minimum_fails_on_the_loop() {
+    let line = "tarpit minimize -e 'state s; s = s + 0.1 * x' --signal noise:300:2 --tolerance 0.01 --among e3m8,q1.10";
+    let shell = Shell::new();
+    assert_eq!(shell.cells(&format!("{line} --holds-to 300"), &["precision"]), ["e3m8", "q1.10"]);
+    assert_eq!(shell.cells(line, &["precision"]), ["e3m8"]);
 }

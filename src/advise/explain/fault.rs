@@ -1,12 +1,15 @@
 //! What the equations do that no choice of format should have to make up for.
 
+use itertools::Itertools;
+
 use super::blame::{Blame, Cancellation};
 use super::source::Origin;
 use super::story::Story;
-use crate::advise::survey::Survey;
+use crate::advise::survey;
 use crate::advise::trend::Pace;
+use crate::base::error::Result;
 use crate::number::{Family, Overflow, Value};
-use crate::search::{Cause, Finding, Search};
+use crate::search::{Budget, Cause, Finding, Search};
 
 pub enum Fault {
     /// This element of a state grows without bound.
@@ -20,10 +23,15 @@ pub enum Fault {
 
 impl Fault {
     /// Those that the failure of `row` is blamed on.
-    pub(super) fn find(row: &Search, finding: &Finding, story: Option<&Story>, survey: &Survey) -> Vec<Self> {
+    pub(super) fn find(
+        row: &Search,
+        finding: &Finding,
+        story: Option<&Story>,
+        budget: &Budget<'_>,
+    ) -> Result<Vec<Self>> {
         // A network that reads words counts by design.
         let is_blamed = row.criterion.watches() && finding.cause != Some(Cause::Model);
-        let Some(story) = story.filter(|_| is_blamed) else { return Vec::new() };
+        let Some(story) = story.filter(|_| is_blamed) else { return Ok(Vec::new()) };
         let blamed = story.blames.roundings.iter().filter_map(|blame| match &blame.rounded.origin {
             // A state that wraps, and is not what is judged, is meant to.
             Origin::Operation { variable, .. }
@@ -39,7 +47,9 @@ impl Fault {
             Origin::Store(element) => Some(element.clone()),
             _ => None,
         });
-        let growth = blamed.filter_map(|name| survey.growths.get(&name).map(|pace| Self::Grows(name, *pace))).next();
+        let pace =
+            |name: String| Ok(survey::pace(&story.replay.search, &name, budget)?.map(|pace| Self::Grows(name, pace)));
+        let growth = blamed.unique().map(pace).find_map(Result::transpose).transpose()?;
 
         let rounds = matches!(finding.cause, Some(Cause::Rounding | Cause::Collapse));
         let cancellation = story.blames.cancellation.clone().filter(|_| rounds).map(Self::Cancels);
@@ -64,10 +74,10 @@ impl Fault {
                 .then(|| Self::Sticks(name.clone(), rounded.result.clone()))
         });
         // What grows is not to blame for a tie.
-        tie.or(growth).into_iter().chain(cancellation).chain(sticking).collect()
+        Ok(tie.or(growth).into_iter().chain(cancellation).chain(sticking).collect())
     }
 
-    /// Whether it takes the place of a wider format. On an input that ends, only what soon overflows any format does.
+    /// Whether it takes the place of any format that is not proved to last. On an input that ends, only what soon overflows any format does.
     pub fn rules_out_widening(&self, row: &Search) -> bool {
         row.options.max.is_none() && (row.end().is_none() || matches!(self, Self::Grows(_, Pace::Geometric(_))))
     }

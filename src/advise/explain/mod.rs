@@ -73,6 +73,9 @@ pub struct Explanation {
 impl Search {
     /// With `each_recording`, each that fails gets a remedy of its own too.
     pub(crate) fn explain(&self, each_recording: bool, limits: &Limits, news: News<'_>) -> Result<Explanation> {
+        if each_recording {
+            self.each_recording()?;
+        }
         let budget = limits.start(news.reached);
         let is_signal = self.the_task().signal().is_some();
         let finding = if is_signal { self.find(&budget)? } else { self.diagnosed(&budget)? };
@@ -83,11 +86,12 @@ impl Search {
         // What is told comes from the reference that settled the verdict. A proof has had rationals.
         let is_proved = finding.proved && finding.first_failure().is_some() && self.criterion.compares();
         let least = if is_proved { Rung::Rational(0) } else { Rung::Wide };
-        let recordings = self.by_recording(each_recording, &limits.for_stage(), news)?;
+        let explanation = self.on_rung(finding.rung.max(least)).explain_finding(finding, limits, news)?;
+        let has_remedies = each_recording && !explanation.advice.as_ref().is_some_and(|advice| advice.is_for_equations);
         Ok(Explanation {
             looped,
-            recordings,
-            ..self.on_rung(finding.rung.max(least)).explain_finding(finding, limits, news)?
+            recordings: self.by_recording(has_remedies, &limits.for_stage(), news)?,
+            ..explanation
         })
     }
 

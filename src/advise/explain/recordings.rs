@@ -23,7 +23,7 @@ impl Search {
             return Ok(Vec::new());
         }
         // One that ends before `--min` is not judged.
-        let each = if has_remedies { self.each_recording()? } else { self.each_recording().unwrap_or_default() };
+        let each = self.each_recording().unwrap_or_default();
         let judge = |(label, search): (String, Self)| {
             let finding = search.find(&limits.start(news.reached))?;
             let remedy = match finding.first_failure().filter(|_| has_remedies) {

@@ -16,14 +16,14 @@ use crate::search::{Cause, Finding, Limits, Search, Size};
 
 /// With no `--max` and no end to the input, a remedy must hold to this many times the threshold.
 const GAIN: u32 = 4;
-/// Growth shows in no fewer steps than this.
-const TELLING: u64 = 128;
 
 #[derive(Default)]
 pub struct Advice {
     /// The size to which a remedy should hold.
     pub goal: Size,
     pub faults: Vec<Fault>,
+    /// Whether those take the place of any remedy that is not proved for every size.
+    pub is_for_equations: bool,
     pub alone: Alone,
     /// The cheapest that holds to the goal, or if none does, that gets nearly as far as any.
     pub remedy: Option<Trial>,
@@ -74,15 +74,13 @@ impl Search {
         if advice.unwatched.is_some() {
             return Ok(Some(advice));
         }
-        let survey = Survey::take(&trials.row, &trials.budget())?;
-        advice.faults = match self.end().is_none() && goal.saturated() < TELLING {
-            true => Fault::find(self, finding, story, &Survey::take(&bounded(&TELLING.into()), &trials.budget())?),
-            false => Fault::find(self, finding, story, &survey),
-        };
-        if advice.faults.iter().any(|fault| fault.rules_out_widening(self)) {
+        advice.faults = Fault::find(self, finding, story, &trials.budget())?;
+        advice.is_for_equations = advice.faults.iter().any(|fault| fault.rules_out_widening(self));
+        if advice.is_for_equations && advice.faults.iter().any(|fault| matches!(fault, Fault::Grows(..))) {
             return Ok(Some(advice));
         }
 
+        let survey = Survey::take(&trials.row, &trials.budget())?;
         let mut wider = Mixer::new(&trials, &self.precision, &survey, Scope::Wider)?;
         advice.alone = Alone::find(self, &trials, &mut wider)?;
         let is_wrong = finding.cause == Some(Cause::Model);
@@ -135,6 +133,11 @@ impl Search {
             let enough = if remedy.is_some() { &goal } else { threshold };
             advice.rounding = self.other_rounding(&trials)?.filter(|trial| trial.reaches(enough));
             (advice.stochastic, advice.scaled) = (self.stochastic(remedy, &trials)?, self.scaled(remedy, &trials)?);
+        }
+        for remedy in
+            [&mut advice.remedy, &mut advice.wider, &mut advice.rounding, &mut advice.stochastic, &mut advice.scaled]
+        {
+            remedy.take_if(|remedy| advice.is_for_equations && remedy.finding.holds_to().is_some());
         }
         advice.is_out_of_time = trials.is_out_of_time();
         Ok(Some(advice))

@@ -43,13 +43,13 @@ pub struct Menu {
 
 /// A fixed-point format with more integer and fraction bits. A float becomes the next that has more of one and no less of the other.
 pub fn widened(name: &str, [integer, fraction]: [u32; 2]) -> Option<String> {
-    let old = name.parse::<Storage>().ok()?.element();
+    let old: Format = name.parse().ok()?;
     match old.family {
         Family::Fixed(Fixed { width, unit, .. }) => {
             resized_name(name, width + integer + fraction, i64::from(fraction) - unit)
         }
         Family::Float(float) => floats(name).into_iter().find(|name| {
-            let new = name.parse::<Storage>().map_or(old, Storage::element);
+            let new = name.parse().unwrap_or(old);
             // `mpfrP` is chosen for its bits, and no usual format has its range.
             new.significand() > old.significand() && (new.top() >= old.top() || !float.subnormals)
         }),
@@ -144,9 +144,12 @@ impl Menu {
 
     pub fn widened(&self, choice: Choice, bits: [u32; 2]) -> Option<Choice> {
         let (name, storage) = &self.formats[choice];
-        // Where the point lies means nothing under a scale.
-        let bits = if let Storage::Scaled(_) = storage { [bits[0].next_multiple_of(8), 0] } else { bits };
-        self.find(widened(name, bits)?.parse().ok()?)
+        let wider = match storage {
+            Storage::Plain(_) => widened(name, bits)?,
+            // That is what it is computed in.
+            Storage::Scaled(_) => in_modes_of("fp32", name.split('/').next()?),
+        };
+        self.find(wider.parse().ok()?)
     }
 
     pub fn allows(&self, part: usize, choice: Choice) -> bool {
@@ -164,7 +167,9 @@ impl Menu {
         let steps = few.chain([8, 16, 32, 64].map(|bits| [bits; 2])).sorted_by_key(|step| step[0] + step[1]);
         let mut rungs: Vec<Vec<Choice>> = Vec::new();
         for (number, step) in steps.enumerate() {
-            let is_fixed = |choice: Choice| matches!(self.formats[choice].1.element().family, Family::Fixed(_));
+            let is_fixed = |choice: Choice| {
+                matches!(self.formats[choice].1, Storage::Plain(Format { family: Family::Fixed(_), .. }))
+            };
             let mut wider = FxHashMap::default();
             let rung = self.given.iter().enumerate().map(|(part, &given)| {
                 let below = rungs.last().map_or(given, |rung| rung[part]);

@@ -63,7 +63,8 @@ impl Space {
             let least = noises.iter().copied().fold(f64::INFINITY, f64::min);
             let mut row = vec![[f32::INFINITY; 2]; menu.formats.len()];
             for (choice, noise) in allowed.iter().zip(noises) {
-                let bits = part.bits(menu.formats[*choice].1).unwrap_or(EXACT_BITS * part.shape.len() as u64);
+                let bits =
+                    part.bits(menu.formats[*choice].1, &precision).unwrap_or(EXACT_BITS * part.shape.len() as u64);
                 row[*choice] = [bits as f32, (noise - least) as f32];
             }
             (row, least)

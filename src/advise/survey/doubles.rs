@@ -28,6 +28,11 @@ impl Doubles {
         Ok(Self { frame: tape.start(Value::approximate), tape, matrices })
     }
 
+    /// About how many operations a step takes, with what it takes to start each instruction.
+    pub fn cost(&self) -> u64 {
+        self.tape.cost() + 30 * self.tape.instructions.len() as u64
+    }
+
     pub fn state(&self) -> &[f64] {
         &self.frame[self.tape.state.range()]
     }

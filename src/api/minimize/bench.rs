@@ -90,10 +90,18 @@ impl<'a> Runner<'a> {
         self.unless_cancelled((mixed, tried))
     }
 
-    pub fn looped(&mut self, chosen: &Candidate) -> Result<Option<Looped>> {
-        let mut looped = self
-            .map(std::slice::from_ref(&chosen.search), |row| row.search.looped_after(&chosen.finding, &row.budget()))?;
-        self.unless_cancelled(looped.pop().flatten())
+    /// If a row that holds fails on its signal looped: that search, and the failure in words.
+    pub fn failure_when_looped(&mut self, chosen: &Candidate) -> Result<Option<(Search, String)>> {
+        let rows = std::slice::from_ref(&chosen.search);
+        let looped = self.map(rows, |row| row.search.looped_after(&chosen.finding, &row.budget()))?.pop().flatten();
+        let failure = looped.and_then(|Looped { search, finding }| {
+            let (name, step) = (shorten(&search.precision.to_string(), 60), finding.first_failure()?);
+            Some((
+                search,
+                format!("`{name}` holds to the end of the signal, but fails at step {step} if that is looped"),
+            ))
+        });
+        self.unless_cancelled(failure)
     }
 
     /// `row` has one format throughout.

@@ -204,7 +204,7 @@ impl Minimize {
         for (label, row) in row.each_recording()? {
             runner.best = None;
             let Answer { rows, status, warnings, notes, .. } =
-                self.answer(&row, &goal(&row)?, formats, among, runner)?;
+                self.answer(&row, &row.end().expect("the whole has an end"), formats, among, runner)?;
             let is_looped = rows[0].search.options.repeat != row.options.repeat;
             let labelled = |text: String| format!("{label}: {text}");
             all.notes.extend(notes.into_iter().filter(|_| status != Status::Met || is_looped).map(labelled));
@@ -264,7 +264,7 @@ impl Minimize {
             let cut = if runner.is_out_of_time() { "; the search for one ran out of time" } else { "" };
             match (mixed, status) {
                 (Some(mixed), Status::Met) => {
-                    summary = Some(saving(&mixed, least, &chosen[0], bits(&chosen[0])));
+                    summary = Some(saving(&mixed, least, &chosen[0]));
                     chosen.insert(0, mixed.candidate);
                 }
                 (Some(mixed), _) => {
@@ -293,24 +293,27 @@ impl Minimize {
             );
             rows.push(row);
         }
-        let looped = runner.looped(&rows[0])?;
-        if let Some(looped) = looped.as_ref().filter(|looped| looped.finding.first_failure().is_some()) {
-            let end = looped.search.end().expect("a loop has an end");
+        let mut notes = Vec::new();
+        if let Some((looped, fails)) = runner.failure_when_looped(&rows[0])? {
+            let end = looped.end().expect("a loop has an end");
             runner.best = None;
-            let mut answer = self.answer(&looped.search.at(row.precision.clone()), &end, formats, among, runner)?;
-            let (chosen, step) = (shorten(&rows[0].search.precision.to_string(), 60), looped.finding.first_failure());
-            let step = step.expect("it fails");
-            let fails =
-                format!("`{chosen}` holds to the end of the signal, but fails at step {step} if that is looped");
+            let mut answer = self.answer(&looped.at(row.precision.clone()), &end, formats, among, runner)?;
             if answer.rows[0].holds() {
                 let alone = format!("`--holds-to {goal}` asks about the signal alone");
                 answer.notes.insert(0, format!("{fails}, so these rows are for {end} steps of the loop; {alone}"));
                 return Ok(answer);
             }
             warnings.push(format!("{fails}, and nothing was found to hold for {end} steps of the loop"));
+        } else {
+            for other in rows.split_off(1) {
+                match runner.failure_when_looped(&other)? {
+                    Some((_, fails)) => notes.push(format!("{fails}, so it is left out")),
+                    None => rows.push(other),
+                }
+            }
         }
         warnings.extend(bar.map(|bar| format!("floats may be ruled out for no good reason, since {bar}")));
-        let mut notes = self.refusals(&refused).into_iter().chain(summary).collect_vec();
+        notes.extend(self.refusals(&refused).into_iter().chain(summary));
         if status == Status::Met
             && let Some(doubt) = not_shown_minimal(&open)
         {
@@ -345,13 +348,12 @@ impl Minimize {
     }
 }
 
-fn saving(mixed: &Mixed, bits: u64, uniform: &Candidate, uniform_bits: u64) -> String {
+fn saving(mixed: &Mixed, bits: u64, uniform: &Candidate) -> String {
     let reserve = if mixed.has_reserve { ", with a reserve for other signals" } else { "" };
-    format!(
-        "the first row takes {bits} bits in all{reserve}. That is {:.0}% fewer than `{}`, and another mix may be cheaper",
-        100.0 * (1.0 - bits as f64 / uniform_bits as f64),
-        shorten(&uniform.search.precision.to_string(), 60)
-    )
+    let name = shorten(&uniform.search.precision.to_string(), 60);
+    let fewer = |all: u64| format!(", which is {:.0}% fewer than `{name}`", 100.0 * (1.0 - bits as f64 / all as f64));
+    let fewer = uniform.search.footprint().total().map(fewer).unwrap_or_default();
+    format!("the first row takes {bits} bits in all{reserve}{fewer}; another mix may be cheaper")
 }
 
 /// What overflows, if the candidate was refused for its headroom.

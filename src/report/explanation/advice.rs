@@ -8,7 +8,7 @@ use crate::advise::explain::{Advice, Cancellation, Fault, Pace, Recording, Trial
 use crate::advise::lasting::Looped;
 use crate::advise::trials::SEEDS;
 use crate::base::text::shorten;
-use crate::number::{Family, Format, Part, Precision, Value};
+use crate::number::{Family, Format, Part, Precision, Storage, Value};
 use crate::report::page::aligned;
 use crate::search::{Cause, Finding, Outcome, Search};
 
@@ -78,13 +78,14 @@ fn layers(search: &Search, advice: &Advice, width: usize) -> Vec<String> {
 }
 
 /// All of them if any has a remedy of its own, and otherwise the worst.
-pub fn recordings(recordings: &[Recording], width: usize) -> Vec<String> {
+pub fn recordings(recordings: &[Recording], may_ask: bool, width: usize) -> Vec<String> {
     if recordings.is_empty() {
         return Vec::new();
     }
     let failing = recordings.iter().filter(|recording| recording.finding.first_failure().is_some()).count();
     let has_remedies = recordings.iter().any(|recording| recording.remedy.is_some());
-    let hint = if failing > 0 && !has_remedies { "; `--each-recording` seeks a remedy for each" } else { "" };
+    let hint =
+        if failing > 0 && may_ask && !has_remedies { "; `--each-recording` seeks a remedy for each" } else { "" };
     let row = |Recording { label, finding, remedy, .. }: &Recording| {
         let verdict = match &finding.outcome {
             Outcome::Fails { size, .. } => format!("fails at {size}"),
@@ -151,13 +152,18 @@ fn action(search: &Search, trial: &Trial) -> String {
         .into_iter()
         .map(|(format, changes)| (format, list(&changes.map(|change| subject(&change.0)).collect_vec())));
     let groups = groups.map(|(format, subjects)| format!("{subjects} to {format}")).collect_vec();
+    let width = |name: &str| name.parse().ok().and_then(|storage: Storage| storage.element().width());
+    let keeps_width = |(name, format): &(Option<String>, String)| name.is_none() && width(format) == old.format.width();
+    let only_widens = !trial.widened.is_empty()
+        && !trial.changes.iter().any(keeps_width)
+        && trial.bits(search) > search.footprint().total().unwrap_or(0);
     match trial.changes.len() {
         0 => {}
         _ if trial.widened.is_empty() && trial.changes.iter().all(|change| is_fixed(&change.1)) => {
             actions.push("move the binary point".to_owned());
         }
         count if count > MOST_CHANGES => actions.push(format!("change the formats of {count} parts or layers")),
-        _ => actions.push(format!("{} {}", if trial.widened.is_empty() { "change" } else { "widen" }, list(&groups))),
+        _ => actions.push(format!("{} {}", if only_widens { "widen" } else { "change" }, list(&groups))),
     }
     if new.fused && !old.fused {
         actions.push("round only once in each equation".to_owned());
@@ -176,6 +182,7 @@ fn price(search: &Search, trial: &Trial) -> String {
         _ if trial.widened.is_empty() && new <= old.map(|old| old + old / 100) && new >= old => {
             ", at the same width".to_owned()
         }
+        Some((old, new)) if old == new => ", for as many bits".to_owned(),
         Some((old, new)) => format!(", for {new} bits in place of {old}"),
         None => String::new(),
     }
@@ -208,7 +215,7 @@ pub fn remedies(search: &Search, finding: &Finding, advice: &Advice) -> Vec<Stri
         offers.sorted_by_cached_key(|(_, trial)| (!trial.reaches(&advice.goal), trial.bits(search))).collect_vec();
 
     let is_cured = offers.first().is_some_and(|(_, trial)| trial.reaches(&advice.goal));
-    if advice.faults.iter().any(|fault| fault.rules_out_widening(search)) {
+    if advice.is_for_equations && offers.is_empty() {
         lines.push("For a format that lasts to some size all the same, give that as `--max`.".to_owned());
     } else if !is_cured {
         lines.extend(shortfall(search, finding, advice, offers.is_empty()));

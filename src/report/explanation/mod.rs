@@ -22,7 +22,8 @@ pub fn text(explanation: &Explanation, width: usize) -> String {
     let Explanation { search, finding, story, census, ranges, advice, is_network, .. } = explanation;
     let mut sections = vec![verdict(explanation)];
     sections.extend(advice.iter().map(|advice| advice::remedies(search, finding, advice)));
-    sections.push(advice::recordings(&explanation.recordings, width));
+    let has_remedy = advice.as_ref().is_some_and(|advice| advice.remedy.is_some());
+    sections.push(advice::recordings(&explanation.recordings, has_remedy, width));
     sections.push(story::lines(search, finding, story.as_ref(), *is_network));
     sections.extend(advice.iter().map(|advice| advice::table(search, finding, advice, width)));
     if let Some(census) = census {
