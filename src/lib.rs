@@ -53,7 +53,7 @@ pub use base::array::Array;
 pub use base::error::Error;
 pub use base::text::printable;
 pub use exec::Engine;
-pub use import::{Framework, Import, LayerKind, Network, Nonlinearity, Recurrent};
+pub use import::{Form, Framework, Import, LayerKind, Network, Nonlinearity, Recurrent};
 pub use judge::{Criterion, Level, Tolerance};
 pub use model::Model;
 pub use number::Precision;

@@ -28,6 +28,8 @@ class ImportKeywords(TypedDict, total=False):
     logits: Sequence[str] | None
     threshold: float | None
     classifier: bool
+    form: str | None
+    post_shift: int | None
     runtime: Path | None
 
 

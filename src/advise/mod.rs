@@ -3,6 +3,7 @@
 
 mod caveat;
 pub mod explain;
+pub mod filter;
 pub mod footprint;
 pub mod headroom;
 pub mod lasting;

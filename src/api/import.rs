@@ -62,6 +62,7 @@ impl Import {
         let Some(runtime) = &options.runtime else {
             bail!("`{}` is a tarpit model already; to have it round as a runtime does, add `--as`", model.name());
         };
+        options.require_no_filter()?;
         options.require_none_for(&format!("the model `{}`", model.name()))?;
         if !self.alphabet.is_empty() || self.classifier {
             bail!("`{}` is a model, and has its own symbols; leave out `--alphabet` and `--classifier`", model.name());

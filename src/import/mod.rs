@@ -20,6 +20,7 @@ mod onnx;
 mod options;
 mod rtneural;
 pub mod runtime;
+mod sections;
 mod settings;
 mod sparse;
 mod symbols;
@@ -32,7 +33,7 @@ pub use self::layer::{Framework, Kind as LayerKind};
 pub use self::live::{Network, Recurrent};
 pub use self::message::Note;
 pub use self::model_file::Imported;
-pub use self::options::{Import, Nonlinearity, Options};
+pub use self::options::{Form, Import, Nonlinearity, Options};
 use crate::base::error::{Error, Result, bail};
 use crate::base::text_file;
 use crate::model::tensors;
@@ -60,6 +61,10 @@ pub fn open(path: &Path, options: &Options) -> Result<(Imported, Vec<PathBuf>)> 
 
 /// Imports a file of any kind, known by its content. Without a `folder`, it does not touch the disk.
 pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Options) -> Result<Imported> {
+    if sections::is_likely(bytes) {
+        return sections::read(bytes, options);
+    }
+    options.require_no_filter()?;
     if bytes.starts_with(b"PK")
         && let Ok(archive) = Archive::open(bytes)
         && keras::is_likely(&archive)
@@ -83,9 +88,6 @@ pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Op
         None if bytes.starts_with(b"\x89HDF") => Err(keras_refusal("this is an HDF5 file, as Keras saves")),
         None if bytes.get(4..8) == Some(b"TFL3") => {
             bail!("TensorFlow Lite files are not read; save the weights with `np.savez`, under PyTorch's names")
-        }
-        None if bytes.starts_with(crate::base::array::npy::MAGIC) => {
-            bail!("an npy file is one array without a name; save the state dict with `np.savez`")
         }
         None => bail!("not a PyTorch, ONNX, Keras, safetensors, npz or JSON file; save the network as one of those"),
     }

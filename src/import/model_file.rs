@@ -62,7 +62,7 @@ impl Contents {
             }
         }
         file.set("weights", &*options.weights_name);
-        match runtime {
+        match runtime.filter(|_| equations.in_runtime != equations.text) {
             Some(_) => file.set("equations", &*equations.in_runtime).set("reference_equations", &*equations.text),
             None => file.set("equations", &*equations.text),
         };

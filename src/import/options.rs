@@ -15,6 +15,18 @@ pub enum Nonlinearity {
     Relu,
 }
 
+/// How a section of a filter is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Form {
+    /// Direct form I
+    Df1,
+    /// Direct form II
+    Df2,
+    /// Transposed direct form II
+    Df2t,
+}
+
 /// Turns a trained network into a model. The monitor is told what was taken and left out.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
@@ -70,6 +82,14 @@ pub struct Import {
     /// The signals have no padding, so an ONNX `sequence_lens` is their whole length
     #[arg(long)]
     pub unpadded: bool,
+
+    /// For a filter's second-order sections [default: df1]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub form: Option<Form>,
+
+    /// For a filter under `--as cmsis-q15` or `cmsis-q31`: the integer bits of its coefficients [default: the fewest that hold them]
+    #[arg(long, value_name = "BITS")]
+    pub post_shift: Option<u32>,
 }
 
 /// The flags, with those that need reading in their read form.
@@ -107,6 +127,16 @@ impl Options {
             Some(flag) => bail!("`--{flag}` is not for {file}, which is taken whole; leave it out"),
             None => Ok(()),
         }
+    }
+
+    /// Refuses the flags of a filter, for what is none.
+    pub fn require_no_filter(&self) -> Result<()> {
+        if self.form.is_some() || self.post_shift.is_some() {
+            bail!(
+                "`--form` and `--post-shift` are for a filter's second-order sections, in npy or CSV; leave them out"
+            );
+        }
+        Ok(())
     }
 
     /// One of the flags that only a graph has a use for, if any is given.

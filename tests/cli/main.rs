@@ -12,6 +12,7 @@ mod each;
 mod errors;
 mod explain;
 mod export;
+mod filters;
 mod frames;
 mod heads;
 mod import;

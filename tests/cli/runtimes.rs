@@ -207,7 +207,8 @@ fn a_user_brings_a_runtime_file() {
 fn each_runtime_is_listed_and_prints_as_a_file_to_start_from() {
     let shell = Shell::new();
     let rows = shell.rows("tarpit runtimes");
-    assert_eq!(rows.iter().map(|row| &row["name"]).sorted().collect_vec(), RUNTIMES);
+    let of_filters = ["cmsis-f32", "cmsis-q15", "cmsis-q31"];
+    assert_eq!(rows.iter().map(|row| &row["name"]).sorted().collect_vec(), [&of_filters[..], &RUNTIMES].concat());
     assert!(rows.iter().all(|row| !row["checked"].is_empty() && !row["matched"].is_empty()));
     shell.ok("tarpit runtimes onednn > own.toml");
     shell.ok("tarpit import lstm-counter --as own.toml -o a.toml && tarpit import lstm-counter --as onednn -o b.toml");

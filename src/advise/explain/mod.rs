@@ -35,6 +35,7 @@ pub use story::Story;
 pub use stride::Counter;
 pub use trial::{Trial, Unwatched};
 
+use super::filter::Filter;
 use super::lasting::Looped;
 pub use super::trend::Pace;
 use super::trials::News;
@@ -58,6 +59,8 @@ pub struct Explanation {
     /// If it holds on the signal looped too.
     pub looped: Option<Looped>,
     pub is_network: bool,
+    /// On a signal, if the equations are linear.
+    pub filter: Option<Filter>,
     /// If there are several.
     pub recordings: Vec<Recording>,
     /// The run on the witness, or else on a member that passes. `None` if it is too long to follow.
@@ -129,12 +132,15 @@ impl Search {
         }
         // A search that is cancelled ends as one that is out of time does, which would mislead here.
         Deadline::new(None, limits.cancel.clone()).check().map_err(|_| Error::interrupted())?;
+        let filter =
+            alike.map(|alike| alike.on_recording(recording).filter(&limits.start(reached))).transpose()?.flatten();
         let search = self.clone();
         Ok(Explanation {
             search,
             held_to: None,
             looped: None,
             recordings: Vec::new(),
+            filter,
             is_network,
             finding,
             story,

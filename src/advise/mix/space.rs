@@ -73,7 +73,7 @@ impl Space {
         let elements = parts.iter().map(|part| part.shape.len()).sum::<usize>() as f64;
         let option_price = match scope {
             Scope::Any(_) => MIX_PRICE * 8.0 * elements,
-            _ => REMEDY_PRICE * 16.0 * elements.max(10.0),
+            _ => REMEDY_PRICE * 16.0 * elements.max(25.0),
         };
         let (base, layers) = (row.precision.clone(), Layer::of(&parts));
         Ok(Self { base, layers, parts, menu, table, least_noise: floors.iter().sum(), option_price })

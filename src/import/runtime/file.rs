@@ -11,7 +11,8 @@ use crate::base::error::{Error, Result, bail};
 use crate::base::text::{shorten, suggest};
 use crate::model::blueprint::{Blueprint, Entry};
 
-const KEYS: &[&str] = &["checked", "matched", "checked_in", "linear", "functions", "formats", "recipes"];
+const KEYS: &[&str] =
+    &["checked", "matched", "checked_in", "coefficients", "linear", "functions", "formats", "recipes"];
 
 pub struct Runtime {
     /// The built-in name or the path by which it was asked for.
@@ -23,6 +24,8 @@ pub struct Runtime {
     pub matched: String,
     /// The formats in which the real thing rounds so.
     checked_in: Vec<String>,
+    /// The format of a filter's coefficients, before its point is moved to hold them.
+    pub coefficients: Option<String>,
     /// Whether the sum of a linear layer starts at its bias. `None` if it has no such layer.
     is_bias_first: Option<bool>,
     /// Those that it computes in one operation, as equations do.
@@ -58,6 +61,7 @@ impl Runtime {
             checked: text("checked")?,
             matched: text("matched")?,
             is_bias_first: root.get("linear").map(|field| is_bias_first(&field)).transpose()?,
+            coefficients: root.get("coefficients").map(|field| field.string().map(str::to_owned)).transpose()?,
             checked_in: list("checked_in")?,
             functions: list("functions")?,
             pins: read_pins(root.get("formats"))?,

@@ -2,6 +2,7 @@
 
 mod advice;
 mod census;
+mod filter;
 mod numbers;
 mod phrases;
 mod ranges;
@@ -22,6 +23,7 @@ pub fn text(explanation: &Explanation, width: usize) -> String {
     let Explanation { search, finding, story, census, ranges, advice, is_network, .. } = explanation;
     let mut sections = vec![verdict(explanation)];
     sections.extend(advice.iter().map(|advice| advice::remedies(search, finding, advice)));
+    sections.extend(explanation.filter.iter().map(|filter| filter::lines(filter, width)));
     let has_remedy = advice.as_ref().is_some_and(|advice| advice.remedy.is_some());
     sections.push(advice::recordings(&explanation.recordings, has_remedy, width));
     sections.push(story::lines(search, finding, story.as_ref(), *is_network));

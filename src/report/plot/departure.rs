@@ -17,7 +17,7 @@ use crate::search::Search;
 /// About how many points the line of the tolerance has.
 const STRETCHES: u64 = 400;
 
-pub fn departure(Explanation { search, finding, story, census, .. }: &Explanation) -> Result<Figure> {
+pub fn departure(Explanation { search, finding, story, census, filter, .. }: &Explanation) -> Result<Figure> {
     let mut figure = Figure {
         title: finding.first_failure().map_or("No failure found".to_owned(), |size| format!("Fails at n = {size}")),
         subtitle: subject(search),
@@ -62,6 +62,7 @@ pub fn departure(Explanation { search, finding, story, census, .. }: &Explanatio
         figure.panels.push(Panel { heading: String::new(), y_label, scale: Scale::Linear, series, ..Panel::default() });
     }
     figure.notes.extend(figure.panels.iter().flat_map(Panel::notes).unique().map(str::to_owned));
+    figure.panels.extend(filter.iter().flat_map(super::filter::panels));
     Ok(figure)
 }
 

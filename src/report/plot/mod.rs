@@ -6,6 +6,7 @@ mod axis;
 mod curve;
 mod departure;
 mod figure;
+mod filter;
 mod labels;
 mod placement;
 mod quality;
