@@ -197,7 +197,7 @@ impl<'a> Mixer<'a> {
     /// Goes out from the mix that is foretold to hold in ever longer strides, and then closes in.
     pub fn follow_survey(&mut self) -> Result<()> {
         let frontier =
-            self.frontier().iter().cloned().filter(|mix| self.trials.can_afford(self.widest(mix))).collect_vec();
+            self.frontier().iter().filter(|mix| self.trials.can_afford(self.widest(mix))).cloned().collect_vec();
         let foretold = frontier.iter().position(|mix| self.space.noise(mix) <= self.allowed_noise);
         let start = foretold.unwrap_or(frontier.len().saturating_sub(1));
         // All before `low` are taken to fail, and all from `high` on to hold.
