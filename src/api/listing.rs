@@ -86,6 +86,7 @@ const GRAMMAR: &[(&str, &str)] = &[
         "E/GROUP/SCALE",
         "Scaled: elements in E times a scale for each tensor, row or count of neighbours, as in int8/row",
     ),
+    ("intN/scale=S/zero=Z", "Affine: the code q stands for (q - Z) * S, as in int8/scale=0.05/zero=-3"),
     ("mxfp8", "OCP Microscaling. Also mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4 and mxint8; and nvfp4"),
     ("ap_fixed<W,I,Q,O>", "As in Vitis HLS; AP_TRN and AP_WRAP by default. Also ap_ufixed, and hls4ml's fixed"),
     ("exact", "Rationals, with no rounding"),
@@ -111,7 +112,10 @@ const GRAMMAR: &[(&str, &str)] = &[
 fn scaled_row(name: &str, scaled: &Scaled) -> Row {
     const SIDE: usize = 128;
     let bits = scaled.bits(SIDE, SIDE) as f64 / (SIDE * SIDE) as f64;
-    let remark = format!("Scaled: {bits:.2} bits a value in a matrix of {SIDE} by {SIDE}");
+    let remark = match scaled.ends() {
+        Some([least, greatest]) => format!("Affine: these codes stand for {least} to {greatest}"),
+        None => format!("Scaled: {bits:.2} bits a value in a matrix of {SIDE} by {SIDE}"),
+    };
     format_row(name, &scaled.element(), Some(remark))
 }
 

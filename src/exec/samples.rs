@@ -76,8 +76,18 @@ pub fn model(rng: &mut impl Rng, units: usize) -> String {
 
 /// A precision that may have scaled formats, and formats for single weights, states and accumulators.
 pub fn matrix_precision(rng: &mut impl Rng) -> String {
-    let scaled =
-        ["int8/row", "int4:sr/2/fp16", "e4m3fn/tensor", "mxfp8", "mxfp4:sr", "mxint8", "nvfp4", "e5m2/3/e8m0:rup"];
+    let scaled = [
+        "int8/row",
+        "int4:sr/2/fp16",
+        "e4m3fn/tensor",
+        "mxfp8",
+        "mxfp4:sr",
+        "mxint8",
+        "nvfp4",
+        "e5m2/3/e8m0:rup",
+        "int8/scale=0.007/zero=-20",
+        "uint4:sr/scale=0.3/zero=5",
+    ];
     let mut text = if rng.random_bool(0.5) {
         precision(rng)
     } else {

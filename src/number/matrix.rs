@@ -210,9 +210,13 @@ impl Matrix {
     /// For a matrix in fp32.
     fn scale(self, scaled: &Scaled) -> Result<Self> {
         let mut singles: Vec<f32> = self.values().map(|value| value.approximate() as f32).collect();
+        let mut flags = self.flags;
+        if singles.iter().any(|single| scaled.overflows(*single, 0)) {
+            flags |= Flags::OVERFLOW;
+        }
         Quantizer::new(scaled).apply(&mut singles, self.columns, None);
         let matrix = Self::new(self.rows, self.columns, |position| Value::Double(singles[position].into()))?;
-        Ok(Self { flags: self.flags, ..matrix })
+        Ok(Self { flags, ..matrix })
     }
 
     fn round(&self, format: &Format) -> Result<Self> {

@@ -3,6 +3,7 @@
 //! [`reference`] defines every result. The other modules that compute ([`double`], [`fixed_point`],
 //! [`softfloat`]) may decline an operation, and never disagree with it.
 
+mod affine;
 mod allowance;
 mod digest;
 pub mod double;

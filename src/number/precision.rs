@@ -198,13 +198,14 @@ impl Precision {
         self.text.split('+').next().unwrap_or_default().trim()
     }
 
-    /// With a `change` to each format that is not scaled. It is still written as before.
+    /// With a `change` to the range of each format that has one of its own. It is still written as before.
     pub(crate) fn with_each_format(&self, change: impl Fn(Format) -> Format) -> Self {
         let mut precision = Self { format: change(self.format), ..self.clone() };
         for setting in &mut precision.settings {
-            if let Storage::Plain(format) = &mut setting.storage {
-                *format = change(*format);
-            }
+            setting.storage = match setting.storage {
+                Storage::Plain(format) => Storage::Plain(change(format)),
+                Storage::Scaled(scaled) => Storage::Scaled(scaled.with_range_of(&change)),
+            };
         }
         precision
     }

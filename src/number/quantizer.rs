@@ -1,5 +1,6 @@
 //! Rounds tensors to a scaled format in machine floats, with the bits of [`Scaled::reference`].
 
+use super::affine::Affine;
 use super::double::{DoubleRounding, power_of_two};
 use super::random::{self, Stream};
 use super::scaled::Rule;
@@ -46,7 +47,7 @@ impl Quantizer {
     pub fn new(scaled: &Scaled) -> Self {
         let is_single = |format: &Format| Envelope::of(format).within(&Envelope::F32);
         let fits = is_single(&scaled.element) && is_single(&scaled.scale);
-        Self { scaled: *scaled, formats: fits.then(|| (Elements::new(&scaled.element), Scales::new(scaled))) }
+        Self { scaled: *scaled, formats: fits.then(|| (Elements::new(scaled), Scales::new(scaled))) }
     }
 
     /// Rounds a row-major tensor. Under `sr`, element i draws `stream.draw(i, 0)`.
@@ -56,6 +57,9 @@ impl Quantizer {
             return self.scaled.reference(values, columns, stream);
         };
         let rule = self.scaled.rule;
+        if matches!(rule, Rule::Affine(_)) && !peak(values).is_finite() {
+            return self.scaled.reference(values, columns, stream);
+        }
         let outer =
             if rule == Rule::TwoLevels { peak(values) / (scales.divisor * scales.range[1] as f32) } else { 1.0 };
         let (row_len, group_len) = self.scaled.lengths(values.len(), columns);
@@ -104,7 +108,7 @@ impl Scales {
         }
         let divisor = match scaled.rule {
             Rule::TopBinade => scaled.top_binade().approximate(),
-            Rule::Largest | Rule::TwoLevels => scaled.element.ends()[1],
+            Rule::Largest | Rule::TwoLevels | Rule::Affine(_) => scaled.element.ends()[1],
         };
         Self { grid: DoubleRounding::new(&format), range: [least.max(0.0), largest], divisor: divisor as f32 }
     }
@@ -117,6 +121,7 @@ impl Scales {
             self.grid.round_double(x).map_or_else(|| round(&self.grid, x, 0), |(rounded, _)| rounded as f32)
         };
         match rule {
+            Rule::Affine(affine) => affine.scale(),
             _ if !peak.is_finite() || !outer.is_finite() => f32::NAN,
             Rule::Largest => rounded((peak / self.divisor).into()),
             Rule::TopBinade => rounded(f64::from(peak) / f64::from(self.divisor)),
@@ -127,10 +132,13 @@ impl Scales {
 }
 
 impl Elements {
-    fn new(format: &Format) -> Self {
-        let [lowest, top] = format.ends();
-        let range = [lowest.max(-top) as f32, top as f32];
-        Self { grid: DoubleRounding::new(format), range, spacing: Spacing::new(format) }
+    fn new(Scaled { element, rule, .. }: &Scaled) -> Self {
+        let [lowest, top] = element.ends();
+        let (format, range) = match rule {
+            Rule::Affine(affine) => (Affine::format_of_steps(element), affine.reach.map(|steps| steps as f32)),
+            _ => (*element, [lowest.max(-top) as f32, top as f32]),
+        };
+        Self { grid: DoubleRounding::new(&format), range, spacing: Spacing::new(&format) }
     }
 
     /// Rounds a group whose scale is above 0. `first` is its place in the tensor.

@@ -1,5 +1,6 @@
 //! Scaled formats, which store a group of values as elements times one scale, and their definition.
 
+use super::affine::Affine;
 use super::format_name::named_scaled;
 use super::random::Stream;
 use super::{Family, Float, Format, Op, Overflow, Real, Rounding, Value, reference};
@@ -34,6 +35,8 @@ pub(super) enum Rule {
     TopBinade,
     /// As `Largest`, but the scales are themselves scaled, by one fp32 for the whole tensor.
     TwoLevels,
+    /// It does not: the scale is given, and so is a zero point.
+    Affine(Affine),
 }
 
 /// A tensor as a scaled format keeps it.
@@ -51,7 +54,7 @@ impl Scaled {
     #[cfg(test)]
     pub const NAMES: [(&str, &str); 7] = super::format_name::SCALED;
 
-    /// Reads `ELEMENT/GROUP[/SCALE]` or a name. Gives `None` if `text` is not written as a scaled format.
+    /// Reads `ELEMENT/GROUP[/SCALE]`, `INTEGER/scale=S[/zero=Z]` or a name. Gives `None` if `text` is none of them.
     pub fn parse(text: &str) -> Result<Option<Self>> {
         let scaled = if text.contains('/') {
             Self::from_parts(text)
@@ -78,6 +81,11 @@ impl Scaled {
     fn from_parts(text: &str) -> Result<Self> {
         let parts: Vec<&str> = text.split('/').map(str::trim).collect();
         let (element, group, scale) = match parts[..] {
+            [element, ..] if text.contains('=') && !element.is_empty() => {
+                let element = element_format(element)?;
+                let rule = Rule::Affine(Affine::parse(&element, &parts[1..])?);
+                return Ok(Self { element, scale: scale_format("fp32")?, rule, group: Group::Tensor });
+            }
             [element, group] if !element.is_empty() => (element, group, "fp32"),
             [element, group, scale] if !element.is_empty() && !scale.is_empty() => (element, group, scale),
             _ => bail!("expected ELEMENT/GROUP or ELEMENT/GROUP/SCALE, as in `int8/row` or `int4/32/fp16`"),
@@ -108,7 +116,32 @@ impl Scaled {
             Rule::Largest => written.split('/').nth(2).map_or("fp32", str::trim),
             Rule::TopBinade => "e8m0",
             Rule::TwoLevels => "e4m3fn",
+            Rule::Affine(_) => "fp32",
         }
+    }
+
+    /// The least and the greatest value, if the scale is fixed.
+    pub fn ends(&self) -> Option<[f32; 2]> {
+        let Rule::Affine(affine) = self.rule else { return None };
+        Some(affine.reach.map(|steps| steps as f32 * affine.scale()))
+    }
+
+    /// Under a fixed scale the elements set the range. If `change` gives them more, they get all that they can have.
+    pub fn with_range_of(self, change: impl Fn(Format) -> Format) -> Self {
+        match self.rule {
+            Rule::Affine(affine) if change(self.element).width() > self.element.width() => {
+                let (element, affine) = affine.widest(&self.element);
+                Self { element, rule: Rule::Affine(affine), ..self }
+            }
+            _ => self,
+        }
+    }
+
+    /// Whether a fixed scale clamps `value`. One that follows from the values never overflows.
+    pub fn overflows(&self, value: f32, random: u32) -> bool {
+        let Rule::Affine(affine) = self.rule else { return false };
+        let is_inside = (affine.reach[0] as f32..=affine.reach[1] as f32).contains(&(value / affine.scale()));
+        !is_inside && affine.steps(&self.element, &Value::Double(value.into()), random).1
     }
 
     pub fn has_tensor_scale(&self) -> bool {
@@ -187,7 +220,11 @@ impl Scaled {
                 if in_fp32(Op::Mul, &element, &scale) != result {
                     return None;
                 }
-                split.elements.push(element);
+                split.elements.push(match self.rule {
+                    Rule::Affine(_) if element.is_nan() => return None,
+                    Rule::Affine(affine) => Value::Double(element.approximate() + f64::from(affine.zero)),
+                    _ => element,
+                });
             }
         }
         Some(split)
@@ -210,6 +247,7 @@ impl Scaled {
     fn kept_scale(&self, peak: &Value, tensor_scale: Option<&Value>) -> Value {
         let to_top = in_fp32(Op::Div, peak, &largest(&self.element));
         match (self.rule, tensor_scale) {
+            (Rule::Affine(affine), _) => Value::Double(affine.scale().into()),
             _ if peak.is_nan() => Value::NAN,
             (Rule::TopBinade, _) => reference::apply(Op::Div, [peak, &self.top_binade(), peak], &self.scale, 0).0,
             (_, None) => self.scale.round(&to_top, 0).0,
@@ -218,7 +256,11 @@ impl Scaled {
         }
     }
 
+    /// Less any zero point.
     fn element_for(&self, value: &Value, scale: &Value, random: u32) -> Value {
+        if let Rule::Affine(affine) = self.rule {
+            return affine.steps(&self.element, value, random).0;
+        }
         if scale.is_zero() {
             return Value::ZERO;
         }

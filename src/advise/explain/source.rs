@@ -45,8 +45,10 @@ pub enum Origin {
 
 impl Rounded {
     pub fn overflows(&self) -> bool {
-        self.truth.is_finite()
-            && self.storage.format().for_constants().round(&self.truth, 0).1.contains(Flags::OVERFLOW)
+        let storage = self.storage.for_constants();
+        let is_clamped =
+            matches!(storage, Storage::Scaled(scaled) if scaled.overflows(self.truth.approximate() as f32, 0));
+        self.truth.is_finite() && (is_clamped || storage.format().round(&self.truth, 0).1.contains(Flags::OVERFLOW))
     }
 }
 

@@ -102,6 +102,7 @@ impl<A: Arithmetic> Machine<'_, A> {
                     changed |=
                         replace(&mut self.registers[register * lanes + lane], A::Number::from_double(single.into()));
                 }
+                self.find_clamps(site, instruction, lane);
                 continue;
             }
             for element in 0..result.len {
@@ -141,7 +142,7 @@ impl<A: Arithmetic> Machine<'_, A> {
 
     /// The value of a register that decides what is done next.
     #[inline]
-    fn settled(&self, register: usize, lane: usize) -> Value {
+    pub(super) fn settled(&self, register: usize, lane: usize) -> Value {
         self.program.arithmetic.settle(self.get(register, lane))
     }
 

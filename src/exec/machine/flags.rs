@@ -92,12 +92,27 @@ impl<A: Arithmetic> Machine<'_, A> {
         }
     }
 
+    /// Raises an overflow for each element that a scaled format has clamped, if its scale is fixed.
+    pub(super) fn find_clamps(&mut self, site: usize, instruction: &Instruction, lane: usize) {
+        let Action::Scale { operand, scaled, .. } = &instruction.action else { return };
+        if self.watch.is_none() || scaled.ends().is_none() {
+            return;
+        }
+        let stream = self.stream(instruction, lane);
+        for (element, register) in operand.span.range().enumerate() {
+            let random = stream.map_or(0, |stream| stream.draw(element, 0));
+            if scaled.overflows(self.settled(register, lane).approximate() as f32, random) {
+                self.raise(site, element, lane, Flags::OVERFLOW);
+            }
+        }
+    }
+
     /// After a kernel, computes again each element that may have overflowed.
     pub(super) fn find_overflows(&mut self, site: usize, instruction: &Instruction) {
-        // Clamping an element of a scaled format is no overflow.
-        let Some(watch) = self.watch.as_ref().filter(|_| !matches!(instruction.action, Action::Scale { .. })) else {
-            return;
-        };
+        if matches!(instruction.action, Action::Scale { .. }) {
+            return self.find_clamps(site, instruction, 0);
+        }
+        let Some(watch) = &self.watch else { return };
         let screen = &watch.screens[site];
         let largest_of =
             |operand: &Operand| self.read(operand.span, 0).map(|term| term.approximate().abs()).fold(0.0, f64::max);

@@ -136,6 +136,41 @@ fn the_quantizer_agrees_with_the_definition() {
 }
 
 #[test]
+fn a_fixed_scale_rounds_before_its_zero_point_is_added_and_overflows_at_its_ends() {
+    let name = "uint8/scale=0.5/zero=3";
+    let values = [0.25, 0.75, -0.1, -1.6, -1.75, 126.25, 126.3, f32::INFINITY, f32::NAN];
+    let expected = [0.0, 1.0, 0.0, -1.5, -1.5, 126.0, 126.0, 126.0, f32::NAN];
+    assert_eq!(bits(&rounded(name, &values, 9, None)), bits(&expected));
+    let overflows = values.map(|value| scaled(name).overflows(value, 0));
+    assert_eq!(overflows, [false, false, false, false, true, false, true, true, false]);
+    let codes = scaled(name).split(&values[..8], &expected[..8], 8).unwrap().elements;
+    assert_eq!(codes, [3.0, 5.0, 3.0, 0.0, 0.0, 255.0, 255.0, 255.0].map(Value::Double));
+    assert!(scaled(name).split(&values, &expected, 9).is_none());
+}
+
+#[test]
+fn the_quantizer_agrees_with_the_definition_at_a_fixed_scale() {
+    let rng = &mut samples::rng(62);
+    for case in 0..3000 {
+        let mode = *["rne", "sr", samples::MODES.choose(rng).unwrap()].choose(rng).unwrap();
+        let element = *["int2", "uint4", "int8", "uint8", "int16", "uint20", "int21", "uint24"].choose(rng).unwrap();
+        let [lowest, highest] = element.parse::<Format>().unwrap().ends().map(|end| end as i32);
+        let zero = *[0, lowest, highest, rng.random_range(lowest..=highest)].choose(rng).unwrap();
+        let scale = *[1.0, rng.random_range(1.0..2.0)].choose(rng).unwrap() * 2f32.powi(rng.random_range(-126..100));
+        let halves = 2 * (lowest - zero - 2)..=2 * (highest - zero + 2);
+        let values: Vec<f32> = (0..rng.random_range(1..20))
+            .map(|_| match case % 4 {
+                0 => samples::value(rng, &Format::FP32).approximate() as f32,
+                1 => rng.random_range(-3.0..3.0) * scale,
+                _ => rng.random_range(halves.clone()) as f32 / 2.0 * scale,
+            })
+            .collect();
+        let name = format!("{element}:{mode}/scale={scale}/zero={zero}");
+        rounded(&name, &values, values.len(), Some(Stream::new(case, 0, 0)));
+    }
+}
+
+#[test]
 fn senseless_scaled_formats_are_refused() {
     for (name, cause) in [
         ("int8/0", "a group of 0"),
@@ -150,6 +185,13 @@ fn senseless_scaled_formats_are_refused() {
         ("int8:wrap/row", "cannot wrap"),
         ("int8/row/fp16:sr", "cannot round stochastically"),
         ("mxfp8/32", "a scale of its own"),
+        ("int8/zero=3", "expected INTEGER/scale=S"),
+        ("int8/row/scale=1", "expected INTEGER/scale=S"),
+        ("q3.4/scale=1", "needs integers"),
+        ("int32/scale=1", "at most 24 bits"),
+        ("int8/scale=0", "above 0"),
+        ("int8/scale=1e38", "normal range"),
+        ("uint8/scale=1/zero=-1", "from 0 to 255"),
         ("mxfp8:near", "unknown modifier"),
     ] {
         let message = Scaled::parse(name).unwrap_err().to_string();
