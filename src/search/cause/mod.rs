@@ -243,6 +243,14 @@ impl Inquest<'_> {
         }
         let wide = self.wide_precision();
         let passes = search.passes_in(wide.clone(), self.failure, self.budget)?;
+        // A precision may overrule any pin, so what passes without them fails by their rounding.
+        let is_pinned = wide.role == Role::Given && search.pinned().settings.iter().any(|setting| setting.is_pinned);
+        if passes == Some(false)
+            && is_pinned
+            && search.passes_in(wide.clone().in_role(Role::Final), self.failure, self.budget)? == Some(true)
+        {
+            return Ok(rounding());
+        }
         let wide = if wide.format.stand_in.is_some() { "real arithmetic".to_owned() } else { wide.to_string() };
         let judges_words = self.departed.is_none() && !search.criterion.judges_steps();
         Ok(match passes {
