@@ -6,6 +6,7 @@ mod graphs;
 mod keras;
 mod networks;
 pub mod onnx;
+mod quantized;
 mod spoil;
 mod unusual;
 

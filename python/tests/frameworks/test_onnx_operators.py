@@ -23,6 +23,7 @@ PASSES = """
     PRelu=2 Pad=9 Pow=10 RMSNormalization=19 RNN=6 Range=4 Reciprocal=2 ReduceL1=8 ReduceL2=8 ReduceLogSum=4
     ReduceLogSumExp=9 ReduceMax=9 ReduceMean=8 ReduceMin=9 ReduceProd=8 ReduceSum=10 ReduceSumSquare=8 Relu=1
     Reshape=9 Round=1 Scan=3
+    DynamicQuantizeLinear=4 MatMulInteger=1 QuantizeLinear=3
     ScatterElements=3 ScatterND=1 Selu=3 Shape=10 Sigmoid=2 Sign=1 Sin=2 Size=2 Slice=7 Softmax=7 Softplus=2
     Softsign=2 Split=14 Sqrt=2 Squeeze=2 Sub=7 Sum=3 Swish=1 Tan=2 Tanh=2 ThresholdedRelu=3 Tile=2 Transpose=7
     Unsqueeze=7 Where=2 Xor=8

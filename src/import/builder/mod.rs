@@ -1,7 +1,7 @@
 //! The one builder that every reader calls. It works out what is constant, and writes all else as equations.
 //!
 //! `draft` has the equations so far, with their variables, weights and states. The other files each add operations on
-//! `value`s: `moves`, `formula`, `products` and `recurrence`. `finish` makes the model file.
+//! `value`s: `moves`, `formula`, `products`, `recurrence` and `quantized`. `finish` makes the model file.
 
 mod draft;
 mod finish;
@@ -9,6 +9,7 @@ mod formula;
 mod moves;
 mod names;
 mod products;
+mod quantized;
 mod recurrence;
 mod value;
 

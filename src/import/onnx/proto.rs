@@ -181,9 +181,13 @@ pub struct Dimension {
 }
 
 impl Node {
-    /// The operator, if it is one of ONNX's own.
+    /// The operator, if it is one of ONNX's own, or one that ONNX Runtime's quantisers write.
     pub fn standard(&self) -> &str {
-        if matches!(&*self.domain, "" | "ai.onnx") { &self.operator } else { "" }
+        match (&*self.domain, &*self.operator) {
+            ("" | "ai.onnx", operator)
+            | ("com.microsoft", operator @ ("QuantizeLinear" | "DequantizeLinear" | "DynamicQuantizeLSTM")) => operator,
+            _ => "",
+        }
     }
 
     /// An input that is absent is the empty name.

@@ -73,7 +73,7 @@ impl<'g> Structure<'g> {
         let outputs = self.graph.outputs.iter().filter(|output| self.is_last_state(&output.name));
         let handed_back = outputs.flat_map(|output| self.origins(&output.name)).collect_vec();
         self.destinations(input).iter().all(|(node, _)| {
-            (1..if node.operator == "LSTM" { 3 } else { 2 }).all(|slot| {
+            (1..if node.operator.ends_with("LSTM") { 3 } else { 2 }).all(|slot| {
                 !node.input(slot + 4).is_empty()
                     && node.outputs.get(slot).is_some_and(|last| handed_back.contains(&&**last))
             })

@@ -29,7 +29,7 @@ pub const REARRANGING: [&str; 12] = [
 ];
 
 pub fn is_recurrent(node: &Node) -> bool {
-    matches!(node.standard(), "LSTM" | "GRU" | "RNN")
+    matches!(node.standard(), "LSTM" | "GRU" | "RNN" | "DynamicQuantizeLSTM")
 }
 
 pub struct Structure<'g> {
@@ -161,7 +161,30 @@ impl<'g> Structure<'g> {
     pub fn inputs_of_layer(&self, layer: &'g Node) -> Option<usize> {
         let weights = self.origins(layer.input(1));
         let mut held = self.graph.initializers.iter().filter(|tensor| weights.contains(&&*tensor.name));
-        held.find_map(|tensor| usize::try_from(*tensor.dims.last()?).ok())
+        // A quantised matrix is transposed.
+        let from_last = usize::from(layer.operator == "DynamicQuantizeLSTM");
+        held.find_map(|tensor| usize::try_from(*tensor.dims.iter().rev().nth(from_last)?).ok())
+    }
+
+    /// The number of a constant's data type, if this graph holds it.
+    pub fn data_type(&self, name: &str) -> Option<i64> {
+        let mut node = self.maker(name);
+        let mut name = name;
+        while let Some(copy) = node.filter(|node| node.standard() == "Identity") {
+            (name, node) = (copy.input(0), self.maker(copy.input(0)));
+        }
+        let tensor = match node {
+            Some(node) if node.standard() == "Constant" => node.attribute("value")?.tensor.as_deref()?,
+            _ => self.graph.initializers.iter().find(|tensor| tensor.name == name)?,
+        };
+        Some(tensor.data_type.into())
+    }
+
+    /// Whether nodes of this operator read a value, as their first input, and nothing else does.
+    pub fn is_only_for(&self, name: &str, operator: &str) -> bool {
+        let is_such =
+            |&(reader, position): &(usize, usize)| position == 0 && self.graph.nodes[reader].standard() == operator;
+        self.readers(name).iter().all(is_such) && self.graph.outputs.iter().all(|output| output.name != name)
     }
 
     /// The size of a value's last axis, if that goes into a recurrent node or a matrix of weights.

@@ -102,7 +102,8 @@ fn visit(reader: &mut Reader<'_>, structure: &Structure<'_>, node: &Node, scope:
         structure.origins(node.input(position)).iter().any(|origin| reader.starts.iter().any(|start| start == origin))
     };
     let is_fed = super::structure::is_recurrent(node) && [5, 6].into_iter().any(is_fed);
-    let mut operation = Operation { inputs: node.inputs.iter().map(input).try_collect()?, reader, node, is_fed };
+    let mut operation =
+        Operation { inputs: node.inputs.iter().map(input).try_collect()?, reader, structure, node, is_fed };
     let run = |reader: &mut Reader<'_>, graph: &super::proto::Graph, inputs: Vec<Option<Flow>>| {
         let inner = Structure::of(graph, scope.depth)?;
         let given =

@@ -5,4 +5,4 @@ mod recast;
 mod recipe;
 
 pub use file::Runtime;
-pub use recipe::{Namer, Written};
+pub use recipe::{Namer, Recipe, Written};

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::operation::{Operation, misfit};
 use crate::base::array::Element;
 use crate::base::error::{Result, bail};
-use crate::graph::{from_either_end, strides};
+use crate::graph::from_either_end;
 use crate::import::builder::Value;
 use crate::import::message::{Note, quoted};
 use crate::import::onnx::data;
@@ -112,28 +112,6 @@ impl Operation<'_, '_> {
         let rounded =
             tensor.values.iter().map(|&value| grid.round_constant(&number::Value::Double(value)).0.approximate());
         Ok(flow.with(Value::Known(Tensor::new(tensor.dims.clone(), rounded.collect_vec()), name.clone())))
-    }
-
-    /// `(x - zero) * scale` in float32, with one scale in all or one for each index along an axis.
-    pub(super) fn dequantize(&mut self) -> Result<Flow> {
-        let (codes, scales) = (self.known(0)?, self.known(1)?);
-        if self.node.is_set("block_size") || self.node.is_set("output_dtype") || !codes.is_integer {
-            bail!("only whole numbers are dequantised, to float32, with a scale for the tensor or for each channel");
-        }
-        let channels = scales.values.len();
-        let zeros = if self.has(2) { self.known(2)?.values } else { vec![0.0; channels].into() };
-        let axis = if channels == 1 { None } else { Some(self.axis(1, codes.dims.len())?) };
-        if zeros.len() != channels || axis.is_some_and(|axis| codes.dims[axis] != channels) {
-            return Err(misfit());
-        }
-        self.reader.builder.reserve(&codes.dims)?;
-        let run = axis.map_or(1, |axis| strides(&codes.dims)[axis]);
-        let value = |(position, code): (usize, &f64)| {
-            let channel = position / run % channels;
-            f64::from((code - zeros[channel]) as f32 * scales.values[channel] as f32)
-        };
-        Ok(Value::from(Tensor::new(codes.dims.clone(), codes.values.iter().enumerate().map(value).collect_vec()))
-            .into())
     }
 
     /// For a node that reads the number of the step. `None` if it only hands that on.

@@ -1,10 +1,12 @@
 //! Each operator, as calls of the builder. Those that are a formula are in `data/onnx/operators.toml`.
 
 mod constants;
+mod dynamic;
 mod formulas;
 mod moves;
 mod operation;
 mod products;
+mod quantize;
 mod reader;
 mod recurrent;
 mod windows;
@@ -29,6 +31,9 @@ impl Operation<'_, '_> {
             "ConstantOfShape" => self.constant_of_shape()?,
             "Shape" | "Size" => self.shape()?,
             "Range" => self.range()?,
+            "QuantizeLinear" => self.quantize()?,
+            "DynamicQuantizeLinear" => return self.quantize_dynamically(),
+            "MatMulInteger" => self.matmul_of_integers()?,
             "DequantizeLinear" => self.dequantize()?,
             "Cast" | "CastLike" => self.cast()?,
             "Dropout" if self.has(2) && !self.known(2)?.is_zero() => {
@@ -49,7 +54,7 @@ impl Operation<'_, '_> {
             "Einsum" => self.einsum()?,
             "Conv" | "ConvTranspose" => self.convolve()?,
             "AveragePool" | "MaxPool" => self.pool()?,
-            "LSTM" | "GRU" | "RNN" => return self.recurrent(),
+            "LSTM" | "GRU" | "RNN" | "DynamicQuantizeLSTM" => return self.recurrent(),
             "BatchNormalization" => self.batch_norm()?,
             "LayerNormalization" | "RMSNormalization" | "GroupNormalization" | "InstanceNormalization" => {
                 self.normalize()?

@@ -9,10 +9,13 @@ use crate::import::builder::Value;
 use crate::import::message::quoted;
 use crate::import::onnx::flow::{Flow, Time, looks_ahead};
 use crate::import::onnx::proto::Node;
+use crate::import::onnx::structure::Structure;
 use crate::import::tensor::{MAX_RANK, Tensor};
 
 pub struct Operation<'r, 'f> {
     pub reader: &'r mut Reader<'f>,
+    /// Of the graph that the node is in.
+    pub structure: &'r Structure<'r>,
     pub node: &'r Node,
     pub inputs: Vec<Option<Flow>>,
     /// Whether it is a recurrent node whose first state is an input of the graph.

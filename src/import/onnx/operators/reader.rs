@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use rustc_hash::FxHasher;
+use rustc_hash::{FxHashMap, FxHasher};
 
 use crate::base::error::Result;
 use crate::graph::Stretch;
@@ -34,6 +34,8 @@ pub struct Reader<'f> {
     pub has_recurred: bool,
     pub has_slid: bool,
     pub notes: Vec<Note>,
+    /// The scale and the zero point of each variable that stands for codes, but holds their real values.
+    pub grids: FxHashMap<String, [f64; 2]>,
     pub visits: usize,
     /// Each node so far, with a digest of what it has written.
     pub trail: Vec<(String, u64)>,
@@ -53,9 +55,17 @@ impl<'f> Reader<'f> {
             has_recurred,
             has_slid,
             notes,
+            grids: FxHashMap::default(),
             visits,
             trail,
             weights_seen,
+        }
+    }
+
+    /// Tells the user, unless that has been done.
+    pub fn remark_once(&mut self, text: &str) {
+        if !self.notes.iter().any(|note| matches!(note, Note::Remark(made) if made == text)) {
+            self.notes.push(Note::Remark(text.to_owned()));
         }
     }
 

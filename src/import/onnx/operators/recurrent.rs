@@ -18,10 +18,13 @@ impl Operation<'_, '_> {
     fn layers(&mut self, directions: usize) -> Result<Vec<Layer>> {
         let node = self.node;
         let kind = match node.standard() {
-            "LSTM" => Kind::Lstm,
+            "LSTM" | "DynamicQuantizeLSTM" => Kind::Lstm,
             "GRU" => Kind::Gru,
             _ => Kind::Rnn,
         };
+        if self.is_quantized() {
+            self.unpack_matrices()?;
+        }
         let [inputs, units] = [self.known(1)?, self.known(2)?].map(|tensor| *tensor.dims.last().unwrap_or(&1));
         let rows = kind.gates(Framework::Onnx).len() * units;
         if node.integer("hidden_size").is_some_and(|size| size != units as i64) {
@@ -141,19 +144,18 @@ impl Operation<'_, '_> {
             }
             let within =
                 Steps::Within { starts: starts.each_ref().map(Option::as_ref), is_reversed: is_reversed[index] };
-            let outputs = self.reader.builder.recurrent(
-                node.label(),
-                &layer,
-                &input,
-                if is_kept { Steps::Kept } else { within },
-            )?;
-            let [every, h, c] = outputs;
+            let steps = if is_kept { Steps::Kept } else { within };
+            let [every, h, c] = if self.is_quantized() {
+                self.quantized_lstm(&layer, &flow.with(input.clone()), steps)?
+            } else {
+                self.reader.builder.recurrent(node.label(), &layer, &input, steps)?
+            };
             results[0].push(every.reshaped(vec![every.dims()[0], 1, batch, layer.units()]));
             results[1].push(h);
             results[2].push(c);
         }
         let mut outputs = Vec::new();
-        for (index, parts) in results.iter().enumerate().take(if node.operator == "LSTM" { 3 } else { 2 }) {
+        for (index, parts) in results.iter().enumerate().take(if node.operator.ends_with("LSTM") { 3 } else { 2 }) {
             let value: Value = self.reader.builder.concat(parts, usize::from(index == 0))?;
             outputs.push(match index {
                 0 => {
