@@ -40,6 +40,11 @@ impl Storage {
         }
     }
 
+    /// The scale of a quantised tensor.
+    pub fn fixed_scale(self) -> Option<f32> {
+        if let Self::Scaled(scaled) = self { scaled.step() } else { None }
+    }
+
     pub fn for_constants(self) -> Self {
         match self {
             Self::Plain(format) => Self::Plain(format.for_constants()),

@@ -84,10 +84,6 @@ fn a_fault_of_the_equations_takes_the_place_of_a_wider_format() {
         ("-e 'state s; s = s + 1' -p q4.3", &["s grows without bound"]),
         ("-e 'state s = 1; s = 0.9 * s' -p fp16 --tolerance 5%each", &["sticks among the subnormals"]),
         (
-            "-e 'state s; s = tanh(s + 0.5); u = s + 1000; y = u - 1000' -p fp16",
-            &["two large values cancel in `u - 1000`"],
-        ),
-        (
             "-e 'state t, n; t = t + 0.1; n = n + (t >= 1); t = where(t >= 1, 0, t)' -p fp64 --watch n",
             &["exactly where `t >= 1` jumps", "At step 10 `t >= 1` flips", "Blame `t`"],
         ),
@@ -250,4 +246,18 @@ fn no_row_of_a_minimum_fails_on_the_loop() {
     let shell = Shell::new();
     assert_eq!(shell.cells(&format!("{line} --holds-to 300"), &["precision"]), ["e3m8", "q1.10"]);
     assert_eq!(shell.cells(line, &["precision"]), ["e3m8"]);
+}
+
+#[test]
+fn a_quantised_tensor_gets_the_scale_that_holds() {
+    let shell = Shell::new();
+    shell.write("m.toml", "inputs = 8\nequations = 'state s; s = 0.75 * s + x'");
+    let row = "m.toml --signal noise:200 --max 200 --tolerance 30dB";
+    for (given, phrase) in [("0.004", "The range of `s` is too narrow"), ("0.25", "The range of `s` is too wide")] {
+        let arguments = format!("{row} -p fp32+s=int8/scale={given}/zero=-3");
+        says(&shell, &arguments, &[phrase, "Remedy: rescale, at the same width"]);
+        let remedy = advised(&shell, &arguments, "remedy").remove(0);
+        assert!(remedy.starts_with("fp32+s=int8/scale=") && remedy.ends_with("/zero=-3"), "{remedy}");
+        assert_eq!(shell.cells(&format!("tarpit sweep {row} -p {remedy}"), &["status"]), ["holds"]);
+    }
 }

@@ -65,7 +65,8 @@ impl Search {
             let precision = base.with("store", store)?;
             stores.push((bits(&precision), precision, store));
         }
-        stores.retain(|(cost, ..)| *cost < bound);
+        let total = |precision: &Precision| self.footprint_at(precision).total();
+        stores.retain(|(cost, precision, _)| *cost < bound && (remedy.is_none() || total(precision) < total(base)));
         stores.sort_by_key(|(cost, ..)| *cost);
         // Where no row is longer than a group, the two are the same.
         let stores = stores.into_iter().unique_by(|(cost, _, store)| (*cost, store.split('/').next()));

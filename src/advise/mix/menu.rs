@@ -65,9 +65,26 @@ fn floats(name: &str) -> Vec<String> {
     FLOATS.into_iter().chain(longer.as_deref()).map(|float| in_modes_of(float, modes)).collect()
 }
 
+/// A quantised tensor with its `scale` halved or doubled some times, and if it `may_grow`, in 16 bits too.
+fn rescaled(name: &str, scale: f32, may_grow: bool) -> Vec<String> {
+    let (element, rest) = name.split_once('/').unwrap_or_default();
+    let zero = rest.find('/').map_or("", |slash| &rest[slash..]);
+    let at = |power: i32| scale * 2f32.powi(power);
+    let same = (-4..=4).map(|power| format!("{element}/scale={}{zero}", at(power)));
+    let wider =
+        (-8..=0).filter(|_| may_grow).map(|power| format!("{}/scale={}", in_modes_of("int16", element), at(power)));
+    same.chain(wider).filter(|name| name.parse::<Storage>().is_ok()).collect()
+}
+
 /// The formats of the family and the modes of `name`, with as many bits, or if they `may_grow`, with more too.
 fn kin(name: &str, storage: Storage, may_grow: bool) -> Vec<String> {
     let Some(width) = storage.element().width() else { return Vec::new() };
+    if let Some(scale) = storage.fixed_scale() {
+        return rescaled(name, scale, may_grow && width < 16)
+            .into_iter()
+            .chain(may_grow.then(|| "fp32".to_owned()))
+            .collect();
+    }
     let mut names = match storage.element().family {
         Family::Fixed(Fixed { unit, .. }) => {
             let more = (0..MORE_BITS[0]).chain(MORE_BITS).take(if may_grow { usize::MAX } else { 1 });
@@ -76,7 +93,9 @@ fn kin(name: &str, storage: Storage, may_grow: bool) -> Vec<String> {
             // Where the point lies means nothing under a scale.
             let sizes =
                 sizes.filter(|size| matches!(storage, Storage::Plain(_)) || (size.1 == -unit && size.0 % 8 == 0));
-            sizes.filter_map(|(width, fraction)| resized_name(name, width, fraction)).collect()
+            let names = sizes.filter_map(|(width, fraction)| resized_name(name, width, fraction));
+            // An element can be too wide to be scaled in fp32.
+            names.filter(|name| name.parse::<Storage>().is_ok()).collect()
         }
         _ => Vec::new(),
     };
@@ -147,6 +166,7 @@ impl Menu {
         let wider = match storage {
             Storage::Plain(_) => widened(name, bits)?,
             // That is what it is computed in.
+            Storage::Scaled(_) if storage.fixed_scale().is_some() => "fp32".to_owned(),
             Storage::Scaled(_) => in_modes_of("fp32", name.split('/').next()?),
         };
         self.find(wider.parse().ok()?)

@@ -107,7 +107,12 @@ impl Profile {
     pub fn noise(&self, storage: Storage, range: Range) -> f64 {
         let format = storage.element();
         let Some(top) = format.top() else { return 0.0 };
-        if let Storage::Scaled(_) = storage {
+        if let Storage::Scaled(scaled) = storage {
+            if let (Some(step), Some([low, high])) = (scaled.step(), scaled.ends()) {
+                let (shift, end) = (-binade(step.into()), f64::from(high.max(-low)));
+                let overflow = if self.peak > end { self.overflow(&format, binade(end)) } else { 0.0 };
+                return (self.rounding(&format, shift) * (f64::from(step) * power(shift)).powi(2) + overflow).min(RUIN);
+            }
             return self.rounding(&format, top - binade(self.peak) - 1);
         }
         let error = |constant: f64| match format.for_constants().round(&Value::Double(constant), 0).0.approximate() {

@@ -141,10 +141,31 @@ pub fn fault(fault: &Fault) -> String {
     format!("The equations are at fault: {what}.")
 }
 
+/// What is wrong with each quantised tensor that a remedy gives another scale, in as many bits.
+fn scales(search: &Search, trial: &Trial) -> Vec<String> {
+    let (old, new) = (search.pinned(), search.at(trial.precision.clone()).pinned());
+    let fault = |name: &str| {
+        let [old, new] = [&old, &new].map(|precision| precision.variable(name));
+        let ratio = (new.fixed_scale()? / old.fixed_scale()?, old.element().width() == new.element().width());
+        match ratio {
+            (ratio, true) if ratio > 1.0 => {
+                Some(format!("The range of `{name}` is too narrow: it needs {ratio} times its scale."))
+            }
+            (ratio, true) if ratio < 1.0 => Some(format!(
+                "The range of `{name}` is too wide, and so its step too coarse: 1/{} of its scale will do.",
+                1.0 / ratio
+            )),
+            _ => None,
+        }
+    };
+    search.model.0.graph.variables().unique().filter_map(fault).take(MOST_CHANGES).collect()
+}
+
 /// What a remedy does, as a command.
 fn action(search: &Search, trial: &Trial) -> String {
     let (old, new) = (&search.precision, &trial.precision);
     let is_fixed = |name: &str| matches!(name.parse(), Ok(Format { family: Family::Fixed(_), .. }));
+    let is_quantised = |name: &str| name.parse().is_ok_and(|storage: Storage| storage.fixed_scale().is_some());
     let mut actions = Vec::new();
     let subject = |name: &Option<String>| name.as_ref().map_or("the format".to_owned(), |name| format!("`{name}`"));
     let by_format = trial.changes.iter().chunk_by(|change| &change.1);
@@ -161,6 +182,9 @@ fn action(search: &Search, trial: &Trial) -> String {
         0 => {}
         _ if trial.widened.is_empty() && trial.changes.iter().all(|change| is_fixed(&change.1)) => {
             actions.push("move the binary point".to_owned());
+        }
+        _ if trial.widened.is_empty() && trial.changes.iter().all(|change| is_quantised(&change.1)) => {
+            actions.push("rescale".to_owned())
         }
         count if count > MOST_CHANGES => actions.push(format!("change the formats of {count} parts or layers")),
         _ => actions.push(format!("{} {}", if only_widens { "widen" } else { "change" }, list(&groups))),
@@ -220,6 +244,7 @@ pub fn remedies(search: &Search, finding: &Finding, advice: &Advice) -> Vec<Stri
     } else if !is_cured {
         lines.extend(shortfall(search, finding, advice, offers.is_empty()));
     }
+    lines.extend(offers.first().filter(|_| is_cured).iter().flat_map(|(_, trial)| scales(search, trial)));
     for (position, (action, trial)) in offers.iter().enumerate() {
         let opening = match position {
             0 if !is_cured => "Partial remedy:",
