@@ -51,6 +51,13 @@ impl Equations {
         written.output
     }
 
+    /// Pins a format for what would follow a `+`, unless it has one.
+    pub fn pin(&mut self, key: &str, format: &str) {
+        if self.pins.iter().all(|pin| pin.0 != key) {
+            self.pins.push((key.to_owned(), format.into()));
+        }
+    }
+
     pub fn line(&mut self, line: String) {
         self.text += &line;
         self.text.push('\n');

@@ -24,6 +24,7 @@ mod settings;
 mod sparse;
 mod symbols;
 mod tensor;
+mod tflite;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -60,6 +61,9 @@ pub fn open(path: &Path, options: &Options) -> Result<(Imported, Vec<PathBuf>)> 
 
 /// Imports a file of any kind, known by its content. Without a `folder`, it does not touch the disk.
 pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Options) -> Result<Imported> {
+    if tflite::is_likely(bytes) {
+        return tflite::read(bytes, options);
+    }
     if bytes.starts_with(b"PK")
         && let Ok(archive) = Archive::open(bytes)
         && keras::is_likely(&archive)
@@ -81,9 +85,6 @@ pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Op
             bail!("this is a Git LFS pointer, not the network; fetch it with `git lfs pull`")
         }
         None if bytes.starts_with(b"\x89HDF") => Err(keras_refusal("this is an HDF5 file, as Keras saves")),
-        None if bytes.get(4..8) == Some(b"TFL3") => {
-            bail!("TensorFlow Lite files are not read; save the weights with `np.savez`, under PyTorch's names")
-        }
         None if bytes.starts_with(crate::base::array::npy::MAGIC) => {
             bail!("an npy file is one array without a name; save the state dict with `np.savez`")
         }

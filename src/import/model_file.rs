@@ -62,10 +62,10 @@ impl Contents {
             }
         }
         file.set("weights", &*options.weights_name);
-        match runtime {
-            Some(_) => file.set("equations", &*equations.in_runtime).set("reference_equations", &*equations.text),
-            None => file.set("equations", &*equations.text),
-        };
+        file.set("equations", &*equations.in_runtime);
+        if runtime.is_some() || equations.in_runtime != equations.text {
+            file.set("reference_equations", &*equations.text);
+        }
         if let Some(readout) = &readout {
             file.set("readout", &**readout);
         }
@@ -73,6 +73,9 @@ impl Contents {
         symbols::write_logits(&mut file, options, outputs)?;
         if let Some(runtime) = runtime {
             runtime.write_pins(&mut file, &equations.pins);
+        } else if !equations.pins.is_empty() {
+            file.table("formats");
+            equations.pins.iter().for_each(|(key, format)| _ = file.set(key, format.clone()));
         }
         // The bare output of a layer is no set of logits.
         if readout.is_some_and(|readout| !graph.states.iter().any(|state| state.name == readout)) {

@@ -1,0 +1,400 @@
+"""Fresh TensorFlow Lite files give the bits of LiteRT's reference kernels, and their references are the real network."""
+
+from pathlib import Path
+
+import flatbuffers
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+import tarpit
+
+SEEDS = range(3)
+KINDS = ["int8", "float32"]
+TANH = 4
+
+
+class Net:
+    """A file that is built operator by operator. In floats it has no scales."""
+
+    def __init__(self, seed, kind="int8"):
+        self.random, self.kind = np.random.default_rng(seed), kind
+        self.model = schema.ModelT(version=3, operatorCodes=[], subgraphs=[], buffers=[schema.BufferT()])
+        self.graph = self.subgraph()
+
+    def subgraph(self):
+        self.model.subgraphs.append(schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[]))
+        return self.model.subgraphs[-1]
+
+    def tensor(self, shape, scale=None, zero=0, *, kind=None, data=None, axis=0, **fields):
+        kind = kind or self.kind
+        name = f"t{len(self.graph.tensors)}"
+        tensor = schema.TensorT(shape=list(shape), type=getattr(schema.TensorType, kind.upper()), name=name, **fields)
+        if scale is not None and kind != "float32":
+            scales = np.atleast_1d(np.float32(scale)).tolist()
+            tensor.quantization = schema.QuantizationParametersT(
+                scale=scales, zeroPoint=[int(zero)] * len(scales), quantizedDimension=axis
+            )
+        if data is not None:
+            tensor.buffer = len(self.model.buffers)
+            self.model.buffers.append(schema.BufferT(data=np.frombuffer(np.asarray(data, kind).tobytes(), np.uint8)))
+        self.graph.tensors.append(tensor)
+        return len(self.graph.tensors) - 1
+
+    def ranged(self, shape, reach, **fields):
+        """A tensor whose codes cover about `reach` on each side of 0."""
+        return self.tensor(shape, reach / 127 * self.random.uniform(0.9, 1.1), self.random.integers(-20, 20), **fields)
+
+    def affine(self, index):
+        scaled = self.graph.tensors[index].quantization
+        return (scaled.scale[0], scaled.zeroPoint[0]) if scaled else (1, 0)
+
+    def like(self, index, shape=None, **fields):
+        return self.tensor(self.shape(index) if shape is None else shape, *self.affine(index), **fields)
+
+    def shape(self, index):
+        return self.graph.tensors[index].shape
+
+    def input(self, shape, reach=2):
+        self.graph.inputs.append(self.ranged(shape, reach))
+        return self.graph.inputs[-1]
+
+    def integers(self, values):
+        return self.tensor(np.shape(values), kind="int32", data=values)
+
+    def weights(self, shape, reach, axis=None):
+        """Their tensor, and their scales."""
+        scales = np.float32(reach / 127 * self.random.uniform(0.7, 1.3, 1 if axis is None else shape[axis]))
+        codes = self.random.integers(-127, 128, shape)
+        data = codes if self.kind == "int8" else codes * scales[0]
+        return self.tensor(shape, scales, data=data, axis=axis or 0), scales
+
+    def bias(self, values, x, scales):
+        if self.kind != "int8":
+            return self.tensor(np.shape(values), data=values)
+        units = np.float64(scales) * self.affine(x)[0]
+        return self.tensor(np.shape(values), units, kind="int32", data=np.round(values / units))
+
+    def add(self, name, inputs, outputs, options=None, intermediates=None):
+        code = getattr(schema.BuiltinOperator, name)
+        self.model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code))
+        operator = schema.OperatorT(len(self.model.operatorCodes) - 1, inputs, outputs, intermediates=intermediates)
+        if options:
+            operator.builtinOptions = options
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+        self.graph.operators.append(operator)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def dense(self, x, width, reach=3, activation=0, axis=None, has_bias=True):
+        weights, scales = self.weights([width, self.shape(x)[-1]], 0.7, axis)
+        bias = self.bias(self.random.normal(size=width) / 2, x, scales) if has_bias else -1
+        options = schema.FullyConnectedOptionsT(fusedActivationFunction=activation, keepNumDims=True)
+        y = self.ranged([*self.shape(x)[:-1], width], reach)
+        return self.add("FULLY_CONNECTED", [x, weights, bias], [y], options)
+
+    def binary(self, name, a, b, reach=2, activation=0):
+        options = getattr(schema, f"{name.title()}OptionsT")(fusedActivationFunction=activation)
+        shape = np.broadcast_shapes(self.shape(a), self.shape(b))
+        return self.add(name, [a, b], [self.ranged(shape, reach)], options)
+
+    def squash(self, name, x):
+        scale, zero = (1 / 256, -128) if name == "LOGISTIC" else (1 / 128, 0)
+        return self.add(name, [x], [self.tensor(self.shape(x), scale, zero)])
+
+    def lstm(self, x, width, cell_bits=11, clip=0.0, biases=(0, 1, 0, 0), is_time_major=False, reach=1):
+        W = [self.weights([width, self.shape(x)[-1]], reach) for _ in range(4)]
+        U = [self.weights([width, width], reach)[0] for _ in range(4)]
+        b = [self.bias(mean + self.random.normal(size=width) / 3, x, w[1]) for mean, w in zip(biases, W, strict=True)]
+        h = self.ranged([1, width], 1, isVariable=True)
+        c = self.tensor([1, width], 2.0**-cell_bits, kind="int16" if self.kind == "int8" else None, isVariable=True)
+        between = [*(self.tensor([0], kind="float32") for _ in range(4)), self.like(h, [0])]
+        options = schema.UnidirectionalSequenceLSTMOptionsT(TANH, cellClip=clip, timeMajor=is_time_major)
+        inputs = [x, *(w[0] for w in W), *U, -1, -1, -1, *b, -1, -1, h, c, -1, -1, -1, -1]
+        y = self.like(h, [*self.shape(x)[:-1], width])
+        return self.add("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [y], options, between if self.kind == "int8" else None)
+
+    def handle(self, name):
+        options = schema.VarHandleOptionsT(container="", sharedName=name)
+        return self.add("VAR_HANDLE", [], [self.tensor([], kind="resource")], options)
+
+    def variable(self, name, shape, scale, zero):
+        """Starts it at random values, and reads it."""
+        main, self.graph = self.graph, self.subgraph()
+        codes = self.random.integers(-60, 60, shape)
+        start = self.tensor(shape, scale, zero, data=codes if self.kind == "int8" else codes / 128)
+        self.add("ASSIGN_VARIABLE", [self.handle(name), start], [])
+        self.graph = main
+        self.add("CALL_ONCE", [], [], schema.CallOnceOptionsT(len(self.model.subgraphs) - 1))
+        return self.add("READ_VARIABLE", [self.handle(name)], [self.tensor(shape, scale, zero)])
+
+    def save(self, *outputs):
+        self.graph.outputs = list(outputs)
+        builder = flatbuffers.Builder()
+        builder.Finish(self.model.Pack(builder), b"TFL3")
+        Path("net.tflite").write_bytes(builder.Output())
+        return "net.tflite"
+
+    def signal(self, calls):
+        return np.float32(self.random.normal(size=[calls, *self.shape(self.graph.inputs[0])]))
+
+
+def litert(path, signal):
+    """The real values of the first output. A second output is handed back as the second input."""
+    runner = Interpreter(path, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    runner.allocate_tensors()
+    (x, *state), (y, *handed) = runner.get_input_details(), runner.get_output_details()
+    held = [np.full(each["shape"], each["quantization"][1], each["dtype"]) for each in state]
+    rows = []
+    for row in signal:
+        if x["dtype"] == np.int8:
+            quotient = np.float64(row / np.float32(x["quantization"][0]))
+            row = np.int8(np.clip(np.trunc(quotient + np.copysign(0.5, quotient)) + x["quantization"][1], -128, 127))
+        for each, value in zip([x, *state], [row, *held], strict=True):
+            runner.set_tensor(each["index"], value)
+        runner.invoke()
+        held, (scale, zero) = [runner.get_tensor(each["index"]) for each in handed], y["quantization"]
+        rows.append(np.float32((np.float64(runner.get_tensor(y["index"])) - zero) * (scale or 1)))
+    return np.ravel(rows)
+
+
+def check(net, *outputs, calls=40, width=None, signal=None, **flags):
+    """Compares the bits, or for floats the values. A step reads `width` numbers, by default those of one call."""
+    path, signal = net.save(*outputs), net.signal(calls) if signal is None else signal
+    model, want = tarpit.from_file(path, **flags), litert(path, signal)
+    signal = signal.reshape(-1, width or signal[0].size)
+    got = tarpit.trace(model, "fp32", signal=signal, watch="y")["y"].ravel()
+    assert len(np.unique(want)) > 4
+    np.testing.assert_allclose(got, want, rtol=0, atol=0 if net.kind == "int8" else 1e-5)
+    return model, signal
+
+
+def assert_near_reference(model, signal):
+    assert tarpit.sweep(model, "fp32", signal=signal, tolerance="20dB")["status"].tolist() == ["holds"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("cell_bits", "clip"), [(9, 0), (10, 100), (11, 10), (12, 0.7), (13, 3), (14, 0), (15, 0.9)])
+def test_a_stack_of_lstms(cell_bits, clip, kind):
+    net, is_time_major = Net(cell_bits, kind), cell_bits % 2 == 0
+    x = net.input([25, 1, 5] if is_time_major else [1, 25, 5], 3)
+    for width in (12, 7):
+        x = net.lstm(x, width, cell_bits, clip, is_time_major=is_time_major, reach=0.7)
+    model, signal = check(net, net.dense(x, 9, 2), calls=6, width=5)
+    if cell_bits < 14:
+        assert_near_reference(model, signal)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_lstm_whose_gates_saturate(seed):
+    net = Net(seed)
+    check(net, net.lstm(net.input([1, 50, 4], 3), 16, 9, reach=6), calls=4, width=4)
+
+
+@pytest.mark.parametrize("clip", [0, 8, 50])
+@pytest.mark.parametrize("side", [-1, 1])
+def test_an_lstm_whose_cell_saturates(side, clip):
+    net = Net(1)
+    y = net.lstm(net.input([1, 1, 3]), 8, 12, clip, biases=(2, 5, side, 0), reach=0.4)
+    model, signal = check(net, y, calls=100)
+    cell = tarpit.trace(model, "fp32", signal=signal, watch="t14")["t14"] * 4096
+    assert (cell * side).max() == (32768 if side < 0 and not clip else 32767)
+    if clip != 8:
+        assert tarpit.sweep(model, "fp32", signal=signal, watch="t14", tolerance=2)["cause"].tolist() == ["overflow"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_last_row_of_an_lstm(kind):
+    net = Net(0, kind)
+    rows = net.lstm(net.input([1, 6, 3], 3), 5)
+    bounds = [net.integers(each) for each in ([0, -1, 0], [0, 0, 5], [1, 1, 1])]
+    options = schema.StridedSliceOptionsT(beginMask=5, endMask=5, shrinkAxisMask=2)
+    last = net.add("STRIDED_SLICE", [rows, *bounds], [net.like(rows, [1, 5])], options)
+    assert_near_reference(*check(net, net.dense(last, 4, 1), calls=20))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("activation", range(4))
+@pytest.mark.parametrize(("rows", "axis", "has_bias"), [(1, None, True), (3, 0, True), (2, None, False)])
+def test_fully_connected(rows, axis, has_bias, activation, kind):
+    net = Net(activation, kind)
+    assert_near_reference(*check(net, net.dense(net.input([rows, 20], 4), 30, 8, activation, axis, has_bias)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("axis", [None, 0])
+@pytest.mark.parametrize("name", ["FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D"])
+def test_sums_that_are_close_to_a_tie(name, axis, seed):
+    """Here the last bit of a ratio of scales decides."""
+    net, count = Net(seed), 200
+    lead = [1] if name == "FULLY_CONNECTED" else [1, 1, 1]
+    x = net.input([*lead, 1])
+    shape = [*lead, count] if name == "DEPTHWISE_CONV_2D" else [count, *lead[1:], 1]
+    weights, scales = net.weights(shape, 1e-4, None if axis is None else shape.index(count))
+    y = net.ranged([*lead, count], 20)
+    bias = net.bias((net.random.integers(-90, 90, count) + 0.5) * net.affine(y)[0], x, scales)
+    options = {
+        "FULLY_CONNECTED": schema.FullyConnectedOptionsT(),
+        "CONV_2D": schema.Conv2DOptionsT(1, 1, 1),
+        "DEPTHWISE_CONV_2D": schema.DepthwiseConv2DOptionsT(1, 1, 1, count),
+    }
+    signal = np.float32(np.arange(-2, 3) * net.affine(x)[0]).reshape(-1, *lead, 1)
+    check(net, net.add(name, [x, weights, bias], [y], options[name]), signal=signal)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("is_depthwise", [False, True])
+@pytest.mark.parametrize(
+    ("padding", "stride", "dilation", "result"),
+    [(0, (1, 1), (2, 1), (7, 6)), (0, (2, 3), (1, 1), (4, 2)), (1, (1, 2), (1, 1), (5, 3)), (1, (1, 1), (3, 2), (1, 4))],
+)
+def test_convolutions(padding, stride, dilation, result, is_depthwise, kind):
+    net = Net(sum(result), kind)
+    x = net.input([1, 7, 6, 3], 4)
+    weights, scales = net.weights([1, 3, 2, 6], 0.7, 3) if is_depthwise else net.weights([6, 3, 2, 3], 0.5, 0)
+    options = schema.DepthwiseConv2DOptionsT(depthMultiplier=2) if is_depthwise else schema.Conv2DOptionsT()
+    options.padding, options.fusedActivationFunction = padding, padding
+    (options.strideH, options.strideW), (options.dilationHFactor, options.dilationWFactor) = stride, dilation
+    inputs = [x, weights, net.bias(net.random.normal(size=6), x, scales)]
+    y = net.add("DEPTHWISE_CONV_2D" if is_depthwise else "CONV_2D", inputs, [net.ranged([1, *result, 6], 6)], options)
+    assert_near_reference(*check(net, y, calls=10))
+
+
+def every_code(net, x):
+    scale, zero = net.affine(x) if net.kind == "int8" else (1 / 64, 0)
+    return np.float32((np.arange(-128, 128) - zero) * scale)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("name", ["ADD", "SUB", "MUL"])
+def test_every_pair_of_codes(name, seed, kind):
+    net = Net(seed, kind)
+    x = net.input([1, 1])
+    other = net.ranged([256], 1 + seed, data=np.arange(-128, 128) / (1 if kind == "int8" else 64))
+    y = net.binary(name, x, other, 4, activation=seed)
+    check(net, y, signal=every_code(net, x).reshape(-1, 1, 1))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("name", ["LOGISTIC", "TANH"])
+def test_every_code_of_a_function(name, seed, kind):
+    net = Net(seed, kind)
+    x = net.input([1, 256], 1 + seed)
+    check(net, net.squash(name, x), signal=every_code(net, x).reshape(1, 1, -1))
+
+
+@pytest.mark.parametrize("reach", [0.3, 1, 2, 7, 20])
+def test_quantizing_and_dequantizing(reach):
+    net = Net(0)
+    net.graph.inputs = [net.tensor([1, 600], kind="float32")]
+    x = net.add("QUANTIZE", net.graph.inputs, [net.ranged([1, 600], 2)])
+    again = net.add("QUANTIZE", [x], [net.ranged([1, 600], reach)])
+    y = net.add("DEQUANTIZE", [again], [net.tensor([1, 600], kind="float32")])
+    check(net, y, signal=np.float32(np.arange(-300, 300) / 2 * net.affine(x)[0]).reshape(1, 1, -1))
+
+
+def test_weights_in_half_precision_and_a_softmax():
+    net = Net(0, "float32")
+    x, halves = net.input([2, 4]), net.tensor([3, 4], kind="float16", data=net.random.normal(size=[3, 4]))
+    weights = net.add("DEQUANTIZE", [halves], [net.tensor([3, 4])])
+    logits = net.add("FULLY_CONNECTED", [x, weights, -1], [net.tensor([2, 3])], schema.FullyConnectedOptionsT())
+    check(net, net.add("SOFTMAX", [logits], [net.like(logits)], schema.SoftmaxOptionsT(0.7)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_moves(kind):
+    net = Net(0, kind)
+    x = net.input([1, 24])
+
+    def move(name, inputs, shape, options=None, count=1):
+        return net.add(name, inputs, [net.like(x, shape) for _ in range(count)], options)
+
+    v = move("RESHAPE", [x, net.integers([2, 3, 4])], [2, 3, 4])
+    v = move("TRANSPOSE", [v, net.integers([2, 0, 1])], [4, 2, 3])
+    a, b = move("SPLIT", [net.integers(-3), v], [2, 2, 3], schema.SplitOptionsT(2), 2)
+    known = net.like(x, [2, 1, 3], data=np.arange(6).reshape(2, 1, 3))
+    v = move("CONCATENATION", [b, known, a], [2, 5, 3], schema.ConcatenationOptionsT(-2))
+    a, b, c = move("UNPACK", [v], [2, 5], schema.UnpackOptionsT(3, 2), 3)
+    v = move("PACK", [c, a, b], [2, 3, 5], schema.PackOptionsT(3, 1))
+    v = move("SLICE", [v, net.integers([0, 1, 0]), net.integers([2, -1, 5])], [2, 2, 5])
+    bounds = [net.integers(each) for each in ([1, 0, -5], [0, 9, 5], [1, 1, 2])]
+    v = move("STRIDED_SLICE", [v, *bounds], [2, 2, 3], schema.StridedSliceOptionsT(beginMask=1, endMask=1))
+    v = move("EXPAND_DIMS", [v, net.integers(1)], [2, 1, 2, 3])
+    check(net, move("SQUEEZE", [v], [2, 2, 3], schema.SqueezeOptionsT([1])))
+
+
+def gru(net, x, h):
+    """An unrolled step, whose result has the scale of `h`."""
+    width = net.shape(h)[1]
+
+    def thirds(v):
+        parts = [net.like(v, [1, width]) for _ in range(3)]
+        return net.add("SPLIT", [net.integers(1), v], parts, schema.SplitOptionsT(3))
+
+    (xz, xr, xn), (hz, hr, hn) = thirds(net.dense(x, 3 * width, 4)), thirds(net.dense(h, 3 * width))
+    z, r = (net.squash("LOGISTIC", net.binary("ADD", *pair, 5)) for pair in ((xz, hz), (xr, hr)))
+    new = net.squash("TANH", net.binary("ADD", xn, net.binary("MUL", r, hn), 4))
+    one = net.tensor([], 1 / 255, -128, data=127 if net.kind == "int8" else 1)
+    terms = [net.binary("MUL", z, h, 1.2), net.binary("MUL", net.binary("SUB", one, z, 1.2), new, 1.2)]
+    return net.add("ADD", terms, [net.like(h)], schema.AddOptionsT())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_gru_on_a_resource_variable(seed, kind):
+    net = Net(seed, kind)
+    h = gru(net, net.input([1, 4], 4), net.variable("h", [1, 6], 0.0081, 3))
+    net.add("ASSIGN_VARIABLE", [net.handle("h"), h], [])
+    assert_near_reference(*check(net, net.dense(h, 3), calls=100))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_gru_whose_state_is_handed_back(kind):
+    net = Net(0, kind)
+    h = gru(net, net.input([1, 4], 4), net.input([1, 6], 1.2))
+    assert_near_reference(*check(net, net.dense(h, 3), h, calls=100, state={"t1": f"t{h}"}))
+
+
+def test_a_format_changes_nothing_in_an_integer_network():
+    net = Net(0)
+    h = gru(net, net.input([1, 4]), net.variable("h", [1, 6], 0.0081, 3))
+    net.add("ASSIGN_VARIABLE", [net.handle("h"), h], [])
+    model, signal = check(net, net.lstm(net.add("RESHAPE", [h, net.integers([1, 1, 6])], [net.like(h, [1, 1, 6])]), 4))
+    wide, narrow = (tarpit.trace(model, format, signal=signal, watch="y")["y"] for format in ("fp32", "e4m3fn"))
+    np.testing.assert_array_equal(wide, narrow)
+
+
+def test_a_head_ends_the_network_before_what_has_no_recipe():
+    net = Net(0)
+    logits = net.dense(net.input([1, 4]), 5)
+    signal = net.signal(10)
+    want = litert(net.save(logits), signal)
+    path = net.save(net.add("SOFTMAX", [logits], [net.tensor([1, 5], 1 / 256, -128)], schema.SoftmaxOptionsT(1)))
+    with pytest.raises(tarpit.Error, match=f"SOFTMAX.*`--head` and `t{logits}`"):
+        tarpit.from_file(path)
+    model = tarpit.from_file(path, head=f"t{logits}")
+    np.testing.assert_array_equal(tarpit.trace(model, "fp32", signal=signal[:, 0], watch="y")["y"].ravel(), want)
+
+
+@pytest.mark.parametrize(("position", "words"), [(9, "peepholes"), (16, "a projection"), (20, "layer normalisation")])
+def test_other_lstms_are_refused(position, words):
+    net = Net(0)
+    y = net.lstm(net.input([1, 1, 3]), 4)
+    net.graph.operators[0].inputs[position] = 1
+    with pytest.raises(tarpit.Error, match=words):
+        tarpit.from_file(net.save(y))
+
+
+def test_other_types_and_operators_are_refused():
+    for kind, words in (("float32", "is int8, and only float32"), ("int16", "is int16"), ("uint8", "is uint8")):
+        net = Net(0)
+        x = net.input([1, 4])
+        y = net.dense(x, 2)
+        net.graph.tensors[x].type = net.graph.tensors[y].type = getattr(schema.TensorType, kind.upper())
+        with pytest.raises(tarpit.Error, match=words):
+            tarpit.from_file(net.save(y))
+    net = Net(0)
+    with pytest.raises(tarpit.Error, match="HARD_SWISH: it has no recipe"):
+        tarpit.from_file(net.save(net.add("HARD_SWISH", [net.input([1, 4])], [net.ranged([1, 4], 2)])))
