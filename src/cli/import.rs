@@ -18,7 +18,7 @@ Examples:
   tarpit import lstm2.pt --as hls4ml -o chip.toml
   tarpit import trained/anbn-lstm-0 --as torch-cuda -o gpu.toml")]
 pub struct ImportFlags {
-    /// An ONNX model, a `.keras` or `.nam` file, RTNeural's JSON, or a state dict: from `torch.save`, or as safetensors, npz or JSON.
+    /// An ONNX model, a `.tflite`, `.keras` or `.nam` file, RTNeural's JSON, or a state dict: from `torch.save`, or as safetensors, npz or JSON.
     /// With `--as`, also a model of a built-in cell
     file: PathBuf,
 

@@ -1,6 +1,6 @@
 //! Turns a network that a framework saved into a model file.
 //!
-//! Each reader calls the `builder`: `onnx` for each node of a graph, `keras`, `nam` and `rtneural` for each layer, and
+//! Each reader calls the `builder`: `onnx` and `tflite` for each node of a graph, `keras`, `nam` and `rtneural` for each layer, and
 //! `dict` and `live` through a chain of stages in `network`.
 
 mod activation;
@@ -88,7 +88,9 @@ pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Op
         None if bytes.starts_with(crate::base::array::npy::MAGIC) => {
             bail!("an npy file is one array without a name; save the state dict with `np.savez`")
         }
-        None => bail!("not a PyTorch, ONNX, Keras, safetensors, npz or JSON file; save the network as one of those"),
+        None => bail!(
+            "not a PyTorch, ONNX, Keras, TensorFlow Lite, safetensors, npz or JSON file; save the network as one of those"
+        ),
     }
 }
 

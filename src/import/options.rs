@@ -39,7 +39,7 @@ pub struct Import {
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub layers: Vec<String>,
 
-    /// The linear module that makes the readout, the ONNX value to end at, or `none`
+    /// The linear module that makes the readout, the value of a graph to end at, or `none`
     #[arg(long, value_name = "NAME")]
     pub head: Option<String>,
 

@@ -18,7 +18,7 @@ use crate::base::document::{Document, Field};
 use crate::base::error::{Place, Result, bail};
 use crate::base::text::{count, nearest, suggest};
 use crate::graph::{self, Cell, HALT, INPUT, READOUT};
-use crate::number::{Pins, Value, literal};
+use crate::number::{Pins, Setting, Value, literal};
 use crate::task::{ALL, RANDOM, Task};
 
 pub const KEYS: &[&str] = &[
@@ -148,7 +148,11 @@ fn refuse_stray_keys(table: &Field<'_>) -> Result<()> {
     let is_stray = |field: &Field<'_>| {
         matches!(field.key, "readout" | "halt" | "task" | "cell" | "equations" | "alphabet" | "logits" | "description")
     };
-    if let Some(stray) = table.entries().into_iter().flatten().find(is_stray) {
+    // A variable may have the name of a key.
+    let is_pin = |field: &Field<'_>| {
+        table.key == "formats" && field.string().is_ok_and(|format| Setting::new(field.key, format).is_ok())
+    };
+    if let Some(stray) = table.entries().into_iter().flatten().find(|field| is_stray(field) && !is_pin(field)) {
         bail!(at stray.place(), "`{}` is inside `[{}]`; move it above the first table", stray.key, table.key);
     }
     Ok(())

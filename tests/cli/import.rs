@@ -7,6 +7,7 @@ mod keras;
 mod networks;
 pub mod onnx;
 mod spoil;
+mod tflite;
 mod unusual;
 
 use itertools::Itertools;

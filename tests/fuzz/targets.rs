@@ -133,6 +133,13 @@ fn in_keras_file(member: &str, bytes: &[u8]) -> zip::result::ZipResult<Vec<u8>> 
     Ok(zip.finish()?.into_inner())
 }
 
+/// A TensorFlow Lite file.
+pub fn tflite(bytes: &[u8]) {
+    if bytes.get(4..8) == Some(b"TFL3") {
+        network(bytes);
+    }
+}
+
 /// What is imported is a valid model.
 fn network(bytes: &[u8]) {
     let weights_name = "weights.safetensors".to_owned();
@@ -174,6 +181,7 @@ fn seeds_and_past_faults_pass() {
             "pickle" => pickle,
             "onnx" => onnx,
             "keras" => keras,
+            "tflite" => tflite,
             "signals" => signals,
             _ => panic!("no target `{name}`"),
         };

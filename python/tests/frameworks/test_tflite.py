@@ -221,6 +221,13 @@ def test_fully_connected(rows, axis, has_bias, activation, kind):
     assert_near_reference(*check(net, net.dense(net.input([rows, 20], 4), 30, 8, activation, axis, has_bias)))
 
 
+def test_a_sum_wraps_past_32_bits():
+    net = Net(0)
+    x, (weights, scales) = net.input([1, 4]), net.weights([8, 4], 1e-6)
+    bias = net.bias((2**31 - 50) * np.linspace(-1, 1, 8) * scales * net.affine(x)[0], x, scales)
+    check(net, net.add("FULLY_CONNECTED", [x, weights, bias], [net.ranged([1, 8], 0.4)]))
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("axis", [None, 0])
 @pytest.mark.parametrize("name", ["FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D"])
@@ -246,7 +253,12 @@ def test_sums_that_are_close_to_a_tie(name, axis, seed):
 @pytest.mark.parametrize("is_depthwise", [False, True])
 @pytest.mark.parametrize(
     ("padding", "stride", "dilation", "result"),
-    [(0, (1, 1), (2, 1), (7, 6)), (0, (2, 3), (1, 1), (4, 2)), (1, (1, 2), (1, 1), (5, 3)), (1, (1, 1), (3, 2), (1, 4))],
+    [
+        (0, (1, 1), (2, 1), (7, 6)),
+        (0, (2, 3), (1, 1), (4, 2)),
+        (1, (1, 2), (1, 1), (5, 3)),
+        (1, (1, 1), (3, 2), (1, 4)),
+    ],
 )
 def test_convolutions(padding, stride, dilation, result, is_depthwise, kind):
     net = Net(sum(result), kind)
@@ -293,6 +305,28 @@ def test_quantizing_and_dequantizing(reach):
     again = net.add("QUANTIZE", [x], [net.ranged([1, 600], reach)])
     y = net.add("DEQUANTIZE", [again], [net.tensor([1, 600], kind="float32")])
     check(net, y, signal=np.float32(np.arange(-300, 300) / 2 * net.affine(x)[0]).reshape(1, 1, -1))
+
+
+@pytest.mark.parametrize(("width", "reach", "beta"), [(2, 3, 1), (12, 1, 1), (5, 4, 7.3), (40, 2, 2), (3, 2, 300)])
+def test_an_integer_softmax(width, reach, beta):
+    net = Net(width)
+    x = net.input([100, width], reach)
+    check(net, net.add("SOFTMAX", [x], [net.tensor([100, width], 1 / 256, -128)], schema.SoftmaxOptionsT(beta)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("rank", "reach", "zero"), [(1, 8, -128), (2, 8, -128), (3, 1, 5)])
+def test_svdf(rank, reach, zero, kind):
+    net, width, taps = Net(rank, kind), 6, 4
+    x, wide = net.input([1, 7], 4), "int16" if kind == "int8" else kind
+    codes = net.random.integers(-32767, 32768, [width * rank, taps])
+    T = net.tensor(codes.shape, 1.7e-5, kind=wide, data=codes if kind == "int8" else codes * 1.7e-5)
+    past = net.tensor([1, codes.size], reach / 32767, kind=wide, isVariable=True)
+    inputs = [x, net.weights([width * rank, 7], 0.7)[0], T, net.bias(net.random.normal(size=width), past, 1.7e-5), past]
+    y = net.add("SVDF", inputs, [net.tensor([1, width], 0.023, zero)], schema.SVDFOptionsT(rank, 1))
+    model, signal = check(net, y, calls=300)
+    if zero == -128:
+        assert_near_reference(model, signal)
 
 
 def test_weights_in_half_precision_and_a_softmax():
@@ -371,8 +405,8 @@ def test_a_head_ends_the_network_before_what_has_no_recipe():
     logits = net.dense(net.input([1, 4]), 5)
     signal = net.signal(10)
     want = litert(net.save(logits), signal)
-    path = net.save(net.add("SOFTMAX", [logits], [net.tensor([1, 5], 1 / 256, -128)], schema.SoftmaxOptionsT(1)))
-    with pytest.raises(tarpit.Error, match=f"SOFTMAX.*`--head` and `t{logits}`"):
+    path = net.save(net.add("HARD_SWISH", [logits], [net.like(logits)]))
+    with pytest.raises(tarpit.Error, match=r"HARD_SWISH: it has no recipe.*`--head`"):
         tarpit.from_file(path)
     model = tarpit.from_file(path, head=f"t{logits}")
     np.testing.assert_array_equal(tarpit.trace(model, "fp32", signal=signal[:, 0], watch="y")["y"].ravel(), want)
@@ -387,14 +421,11 @@ def test_other_lstms_are_refused(position, words):
         tarpit.from_file(net.save(y))
 
 
-def test_other_types_and_operators_are_refused():
-    for kind, words in (("float32", "is int8, and only float32"), ("int16", "is int16"), ("uint8", "is uint8")):
-        net = Net(0)
-        x = net.input([1, 4])
-        y = net.dense(x, 2)
-        net.graph.tensors[x].type = net.graph.tensors[y].type = getattr(schema.TensorType, kind.upper())
-        with pytest.raises(tarpit.Error, match=words):
-            tarpit.from_file(net.save(y))
+@pytest.mark.parametrize(("kind", "words"), [("float32", "is int8"), ("int16", "is int16"), ("uint8", "is uint8")])
+def test_other_types_are_refused(kind, words):
     net = Net(0)
-    with pytest.raises(tarpit.Error, match="HARD_SWISH: it has no recipe"):
-        tarpit.from_file(net.save(net.add("HARD_SWISH", [net.input([1, 4])], [net.ranged([1, 4], 2)])))
+    x = net.input([1, 4])
+    y = net.dense(x, 2)
+    net.graph.tensors[x].type = net.graph.tensors[y].type = getattr(schema.TensorType, kind.upper())
+    with pytest.raises(tarpit.Error, match=words):
+        tarpit.from_file(net.save(y))

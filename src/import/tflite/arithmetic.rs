@@ -1,8 +1,8 @@
-//! The operators that compute. Each gathers what its recipe needs, and tells its output.
+//! The operators that compute, and keep nothing. Each gathers what its recipe needs, and tells its output.
 
 use itertools::Itertools;
 
-use super::recipe::{Operand, Recipe};
+use super::recipe::{Operand, Recipe, split};
 use super::schema::Operator;
 use super::scope::{Scope, index};
 use crate::base::error::{Error, Result, bail};
@@ -13,10 +13,6 @@ use crate::import::tensor::Tensor;
 
 /// ADD and SUB align their operands this many bits to the left.
 const HEADROOM: f64 = (1 << 20) as f64;
-/// The last places of an LSTM's gate arguments, and of the product of two gates.
-const ARGUMENT_UNIT: f32 = 1.0 / (1 << 12) as f32;
-const PRODUCT_UNIT: f64 = 1.0 / (1 << 30) as f64;
-const FUSED_TANH: u8 = 4;
 
 /// Without the leading axes of length 1, which broadcasting supplies.
 fn trimmed(dims: &[usize]) -> Vec<usize> {
@@ -24,11 +20,11 @@ fn trimmed(dims: &[usize]) -> Vec<usize> {
 }
 
 /// The shape of so many rows, as a recipe has them.
-fn in_rows(rows: usize, width: usize) -> Vec<usize> {
+pub fn in_rows(rows: usize, width: usize) -> Vec<usize> {
     if rows > 1 { vec![rows, width] } else { vec![width] }
 }
 
-fn misfit(what: &str, dims: &[usize]) -> Error {
+pub fn misfit(what: &str, dims: &[usize]) -> Error {
     Error::new(format!("its {what} of the shape {dims:?} does not go with its other operands; the file is damaged"))
 }
 
@@ -81,21 +77,27 @@ impl Scope<'_, '_> {
 
     pub fn softmax(&mut self, operator: &Operator<'_>, mut recipe: Recipe) -> Result<Value> {
         let x = self.input(operator, 0)?;
-        if !x.declared.is_float() || recipe.is_integer {
-            bail!(
-                "it has no recipe in integers; end the network before it, with `--head` and {}",
-                quoted(&x.declared.name)
-            );
-        }
         let width = x.value.dims().last().copied().unwrap_or(1);
-        let form = vec![x.value.len() / width, width];
-        recipe.operand("x", &x, &form)?;
-        recipe.number("beta", operator.options(9)?.float(0)?.into());
+        let (form, beta) = (vec![x.value.len() / width, width], f64::from(operator.options(9)?.float(0)?));
+        let ratio = beta * f64::from(recipe.operand("x", &x, &form)?);
+        recipe.number("beta", beta);
+        if recipe.is_integer {
+            if self.output(operator)?.affine()? != (1.0 / 256.0, -128) || !(1e-7..16.0).contains(&ratio) || width > 511
+            {
+                bail!(
+                    "its recipe is for up to 511 classes, an output of scale 1/256 and zero point -128, and beta times the \
+                     input's scale from 1e-7 to 16; end the network before it, with `--head` and {}",
+                    quoted(&x.declared.name)
+                );
+            }
+            let (multiplier, shift) = split(ratio);
+            recipe.number("x_multiplier", multiplier * shift);
+        }
         Ok(recipe.write(&mut self.builder, form)?.reshaped(x.value.dims().to_vec()))
     }
 
     /// Adds the weights at a position as `name`, with their axes in `order`. Tells their shape and each output's scale.
-    fn weights(
+    pub fn weights(
         &mut self,
         (operator, position): (&Operator<'_>, usize),
         recipe: &mut Recipe,
@@ -115,7 +117,7 @@ impl Scope<'_, '_> {
     }
 
     /// Adds a bias, which is 0 if it is left out. It counts in the units of the products, whatever scale it declares.
-    fn bias(
+    pub fn bias(
         &mut self,
         (operator, position): (&Operator<'_>, usize),
         recipe: &mut Recipe,
@@ -195,110 +197,5 @@ impl Scope<'_, '_> {
         recipe.rescale("y", &ratios, &[dims[0], 1, 1], [1.0; 2])?;
         let y = recipe.write(&mut self.builder, result)?;
         self.builder.transpose(&y, &[1, 2, 0])
-    }
-
-    /// The variable tensor at a position, as a new state of `width` elements.
-    fn variable(&mut self, operator: &Operator<'_>, position: usize, width: usize) -> Result<Value> {
-        let index = index(&operator.inputs, position)?;
-        let declared = self.computed(index)?;
-        if !declared.is_variable || self.graph.tensor(index)?.len() != width {
-            bail!(
-                "its state {} must be a variable of {width} numbers; convert it with a batch of 1",
-                quoted(&declared.name)
-            );
-        }
-        let state = self.builder.state(&declared.plain_name(), vec![width], None)?;
-        self.define(index, &state)?;
-        Ok(state)
-    }
-
-    pub fn lstm(&mut self, operator: &Operator<'_>, mut recipe: Recipe) -> Result<Value> {
-        let options = operator.options(71)?;
-        let has = |position: usize| index(&operator.inputs, position).is_ok();
-        let extras = [
-            ("a coupled input gate", !has(1) || !has(5)),
-            ("peepholes", (9..12).any(has)),
-            ("a projection", (16..18).any(has)),
-            ("layer normalisation", (20..24).any(has)),
-            ("an activation other than tanh", options.byte(0)? != FUSED_TANH),
-            ("diagonal recurrent weights", options.byte(5)? != 0),
-        ];
-        if let Some((extra, _)) = extras.iter().find(|extra| extra.1) {
-            bail!("an LSTM with {extra} has no recipe; convert the network with the cell unrolled");
-        }
-        let (x, output) = (self.input(operator, 0)?, self.output(operator)?);
-        let (&[first, second, inputs], Some(&width)) = (x.value.dims(), output.dims.last()) else {
-            return Err(misfit("input", x.value.dims()));
-        };
-        let (batch, rows) = if options.byte(3)? == 0 { (first, second) } else { (second, first) };
-        if batch != 1 {
-            bail!("it has a batch of {batch}; convert the network with a batch of 1");
-        }
-        let x_scale = recipe.operand("x", &x, &in_rows(rows, inputs))?;
-        let (h, c) = (self.variable(operator, 18, width)?, self.variable(operator, 19, width)?);
-        let h = Operand { declared: self.graph.tensor(operator.inputs[18])?, value: h };
-        h.declared.require_like(&output)?;
-        if width == 1 {
-            bail!("an LSTM of one unit is not read; convert the network with the cell unrolled");
-        }
-        let h_scale = recipe.operand("h", &h, &[width])?;
-        recipe.value("c", &c, &[width]);
-        for (gate, letter) in "ifgo".chars().enumerate() {
-            for (matrix, first, scale, columns) in [('W', 1, x_scale, inputs), ('U', 5, h_scale, width)] {
-                let name = format!("{matrix}{letter}");
-                let (dims, scales) = self.weights((operator, first + gate), &mut recipe, &name, &[0, 1])?;
-                if dims != [width, columns] {
-                    return Err(misfit("weight", &dims));
-                }
-                if matrix == 'W' {
-                    let units = vec![scales[0] * f64::from(scale); width];
-                    self.bias((operator, 12 + gate), &mut recipe, &format!("b{letter}"), &units)?;
-                }
-                if recipe.is_integer {
-                    let ratio = self.graph.tensor(operator.inputs[first + gate])?.affine()?.0 * scale / ARGUMENT_UNIT;
-                    recipe.rescale(&name, &[ratio.into()], &[], [1.0, ARGUMENT_UNIT.into()])?;
-                }
-            }
-        }
-        let clip = options.float(1)?;
-        recipe.number("clip", clip.into());
-        recipe.set("has_clip", clip > 0.0);
-        recipe.set("has_rows", rows > 1);
-        recipe.set("rows", rows);
-        if recipe.is_integer {
-            self.integer_cell(operator, &mut recipe, clip)?;
-        }
-        recipe.write(&mut self.builder, in_rows(rows, width))
-    }
-
-    /// Adds the format of an integer LSTM's cell, and the rescale from there to `h`.
-    fn integer_cell(&mut self, operator: &Operator<'_>, recipe: &mut Recipe, clip: f32) -> Result<()> {
-        if operator.intermediates.len() != 5 {
-            bail!("only the LSTM with five intermediate tensors (8x8_16) has a recipe; convert the network to that");
-        }
-        let (scale, zero) = self.graph.tensor(operator.intermediates[4])?.affine()?;
-        let ratio = (PRODUCT_UNIT / f64::from(scale)) as f32;
-        recipe.rescale("h", &[ratio.into()], &[], [PRODUCT_UNIT, 1.0])?;
-        recipe.set("hidden_zero", zero);
-
-        let cell = self.graph.tensor(operator.inputs[19])?;
-        cell.require(&["int16"])?;
-        let (unit, zero) = cell.affine()?;
-        let Some(fraction) = (9..=15).find(|bits| unit * (1 << bits) as f32 == 1.0 && zero == 0) else {
-            bail!("{} must have a power of two from 2^-15 to 2^-9 as its scale, and no zero point", quoted(&cell.name));
-        };
-        let kept = (clip / unit).trunc();
-        if clip > 0.0 && kept == 0.0 {
-            bail!("its `cell_clip` is below the scale of the cell; convert the network without it");
-        }
-        // The kernel's clip stops at the largest code. That is written as saturation, so that it shows as an overflow.
-        let format = if kept > f32::from(i16::MAX) {
-            format!("ap_fixed<16,{},AP_RND_INF,AP_SAT_SYM>", 16 - fraction)
-        } else {
-            format!("q{}.{fraction}:rna", 15 - fraction)
-        };
-        recipe.set("cell_format", format);
-        recipe.number("clip_kept", (kept * unit).into());
-        Ok(())
     }
 }

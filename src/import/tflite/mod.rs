@@ -1,12 +1,13 @@
 //! TensorFlow Lite files, in floats or in int8.
 //!
-//! `flatbuffer` and `schema` read the file, and this module walks its operators in a `scope`. Those of `arithmetic` each
-//! fill in a `recipe`, which has the equations of the integer kernel and those that it stands for.
+//! `flatbuffer` and `schema` read the file, and this module walks its operators in a `scope`. Those of `arithmetic` and
+//! `recurrent` each fill in a `recipe`, which has the equations of the integer kernel and those that it stands for.
 
 mod arithmetic;
 mod flatbuffer;
 mod moves;
 mod recipe;
+mod recurrent;
 mod resources;
 mod schema;
 mod scope;
@@ -249,6 +250,7 @@ fn apply<'a>(scope: &mut Scope<'a, '_>, resources: &mut Resources<'a>, operator:
         "SOFTMAX" => scope.softmax(operator, recipe()?),
         "FULLY_CONNECTED" => scope.fully_connected(operator, recipe()?),
         "CONV_2D" | "DEPTHWISE_CONV_2D" => scope.convolution(operator, recipe()?, name != "CONV_2D"),
+        "SVDF" => scope.svdf(operator, recipe()?),
         LSTM => scope.lstm(operator, recipe()?),
         _ => bail!("it has no recipe; end the network before it, with `--head` and the name of a tensor"),
     };

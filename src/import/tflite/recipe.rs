@@ -35,7 +35,7 @@ pub struct Recipe {
 }
 
 /// A ratio as a multiplier of 31 bits, which takes any shift to the left, and the power of two that remains.
-fn split(ratio: f64) -> (f64, f64) {
+pub fn split(ratio: f64) -> (f64, f64) {
     let mut exponent = (ratio.to_bits() >> 52) as i32 - 1022;
     let mut multiplier = (ratio * 2f64.powi(31 - exponent)).round() / 2f64.powi(31);
     if multiplier == 1.0 {
@@ -79,7 +79,8 @@ impl Recipe {
     /// Adds a weight, which is named after the operator.
     pub fn constant(&mut self, name: &str, tensor: Tensor) {
         let form = tensor.dims.clone();
-        self.value(name, &Value::Known(tensor, Some(format!("{}_{name}", self.module).into())), &form);
+        let full = format!("{}_{}", self.module, name.trim_start_matches("y_"));
+        self.value(name, &Value::Known(tensor, Some(full.into())), &form);
     }
 
     pub fn number(&mut self, name: &str, number: f64) {

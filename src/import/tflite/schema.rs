@@ -186,6 +186,7 @@ impl Declared<'_> {
             "float32" => Element::F32,
             "float16" => Element::F16,
             "int8" => Element::Signed(1),
+            "int16" => Element::Signed(2),
             "int32" => Element::Signed(4),
             kind => {
                 bail!("{} is {kind}, which is not read; convert the network to float32 or int8", quoted(&self.name))
