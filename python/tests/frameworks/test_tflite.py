@@ -1,4 +1,4 @@
-"""Fresh TensorFlow Lite files give the bits of LiteRT's reference kernels, and their references are the real network."""
+"""Fresh TensorFlow Lite files give the bits of the reference kernels of LiteRT."""
 
 from pathlib import Path
 
