@@ -1,6 +1,6 @@
 //! Turns a network that a framework saved into a model file.
 //!
-//! Each reader calls the `builder`: `onnx` for each node of a graph, `keras`, `nam` and `rtneural` for each layer, and
+//! Each reader calls the `builder`: `onnx` and `tflite` for each node of a graph, `keras`, `nam` and `rtneural` for each layer, and
 //! `dict` and `live` through a chain of stages in `network`.
 
 mod activation;
@@ -25,6 +25,7 @@ mod settings;
 mod sparse;
 mod symbols;
 mod tensor;
+mod tflite;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -65,6 +66,9 @@ pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Op
         return sections::read(bytes, options);
     }
     options.require_no_filter()?;
+    if tflite::is_likely(bytes) {
+        return tflite::read(bytes, options);
+    }
     if bytes.starts_with(b"PK")
         && let Ok(archive) = Archive::open(bytes)
         && keras::is_likely(&archive)
@@ -86,10 +90,9 @@ pub(crate) fn read(bytes: &[u8], folder: Option<&mut onnx::Folder>, options: &Op
             bail!("this is a Git LFS pointer, not the network; fetch it with `git lfs pull`")
         }
         None if bytes.starts_with(b"\x89HDF") => Err(keras_refusal("this is an HDF5 file, as Keras saves")),
-        None if bytes.get(4..8) == Some(b"TFL3") => {
-            bail!("TensorFlow Lite files are not read; save the weights with `np.savez`, under PyTorch's names")
-        }
-        None => bail!("not a PyTorch, ONNX, Keras, safetensors, npz or JSON file; save the network as one of those"),
+        None => bail!(
+            "not a PyTorch, ONNX, Keras, TensorFlow Lite, safetensors, npz or JSON file; save the network as one of those"
+        ),
     }
 }
 

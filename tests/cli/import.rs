@@ -8,6 +8,7 @@ mod networks;
 pub mod onnx;
 mod quantized;
 mod spoil;
+mod tflite;
 mod unusual;
 
 use itertools::Itertools;
