@@ -1,9 +1,9 @@
 //! The parts of a model that a precision can give formats of their own.
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use crate::graph::{Assignment, Graph, INPUT, Node, NodeId, Shape, Source};
+use crate::graph::{INPUT, Shape, Source};
 use crate::judge::Criterion;
 use crate::number::{self, Precision, Storage};
 use crate::search::Search;
@@ -79,21 +79,6 @@ impl Part {
     }
 }
 
-/// The last nodes of the equations whose values go straight into a table. A runtime's table of a function is written as
-/// that function of a variable whose format the model pins.
-fn indices(graph: &Graph, precision: &Precision) -> FxHashSet<NodeId> {
-    let is_pinned = |equation: &&Assignment| precision.is_pinned(number::Part::Variable, &equation.variable);
-    let is_fixed = |name: &str| matches!(precision.format_of(name).family, number::Family::Fixed(_));
-    let pinned = graph.all_equations().filter(is_pinned).filter(|equation| is_fixed(&equation.variable));
-    let pinned: FxHashSet<NodeId> = pinned.map(|equation| equation.nodes.end - 1).collect();
-    let index = |node: &Node| match node.source {
-        Source::Lookup([_, index]) => Some(index),
-        Source::Map(number::Op::Function(_), [argument, _]) if pinned.contains(&argument) => Some(argument),
-        _ => None,
-    };
-    graph.nodes.iter().filter_map(index).collect()
-}
-
 impl Search {
     /// Without those of a readout that the criterion does not look at.
     pub(super) fn parts_that_matter(&self) -> Vec<Part> {
@@ -118,7 +103,7 @@ impl Search {
     /// Any samples, the variables in the order of their equations, and then the rest. A param counts as a weight.
     pub(super) fn parts(&self) -> Vec<Part> {
         let (graph, precision) = (&self.model.0.graph, self.pinned());
-        let indices = indices(graph, &precision);
+        let indices = graph.table_indices(&precision);
         let mut parts = Vec::new();
         let mut positions = FxHashMap::default();
         let mut add = |kind, name: &str, shape: Shape, variable: &str, is_index: bool| {
@@ -138,7 +123,7 @@ impl Search {
         }
         for equation in graph.all_equations() {
             let (variable, last) = (&equation.variable, equation.nodes.end - 1);
-            add(Kind::Variable, variable, graph.nodes[last].shape, variable, indices.contains(&last));
+            add(Kind::Variable, variable, graph.nodes[last].shape, variable, indices.contains(variable.as_str()));
             for node in &graph.nodes[equation.nodes.clone()] {
                 match &node.source {
                     Source::Constant(name) => add(Kind::Weight, name, node.shape, variable, false),

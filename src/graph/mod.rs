@@ -19,7 +19,7 @@ mod window;
 pub use call::Callee;
 pub use check::{MAX_WEIGHTS, check};
 pub use infer::Scope;
-pub use nodes::{Assignment, Graph, HALT, INPUT, Input, Node, NodeId, READOUT, Source, Start};
+pub use nodes::{Assignment, Graph, HALT, INPUT, Input, NodeId, READOUT, Source, Start};
 pub use parse::{parse_cell, parse_expression};
 pub use rename::rename;
 pub use rule::next_shape;

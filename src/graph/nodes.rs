@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::shape::Shape;
 use super::syntax::Expr;
 use crate::base::error::Place;
-use crate::number::{Op, Value};
+use crate::number::{Family, Op, Part, Precision, Value};
 
 /// The name of the input, and that of the readout's variable.
 pub const INPUT: &str = "x";
@@ -212,6 +212,22 @@ impl Graph {
             Source::Select(_) | Source::Lookup(_) => true,
             _ => false,
         })
+    }
+
+    /// The variables whose values go straight into a table. A runtime's table of a function is written as that function
+    /// of a variable that the model pins in fixed point.
+    pub fn table_indices(&self, precision: &Precision) -> FxHashSet<&str> {
+        let assigned: FxHashMap<NodeId, &str> =
+            self.all_equations().map(|equation| (equation.nodes.end - 1, equation.variable.as_str())).collect();
+        let is_pinned = |name: &&str| {
+            precision.is_pinned(Part::Variable, name) && matches!(precision.format_of(name).family, Family::Fixed(_))
+        };
+        let index = |node: &Node| match node.source {
+            Source::Lookup([_, index]) => assigned.get(&index).copied(),
+            Source::Map(Op::Function(_), [argument, _]) => assigned.get(&argument).copied().filter(is_pinned),
+            _ => None,
+        };
+        self.nodes.iter().filter_map(index).collect()
     }
 
     /// The same without a readout, and so with nothing kept for one.
