@@ -12,7 +12,7 @@ use super::{Budget, Cause, Search, Size, Stop};
 use crate::base::error::Result;
 use crate::exec::{self, Arithmetic, Job, Program};
 use crate::judge::{Criterion, Departed, Rung, Tolerance};
-use crate::number::{Family, Format, Part, Pins, Precision, Role, Setting};
+use crate::number::{Family, Format, Precision, Role};
 use crate::tape::Tape;
 use crate::task::Pattern;
 
@@ -244,13 +244,11 @@ impl Inquest<'_> {
         let wide = self.wide_precision();
         let passes = search.passes_in(wide.clone(), self.failure, self.budget)?;
         // A precision may overrule any pin, so what passes without them fails by their rounding. But a table is the model's.
-        let (all, indices) = (&search.model.0.pins.settings, search.model.0.graph.table_indices(&search.pinned()));
-        let is_index = |pin: &&Setting| pin.part == Part::Variable && indices.iter().any(|name| pin.applies_to(name));
-        let kept = Pins { settings: all.iter().filter(is_index).cloned().collect(), ..Pins::default() };
+        let has_pins = wide.role == Role::Given && !search.model.0.pins.settings.is_empty();
         if passes == Some(false)
-            && wide.role == Role::Given
-            && kept.settings.len() < all.len()
-            && search.passes_in(wide.pinned(&kept), self.failure, self.budget)? == Some(true)
+            && has_pins
+            && search.model.0.graph.table_indices(&search.pinned()).is_empty()
+            && search.passes_in(wide.clone().in_role(Role::Final), self.failure, self.budget)? == Some(true)
         {
             return Ok(rounding());
         }
