@@ -159,7 +159,9 @@ impl Question {
             }
             base.params = params[0].clone();
             let base = base.checked()?;
-            base.codes_in_against(&self.limits().start_quietly()).inspect(|warning| monitor.warning(warning));
+            if let Some(why) = base.codes_in_against(&self.limits().start_quietly()) {
+                bail!("{why}");
+            }
             searches.push((base, params));
         }
         let grid = Grid::new(searches, precisions, &self.seed.0)?;

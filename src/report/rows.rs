@@ -59,8 +59,6 @@ pub const SWEEP: &[Column] = &[
 pub const EXPORT: &[Column] =
     &[text("name"), text("role"), text("format"), text("shape"), integer("bits"), integer("fraction_bits")];
 
-pub const MINIMIZE: &[Column] = SWEEP;
-
 pub const EACH: &[Column] = &[
     text("model"),
     text("params").if_varied(),

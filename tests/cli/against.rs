@@ -116,25 +116,26 @@ fn a_recording_that_does_not_fit_is_refused() {
 #[test]
 fn integer_codes_are_told_from_values() {
     let shell = Shell::new();
-    let warning = |equations: &str, precision: &str, inputs: &[f64], outputs: &dyn Fn(f64) -> f64| {
+    let refusal = |equations: &str, precision: &str, inputs: &[f64], outputs: &dyn Fn(f64) -> f64| {
         let sums = inputs.iter().scan(0.0, |sum, input| Some(outputs(*sum + input)).inspect(|_| *sum += input));
         shell.write("x.npy", crate::shell::npy(&[inputs.len()], false, inputs.to_vec()));
         shell.write("y.npy", crate::shell::npy(&[inputs.len()], false, sums));
         let done = shell.run(&format!("tarpit sweep -e '{equations}' -p {precision} --signal x.npy --against y.npy"));
-        assert_eq!(done.status, Some(0), "{done:?}");
-        done.stderr.lines().filter(|line| line.contains("integer codes")).collect::<String>()
+        let why: String = done.stderr.lines().filter(|line| line.contains("integer codes")).collect();
+        assert_eq!(done.status, Some(if why.is_empty() { 0 } else { 2 }), "{done:?}");
+        why
     };
     let sum = "state s; s = s + x";
     let waves: Vec<f64> = (0..300).map(|step| if step < 100 { 0.0 } else { f64::from(step).sin() }).collect();
-    assert!(warning(sum, "q3.12", &waves, &|sum| (sum * 4096.0).round()).contains("by 2^-12, which fits"));
-    assert!(warning(sum, "q3.12", &waves, &|sum| (sum * 3000.0).round()).contains("No such power fits"));
-    assert_eq!(warning(sum, "q3.12", &waves, &|sum| sum), "");
+    assert!(refusal(sum, "q3.12", &waves, &|sum| (sum * 4096.0).round()).contains("by 2^-12, which fits"));
+    assert!(refusal(sum, "q3.12", &waves, &|sum| (sum * 3000.0).round()).contains("No such power fits"));
+    assert_eq!(refusal(sum, "q3.12", &waves, &|sum| sum), "");
 
     // An integrator of whole numbers, as in a CIC filter: right, wrapping, wrong, and beside a format that saturates.
     let whole: Vec<f64> = (0..300).map(|step| f64::from(step * 7 % 23 - 9)).collect();
-    assert_eq!(warning(sum, "int32", &whole, &|sum| sum), "");
-    assert_eq!(warning(sum, "int8:wrap", &whole, &|sum| (sum + 128.0).rem_euclid(256.0) - 128.0), "");
-    assert_eq!(warning(sum, "int32", &whole, &|sum| 300.0 - sum), "");
-    assert_eq!(warning(sum, "int4,int32", &whole, &|sum| sum), "");
-    assert!(warning(sum, "int32", &whole, &|sum| sum * 256.0).contains("by 2^-8, which fits"));
+    assert_eq!(refusal(sum, "int32", &whole, &|sum| sum), "");
+    assert_eq!(refusal(sum, "int8:wrap", &whole, &|sum| (sum + 128.0).rem_euclid(256.0) - 128.0), "");
+    assert_eq!(refusal(sum, "int32", &whole, &|sum| 300.0 - sum), "");
+    assert_eq!(refusal(sum, "int4,int32", &whole, &|sum| sum), "");
+    assert!(refusal(sum, "int32", &whole, &|sum| sum * 256.0).contains("by 2^-8, which fits"));
 }

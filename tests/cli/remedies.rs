@@ -261,3 +261,13 @@ fn a_quantised_tensor_gets_the_scale_that_holds() {
         assert_eq!(shell.cells(&format!("tarpit sweep {row} -p {remedy}"), &["status"]), ["holds"]);
     }
 }
+
+#[test]
+fn a_minimum_that_fails_on_the_loop_is_not_met() {
+    let line = "tarpit minimize -e 'state s; s = s + 0.1 * x' --signal noise:300:2 --tolerance 0.01 --among q1.10";
+    let shell = Shell::new();
+    assert_eq!(shell.run(&format!("{line} --holds-to 300")).status, Some(0));
+    let done = shell.run(line);
+    assert_eq!(done.status, Some(1), "{done:?}");
+    assert!(done.stderr.contains("nothing was found to hold"), "{done:?}");
+}

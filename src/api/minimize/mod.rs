@@ -130,7 +130,7 @@ impl Minimize {
         let rows = answer.rows.iter().map(|row| rows::minimize(row, &row.search.options)).collect();
         // An earlier file is worth more than one without a verdict.
         let csv = csv.filter(|_| answer.status != Status::Interrupted || !answer.rows.is_empty());
-        Results::give(rows::MINIMIZE, rows, csv, monitor).or_else(excuse_closed_pipe)?;
+        Results::give(rows::SWEEP, rows, csv, monitor).or_else(excuse_closed_pipe)?;
         if let Some(svg) = svg.filter(|_| answer.status != Status::Interrupted) {
             let chosen = answer.rows.first().filter(|first| first.holds());
             svg.write(outputs.titled(plot::quality(&row, &answer.unmixed, chosen, !among.is_empty())))?;
@@ -304,6 +304,7 @@ impl Minimize {
                 return Ok(answer);
             }
             warnings.push(format!("{fails}, and nothing was found to hold for {end} steps of the loop"));
+            status = Status::NotMet;
         } else {
             for other in rows.split_off(1) {
                 match runner.failure_when_looped(&other)? {

@@ -72,7 +72,7 @@ fn whole_rows(recording: &Recording, steps: u64) -> Option<Vec<(u64, Vec<f64>)>>
 }
 
 impl Search {
-    /// A warning, if it does. What keeps this from running is left for the search to report.
+    /// Why it is refused, if it does. What keeps this from running is left for the search to report.
     pub(crate) fn codes_in_against(&self, budget: &Budget<'_>) -> Option<String> {
         let recorded = self.against.as_ref()?.recorded()?;
         self.recordings().take(RECORDINGS).find_map(|index| {
@@ -84,7 +84,7 @@ impl Search {
             let way_out = way_out(sums)?;
             Some(format!(
                 "`--against`: the whole numbers of `{}` look like integer codes, and not like values of `{}`, \
-                 so the errors mean nothing; {way_out}",
+                 so the errors would mean nothing; {way_out}",
                 recording.name(),
                 self.watched()[0]
             ))
