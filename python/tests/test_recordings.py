@@ -62,7 +62,7 @@ def test_heads_split_one_array_and_what_it_is_judged_against():
     assert rows.witness[0] == "step 7 of <array>[head=1]"
 
 
-def test_integer_codes_are_warned_of():
+def test_integer_codes_are_refused():
     x = np.random.default_rng(6).uniform(-1, 1, 50)
-    with pytest.warns(tarpit.TarpitWarning, match=r"2\^-15, which fits"):
+    with pytest.raises(tarpit.Error, match=r"2\^-15, which fits"):
         tarpit.sweep(equations="state s; s = x", precision="q15", signal=x, against=(x * 2**15).astype(np.int32))
