@@ -42,6 +42,8 @@ pub struct Part {
     pub is_state: bool,
     /// Whether it chooses an entry of a table, so that more bits would need a larger table.
     pub is_index: bool,
+    /// Whether it lies within a kernel of a quantised network, where no converter can change it.
+    pub is_in_kernel: bool,
 }
 
 impl Part {
@@ -109,7 +111,7 @@ impl Search {
         let mut add = |kind, name: &str, shape: Shape, variable: &str, is_index: bool| {
             let position = *positions.entry((kind, name.to_owned())).or_insert_with(|| {
                 let (name, variable) = (name.to_owned(), variable.to_owned());
-                parts.push(Part { kind, name, shape, variable, is_state: false, is_index });
+                parts.push(Part { kind, name, shape, variable, is_state: false, is_index, is_in_kernel: false });
                 parts.len() - 1
             });
             let part = &mut parts[position];
@@ -148,6 +150,12 @@ impl Search {
             let kind = if precision.has_store(&state.name) { Kind::Store } else { Kind::Variable };
             let part = &mut parts[positions[&(kind, state.name.clone())]];
             (part.is_state, part.shape) = (true, state.shape);
+        }
+        let is_tensor = |part: &Part| part.storage(&precision).fixed_scale().is_some();
+        if parts.iter().any(|part| is_tensor(part) && part.is_pinned(&precision)) {
+            for part in &mut parts {
+                part.is_in_kernel = part.is_pinned(&precision) && !part.is_state && !is_tensor(part);
+            }
         }
         parts.into_iter().sorted_by_key(|part| part.kind as u8).collect()
     }

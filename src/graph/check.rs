@@ -279,6 +279,15 @@ impl<'a> Checker<'a> {
         Ok(match term {
             Term::Name(_) | Term::Earlier(..) => unreachable!("names are resolved by `name`"),
             Term::Number { value, exact } => Source::Literal { value: value.clone(), exact: *exact },
+            Term::Scale(name, otherwise) => {
+                if !self.is_variable(name) && !self.states.contains_key(name.as_str()) {
+                    bail!(at checked.place(), "`{name}` is no variable or state, so it has no format to give a scale");
+                }
+                if shape != Shape::Scalar {
+                    bail!(at checked.place(), "a scale is one number, and this has {shape}");
+                }
+                Source::Scale(name.clone(), self.value(*otherwise, checked)?)
+            }
             Term::Neg(a) => Source::Map(Op::Neg, [self.value(*a, checked)?; 2]),
             Term::Binary(op, a, b) => Source::Map(*op, self.meeting([*a, *b], shape, checked)?),
             Term::Power(a, b) => Source::Map(Op::Pow, self.meeting([*a, *b], shape, checked)?),

@@ -45,6 +45,8 @@ pub enum Source {
         value: Value,
         exact: bool,
     },
+    /// The step of a variable's format, or else this node.
+    Scale(String, NodeId),
     /// Neighbouring elements of a node, from this one on.
     View(NodeId, usize),
     /// For each element, its position among those of `parts`, taken one after another.
@@ -74,9 +76,11 @@ impl Source {
     pub fn operands(&self) -> &[NodeId] {
         match self {
             Self::Input(_) | Self::State(_) | Self::Carried(_) | Self::Constant(_) | Self::Literal { .. } => &[],
-            Self::View(node, _) | Self::MatVec(_, node) | Self::Fold(_, node, _) | Self::Assign(node) => {
-                std::slice::from_ref(node)
-            }
+            Self::Scale(_, node)
+            | Self::View(node, _)
+            | Self::MatVec(_, node)
+            | Self::Fold(_, node, _)
+            | Self::Assign(node) => std::slice::from_ref(node),
             Self::Move { parts, .. } => parts,
             Self::Map(_, nodes) | Self::Lookup(nodes) | Self::Product(nodes) => nodes,
             Self::Fma(nodes) | Self::Select(nodes) => nodes,
@@ -90,7 +94,7 @@ impl Source {
                 true
             }
             Self::Input(_) | Self::State(_) | Self::Carried(_) | Self::Constant(_) | Self::Literal { .. } => false,
-            Self::View(..) | Self::Move { .. } | Self::Select(_) | Self::Lookup(_) => false,
+            Self::Scale(..) | Self::View(..) | Self::Move { .. } | Self::Select(_) | Self::Lookup(_) => false,
         }
     }
 }

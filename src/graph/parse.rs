@@ -346,11 +346,20 @@ impl Parser {
         let name = self.take(Kind::Name, "a number, a name or `(`")?;
         let term = match (self.eat("("), counter) {
             (true, _) if name.text() == "stack" => self.stack()?,
+            (true, _) if name.text() == "scale" => self.scale()?,
             (true, _) => Term::Call(self.call(name)?),
             (false, Some(turn)) => Term::Number { value: Value::Double(turn as f64), exact: true },
             (false, None) => Term::Name(name.text().to_owned()),
         };
         Ok(self.push(first, term))
+    }
+
+    /// What follows `scale(`. The variable is only named, so it need not have a value yet.
+    fn scale(&mut self) -> Result<Term> {
+        let variable = self.take(Kind::Name, "the name of a variable")?;
+        self.require(",")?;
+        let otherwise = self.nested(Self::comparison)?;
+        self.require(")").map(|()| Term::Scale(variable.text().to_owned(), otherwise))
     }
 
     /// The arguments of a call, up to its closing bracket.

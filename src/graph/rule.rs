@@ -93,7 +93,7 @@ pub fn next_shape(
     match &terms[shapes.len()].0 {
         Term::Name(name) | Term::Earlier(name, _) => Ok(of_name(name)),
         Term::Number { .. } => Ok(Shape::Scalar),
-        Term::Neg(a) => Ok(shapes[*a]),
+        Term::Neg(a) | Term::Scale(_, a) => Ok(shapes[*a]),
         Term::Binary(_, a, b) | Term::Power(a, b) => rule.elementwise(&[*a, *b]),
         Term::Call(call) => rule.call(call),
         Term::Product(a, b) => rule.product(*a, *b),
@@ -117,7 +117,7 @@ pub fn presumed_shape(terms: &[(Term, Place)], of_name: impl Fn(&str) -> Option<
         let all = |operands: &[TermId]| operands.iter().all(|&operand| is_known[operand]);
         let known = match term {
             Term::Name(name) | Term::Earlier(name, _) => of_name(name).is_some(),
-            Term::Number { .. } => true,
+            Term::Number { .. } | Term::Scale(..) => true,
             Term::Binary(_, a, b) | Term::Power(a, b) => shape != Shape::Scalar || all(&[*a, *b]),
             Term::Call(call) => match call.callee() {
                 Ok(Callee::Map(_) | Callee::Where) => shape != Shape::Scalar || all(&call.arguments),

@@ -16,6 +16,8 @@ pub enum Term {
     Name(String),
     /// A variable as it was so many of its assignments ago, which `stack` takes from each turn of a loop.
     Earlier(String, usize),
+    /// `scale(NAME, a)`: the step of a variable's format, or `a` if that has no fixed one.
+    Scale(String, TermId),
     Neg(TermId),
     /// An operator that works on each element, but for `**`.
     Binary(Op, TermId, TermId),

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use super::format::{Format, Rounding};
+use super::double::power_of_two;
+use super::format::{Family, Format, Rounding};
 use super::scaled::Scaled;
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::suggest;
@@ -43,6 +44,16 @@ impl Storage {
     /// The scale of a quantised tensor.
     pub fn fixed_scale(self) -> Option<f32> {
         if let Self::Scaled(scaled) = self { scaled.step() } else { None }
+    }
+
+    /// The distance between neighbouring values, if that is the same for all.
+    pub fn step(self) -> Option<f64> {
+        match self {
+            Self::Plain(Format { family: Family::Fixed(fixed), .. }) => {
+                (fixed.unit.abs() < 1000).then(|| power_of_two(fixed.unit as i32))
+            }
+            _ => self.fixed_scale().map(f64::from),
+        }
     }
 
     pub fn for_constants(self) -> Self {

@@ -32,7 +32,7 @@ pub fn last_places(graph: &Graph, precision: &Precision, reads_samples: bool) ->
                 Source::Constant(ref name) => weight(name),
                 Source::Literal { .. } => own,
                 Source::Assign(_) => last_place(precision.variable(&equation.variable).format()),
-                Source::View(a, _) | Source::Fold(_, a, _) | Source::Lookup([a, _]) => places[a],
+                Source::Scale(_, a) | Source::View(a, _) | Source::Fold(_, a, _) | Source::Lookup([a, _]) => places[a],
                 Source::Move { ref parts, .. } => parts.iter().map(|&part| places[part]).reduce(finer).flatten(),
                 Source::Select([_, a, b]) => finer(places[a], places[b]),
                 Source::MatVec(ref name, vector) => product(weight(name), places[vector]),

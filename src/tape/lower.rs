@@ -431,6 +431,10 @@ impl<'a> Lowering<'a> {
                 }
                 constant(tape, values)
             }
+            Source::Scale(variable, otherwise) => match precision.variable(variable).step() {
+                Some(step) => constant(tape, scalar(&Value::Double(step))?),
+                None => self.values[*otherwise],
+            },
             Source::View(whole, offset) => {
                 let Lowered { operand, rounded_to } = self.values[*whole];
                 let span = Span { start: operand.span.start + offset, len: site.shape.len() };
@@ -467,6 +471,11 @@ impl<'a> Lowering<'a> {
                 } else {
                     inner
                 };
+                // A product has the same bits, and no pole for a kernel to look out for.
+                if let Some(reciprocal) = self.exact_reciprocal(nodes[1]).filter(|_| *op == Op::Div) {
+                    let factor = tape.constant(scalar(&Value::Double(reciprocal))?);
+                    return Ok(tape.emit(site, Action::Map(Op::Mul, [a, factor]), format));
+                }
                 tape.emit(site, Action::Map(*op, [a, b]), format)
             }
             Source::Fma(nodes) => tape.emit(site, Action::Fma(nodes.map(|node| self.spread(node, site.shape))), inner),
@@ -511,6 +520,13 @@ impl<'a> Lowering<'a> {
                 total(tape, Action::Fold(*op, value.operand, lines), between)
             }
         })
+    }
+
+    /// Of a literal such as 2 or 4096.
+    fn exact_reciprocal(&self, node: NodeId) -> Option<f64> {
+        let Source::Literal { value, exact: true } = &self.graph.nodes[node].source else { return None };
+        let whole = value.as_double().filter(|whole| (2.0..1e18).contains(whole))?;
+        (whole as u64).is_power_of_two().then(|| 1.0 / whole)
     }
 
     fn weights(&mut self, name: &str, place: &Place) -> Result<Arc<Matrix>> {

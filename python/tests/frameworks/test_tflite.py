@@ -272,6 +272,29 @@ def test_convolutions(padding, stride, dilation, result, is_depthwise, kind):
     assert_near_reference(*check(net, y, calls=10))
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", ["AVERAGE_POOL_2D", "MAX_POOL_2D"])
+@pytest.mark.parametrize(
+    ("padding", "taps", "stride", "result"),
+    [(0, (3, 2), (1, 1), (7, 6)), (0, (2, 4), (2, 3), (4, 2)), (1, (2, 1), (2, 1), (3, 6)), (1, (7, 6), (7, 6), (1, 1))],
+)
+def test_pools(padding, taps, stride, result, name, kind):
+    net = Net(sum(result), kind)
+    x = net.input([1, 7, 6, 3], 4)
+    options = schema.Pool2DOptionsT(padding, stride[1], stride[0], taps[1], taps[0])
+    check(net, net.add(name, [x], [net.like(x, [1, *result, 3])], options))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("reach", [None, 0.3, 1, 9])
+@pytest.mark.parametrize(("shape", "axes"), [([1, 49, 5], [1]), ([1, 4, 8, 6], [1, 2]), ([2, 3, 7], [-1]), ([1, 6], [0])])
+def test_a_mean(shape, axes, reach, kind):
+    net = Net(len(shape), kind)
+    x, result = net.input(shape, 4), np.zeros(shape).mean(tuple(axes), keepdims=True).shape
+    y = net.ranged(result, reach) if reach else net.like(x, result)
+    check(net, net.add("MEAN", [x, net.integers(axes)], [y], schema.ReducerOptionsT(keepDims=True)), calls=200)
+
+
 def every_code(net, x):
     scale, zero = net.affine(x) if net.kind == "int8" else (1 / 64, 0)
     return np.float32((np.arange(-128, 128) - zero) * scale)
@@ -286,6 +309,15 @@ def test_every_pair_of_codes(name, seed, kind):
     other = net.ranged([256], 1 + seed, data=np.arange(-128, 128) / (1 if kind == "int8" else 64))
     y = net.binary(name, x, other, 4, activation=seed)
     check(net, y, signal=every_code(net, x).reshape(-1, 1, 1))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("name", ["RELU", "RELU6"])
+def test_every_code_of_a_clamp(name, seed, kind):
+    net = Net(seed, kind)
+    x = net.input([1, 256], 1 + seed)
+    check(net, net.add(name, [x], [net.ranged([1, 256], 7)]), signal=every_code(net, x).reshape(1, 1, -1))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -355,8 +387,11 @@ def test_moves(kind):
     v = move("SLICE", [v, net.integers([0, 1, 0]), net.integers([2, -1, 5])], [2, 2, 5])
     bounds = [net.integers(each) for each in ([1, 0, -5], [0, 9, 5], [1, 1, 2])]
     v = move("STRIDED_SLICE", [v, *bounds], [2, 2, 3], schema.StridedSliceOptionsT(beginMask=1, endMask=1))
-    v = move("EXPAND_DIMS", [v, net.integers(1)], [2, 1, 2, 3])
-    check(net, move("SQUEEZE", [v], [2, 2, 3], schema.SqueezeOptionsT([1])))
+    v = move("PAD", [v, net.integers([[0, 0], [0, 1], [2, 1]])], [2, 3, 6])
+    parts = [net.like(x, [2, 3, width]) for width in (1, 3, 2)]
+    _, v, _ = net.add("SPLIT_V", [v, net.integers([1, -1, 2]), net.integers(2)], parts, schema.SplitVOptionsT(3))
+    v = move("EXPAND_DIMS", [v, net.integers(1)], [2, 1, 3, 3])
+    check(net, move("SQUEEZE", [v], [2, 3, 3], schema.SqueezeOptionsT([1])))
 
 
 def gru(net, x, h):
@@ -389,6 +424,25 @@ def test_a_gru_whose_state_is_handed_back(kind):
     net = Net(0, kind)
     h = gru(net, net.input([1, 4], 4), net.input([1, 6], 1.2))
     assert_near_reference(*check(net, net.dense(h, 3), h, calls=100, state={"t1": f"t{h}"}))
+
+
+@pytest.mark.parametrize("factor", [0.25, 1.7, 4])
+def test_another_scale_gives_the_bits_of_a_file_that_has_it(factor):
+    """So a scale that `explain` has run is true of the network once it is quantised that way."""
+
+    def network(factor):
+        net = Net(3)
+        inner = net.dense(net.input([1, 6]), 8, 2 * factor)
+        y = net.binary("ADD", net.binary("MUL", inner, net.squash("TANH", inner)), net.dense(inner, 8, has_bias=False))
+        return net, inner, y
+
+    net, _, y = network(1)
+    model, signal = check(net, y)
+    other, inner, y = network(factor)
+    scale, zero = other.affine(inner)
+    got = tarpit.trace(model, f"fp32+t{inner}=int8:rna/scale={scale}/zero={zero}", signal=signal, watch="y")["y"]
+    np.testing.assert_array_equal(got.ravel(), litert(other.save(y), signal[:, None]))
+    assert (got != tarpit.trace(model, "fp32", signal=signal, watch="y")["y"]).any()
 
 
 def test_a_format_changes_nothing_in_an_integer_network():

@@ -80,10 +80,7 @@ fn rescaled(name: &str, scale: f32, may_grow: bool) -> Vec<String> {
 fn kin(name: &str, storage: Storage, may_grow: bool) -> Vec<String> {
     let Some(width) = storage.element().width() else { return Vec::new() };
     if let Some(scale) = storage.fixed_scale() {
-        return rescaled(name, scale, may_grow && width < 16)
-            .into_iter()
-            .chain(may_grow.then(|| "fp32".to_owned()))
-            .collect();
+        return rescaled(name, scale, may_grow && width < 16);
     }
     let mut names = match storage.element().family {
         Family::Fixed(Fixed { unit, .. }) => {
@@ -137,7 +134,7 @@ impl Menu {
                 names.extend((needs_exact && matches!(scope, Scope::Wider)).then(|| "exact".to_owned()));
                 place.insert(names.iter().map(|name| menu.add(name)).try_collect()?);
             }
-            let is_fixed = part.is_index && !is_listed || (is_listed && part.is_pinned(precision));
+            let is_fixed = if is_listed { part.is_pinned(precision) } else { part.is_index || part.is_in_kernel };
             let mut allowed = if is_fixed { Vec::new() } else { lists[&list].clone() };
             allowed.extend((is_fixed || !is_listed || part.storage(&other) == storage).then_some(given));
             allowed.sort_unstable();
@@ -165,8 +162,11 @@ impl Menu {
         let (name, storage) = &self.formats[choice];
         let wider = match storage {
             Storage::Plain(_) => widened(name, bits)?,
+            // The new bits go half to the range and half to the step.
+            Storage::Scaled(_) if let Some(scale) = storage.fixed_scale() => {
+                format!("{}/scale={}", in_modes_of("int16", name.split('/').next()?), scale / 16.0)
+            }
             // That is what it is computed in.
-            Storage::Scaled(_) if storage.fixed_scale().is_some() => "fp32".to_owned(),
             Storage::Scaled(_) => in_modes_of("fp32", name.split('/').next()?),
         };
         self.find(wider.parse().ok()?)

@@ -69,7 +69,8 @@ impl Builder<'_> {
                     names.insert(own, term.bound(Binding::Atom));
                 }
                 if let Some(own) = assigned(line) {
-                    let name = names.entry(own).or_insert_with(|| self.names.fresh(&format!("{module}_{own}")));
+                    let fresh = || self.names.fresh(&format!("{module}_{}", own.trim_start_matches("y_")));
+                    let name = names.entry(own).or_insert_with(fresh);
                     if !format.is_empty() {
                         self.out.pin(name, format);
                     }

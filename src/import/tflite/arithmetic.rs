@@ -2,17 +2,18 @@
 
 use itertools::Itertools;
 
-use super::recipe::{Operand, Recipe, split};
+use super::moves::axis_of;
+use super::recipe::{Operand, Recipe, require_ratio};
 use super::schema::Operator;
 use super::scope::{Scope, index};
 use crate::base::error::{Error, Result, bail};
-use crate::graph::{Window, broadcast};
+use crate::graph::broadcast;
 use crate::import::builder::Value;
 use crate::import::message::quoted;
 use crate::import::tensor::Tensor;
 
 /// ADD and SUB align their operands this many bits to the left.
-const HEADROOM: f64 = (1 << 20) as f64;
+const HEADROOM: f32 = (1 << 20) as f32;
 
 /// Without the leading axes of length 1, which broadcasting supplies.
 fn trimmed(dims: &[usize]) -> Vec<usize> {
@@ -32,8 +33,9 @@ impl Scope<'_, '_> {
     /// The value in a variable of its own.
     pub fn copy(&mut self, x: &Operand<'_>) -> Result<Value> {
         let (mut recipe, form) = (Recipe::new("COPY", &x.declared)?, trimmed(x.value.dims()));
-        recipe.operand("x", x, &form)?;
-        recipe.write(&mut self.builder, form)
+        recipe.value("x", &x.value, &form);
+        recipe.share(x);
+        self.write(recipe, form)
     }
 
     pub fn quantize(&mut self, x: &Operand<'_>, mut recipe: Recipe) -> Result<Value> {
@@ -43,10 +45,9 @@ impl Scope<'_, '_> {
         } else if x.declared.is_float() {
             recipe.value("x", &x.value, &form);
         } else {
-            let scale = recipe.operand("x", x, &form)?;
-            recipe.rescale_by("y", f64::from(scale) / f64::from(recipe.scale()))?;
+            require_ratio(recipe.operand("x", x, &form)? / recipe.scale)?;
         }
-        recipe.write(&mut self.builder, form)
+        self.write(recipe, form)
     }
 
     /// LOGISTIC or TANH.
@@ -54,7 +55,31 @@ impl Scope<'_, '_> {
         let x = self.input(operator, 0)?;
         let form = trimmed(x.value.dims());
         recipe.operand("x", &x, &form)?;
-        recipe.write(&mut self.builder, form)
+        self.write(recipe, form)
+    }
+
+    /// RELU or RELU6, which has the schema's `code` of a fused activation.
+    pub fn clamp(&mut self, operator: &Operator<'_>, mut recipe: Recipe, code: u8) -> Result<Value> {
+        let x = self.input(operator, 0)?;
+        let form = trimmed(x.value.dims());
+        recipe.activation(code)?;
+        require_ratio(recipe.operand("x", &x, &form)? / recipe.scale)?;
+        self.write(recipe, form)
+    }
+
+    pub fn mean(&mut self, operator: &Operator<'_>, mut recipe: Recipe) -> Result<Value> {
+        let (x, axes) = (self.input(operator, 0)?, self.integers(operator, 1)?);
+        let dims = x.value.dims();
+        let axes: Vec<usize> = axes.into_iter().map(|axis| axis_of(axis, dims.len())).try_collect()?;
+        let kept = (0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis]).collect_vec();
+        let terms = x.value.len() / kept.iter().product::<usize>();
+        let ratio = recipe.operand("x", &x, dims)? / recipe.scale;
+        // With a smaller one, the kernel would keep fewer bits of its multiplier.
+        require_ratio(if ratio / terms as f32 > 1e-9 { ratio } else { 0.0 })?;
+        recipe.set("axes", axes.iter().sorted().dedup().join(", "));
+        recipe.set("terms", terms);
+        recipe.set("binade", terms.ilog2());
+        self.write(recipe, kept)
     }
 
     /// ADD, SUB or MUL, whose options are the schema's `kind`.
@@ -64,15 +89,9 @@ impl Scope<'_, '_> {
         let forms = [&x, &x2].map(|operand| trimmed(operand.value.dims()));
         let form = broadcast(&forms[0], &forms[1]).ok_or_else(|| misfit("input", x2.value.dims()))?;
         let (first, second) = (recipe.operand("x", &x, &forms[0])?, recipe.operand("x2", &x2, &forms[1])?);
-        if operator.name == "MUL" {
-            recipe.rescale_by("y", (first * second / recipe.scale()).into())?;
-        } else {
-            let common = 2.0 * f64::from(first.max(second));
-            recipe.rescale_by("x", f64::from(first) / common)?;
-            recipe.rescale_by("x2", f64::from(second) / common)?;
-            recipe.rescale_by("y", common / (HEADROOM * f64::from(recipe.scale())))?;
-        }
-        recipe.write(&mut self.builder, form)
+        let unit = if operator.name == "MUL" { first * second } else { 2.0 * first.max(second) / HEADROOM };
+        require_ratio(unit / recipe.scale)?;
+        self.write(recipe, form)
     }
 
     pub fn softmax(&mut self, operator: &Operator<'_>, mut recipe: Recipe) -> Result<Value> {
@@ -90,20 +109,17 @@ impl Scope<'_, '_> {
                     quoted(&x.declared.name)
                 );
             }
-            let (multiplier, shift) = split(ratio);
-            recipe.number("x_multiplier", multiplier * shift);
         }
-        Ok(recipe.write(&mut self.builder, form)?.reshaped(x.value.dims().to_vec()))
+        Ok(self.write(recipe, form)?.reshaped(x.value.dims().to_vec()))
     }
 
-    /// Adds the weights at a position as `name`, with their axes in `order`. Tells their shape and each output's scale.
+    /// The weights at a position, with their axes in `order`, and each output's scale.
     pub fn weights(
         &mut self,
         (operator, position): (&Operator<'_>, usize),
-        recipe: &mut Recipe,
-        name: &str,
+        recipe: &Recipe,
         order: &[usize],
-    ) -> Result<(Vec<usize>, Vec<f64>)> {
+    ) -> Result<(Tensor, Vec<f32>)> {
         let (declared, stored) =
             self.constant(operator, position, if recipe.is_integer { "int8" } else { "float32" })?;
         if stored.dims.len() != order.len() {
@@ -111,35 +127,41 @@ impl Scope<'_, '_> {
         }
         let stored = stored.permuted(order);
         let scales = if recipe.is_integer { declared.channel_scales(order[0])? } else { vec![1.0; stored.dims[0]] };
-        let (dims, scales) = (stored.dims.clone(), scales.into_iter().map(f64::from).collect_vec());
-        recipe.weights(name, stored, &scales);
-        Ok((dims, scales))
+        Ok((stored, scales))
     }
 
-    /// Adds a bias, which is 0 if it is left out. It counts in the units of the products, whatever scale it declares.
+    /// The real values of a bias, which is 0 if it is left out. It counts in the units of the products, each of
+    /// `scales` times `scale`, whatever it declares.
     pub fn bias(
         &mut self,
         (operator, position): (&Operator<'_>, usize),
-        recipe: &mut Recipe,
-        name: &str,
-        units: &[f64],
-    ) -> Result<()> {
-        let stored = match index(&operator.inputs, position) {
-            Ok(_) => self.constant(operator, position, if recipe.is_integer { "int32" } else { "float32" })?.1,
-            Err(_) => Tensor::new(vec![units.len()], vec![0.0; units.len()]),
-        };
-        if stored.values.len() != units.len() {
+        recipe: &Recipe,
+        scales: &[f32],
+        scale: f32,
+    ) -> Result<Vec<f64>> {
+        if index(&operator.inputs, position).is_err() {
+            return Ok(vec![0.0; scales.len()]);
+        }
+        let stored = self.constant(operator, position, if recipe.is_integer { "int32" } else { "float32" })?.1;
+        if stored.values.len() != scales.len() {
             return Err(misfit("bias", &stored.dims));
         }
-        recipe.weights(name, stored.reshaped(vec![units.len()]), units);
-        Ok(())
+        Ok(stored.values.iter().zip(scales).map(|(code, own)| code * (f64::from(*own) * f64::from(scale))).collect())
     }
 
-    /// Adds the bias of a layer whose input has `scale`, and tells the ratio of each sum's unit to the output's.
-    fn ratios(&mut self, operator: &Operator<'_>, recipe: &mut Recipe, scale: f32, scales: &[f64]) -> Result<Vec<f64>> {
-        let units = scales.iter().map(|own| own * f64::from(scale)).collect_vec();
-        self.bias((operator, 2), recipe, "b", &units)?;
-        Ok(units.iter().map(|unit| unit / f64::from(recipe.scale())).collect())
+    /// Adds `W` and `b` of a layer whose input has `scale`.
+    pub fn layer(
+        &mut self,
+        operator: &Operator<'_>,
+        recipe: &mut Recipe,
+        (weights, scales): (Tensor, Vec<f32>),
+        scale: f32,
+    ) -> Result<()> {
+        scales.iter().try_for_each(|own| require_ratio(own * scale / recipe.scale))?;
+        let bias = self.bias((operator, 2), recipe, &scales, scale)?;
+        recipe.constant("b", Tensor::new(vec![bias.len()], bias));
+        recipe.weights("W", weights, &scales);
+        Ok(())
     }
 
     pub fn fully_connected(&mut self, operator: &Operator<'_>, mut recipe: Recipe) -> Result<Value> {
@@ -149,53 +171,15 @@ impl Scope<'_, '_> {
             bail!("its `weights_format` or `quant_spec` has no recipe; convert the network without it");
         }
         let x = self.input(operator, 0)?;
-        let (dims, scales) = self.weights((operator, 1), &mut recipe, "W", &[0, 1])?;
+        let weights = self.weights((operator, 1), &recipe, &[0, 1])?;
+        let dims = weights.0.dims.clone();
         let (rows, output) = (x.value.len() / dims[1], self.output(operator)?);
         if rows * dims[1] != x.value.len() || rows * dims[0] != output.len() {
             return Err(misfit("weight", &dims));
         }
         let scale = recipe.operand("x", &x, &in_rows(rows, dims[1]))?;
-        let ratios = self.ratios(operator, &mut recipe, scale, &scales)?;
-        recipe.constant("y_ratio", Tensor::new(vec![dims[0]], ratios));
+        self.layer(operator, &mut recipe, weights, scale)?;
         recipe.set("has_rows", rows > 1);
-        Ok(recipe.write(&mut self.builder, in_rows(rows, dims[0]))?.reshaped(output.dims))
-    }
-
-    pub fn convolution(&mut self, operator: &Operator<'_>, mut recipe: Recipe, is_depthwise: bool) -> Result<Value> {
-        // A depthwise convolution has one more option, before the activation.
-        let (options, later) = (operator.options(1 + u8::from(is_depthwise))?, u16::from(is_depthwise));
-        recipe.activation(options.byte(3 + later)?)?;
-        let stride = vec![options.int(2, 0)?.into(), options.int(1, 0)?.into()];
-        let dilation = vec![options.int(5 + later, 1)?.into(), options.int(4 + later, 1)?.into()];
-        if stride.iter().chain(&dilation).any(|step: &i64| !(1..1 << 15).contains(step)) || options.byte(0)? > 1 {
-            bail!("its stride, dilation or padding is out of range; the file is damaged");
-        }
-        let x = self.input(operator, 0)?;
-        let &[1, height, width, channels] = x.value.dims() else {
-            bail!("its input has the shape {:?}; convert the network with a batch of 1", x.value.dims());
-        };
-        let order = if is_depthwise { [3, 0, 1, 2] } else { [0, 3, 1, 2] };
-        let (dims, scales) = self.weights((operator, 1), &mut recipe, "W", &order)?;
-        let groups = if is_depthwise { channels } else { 1 };
-        let (mut before, mut after) = (vec![0; 2], vec![0; 2]);
-        let is_padded = options.byte(0)? == 0;
-        for (axis, len) in [height as i64, width as i64].into_iter().enumerate().filter(|_| is_padded) {
-            let reach = (len - 1) / stride[axis] * stride[axis] + (dims[2 + axis] as i64 - 1) * dilation[axis] + 1;
-            let zeros = (reach - len).max(0);
-            (before[axis], after[axis]) = (zeros / 2, zeros - zeros / 2);
-        }
-        let pairs = [("stride", &stride), ("dilation", &dilation), ("before", &before), ("after", &after)];
-        let keywords = pairs.map(|(name, pair)| format!("{name}=({}, {})", pair[0], pair[1])).join(", ");
-        recipe.set("window", format!("{keywords}, groups={groups}"));
-        let (window, form) =
-            (Window { stride, dilation, before, after, groups, is_transposed: false }, [channels, height, width]);
-        let result = window.output(&dims, &form).map_err(Error::new)?;
-
-        let value = self.builder.transpose(&x.value, &[0, 3, 1, 2])?;
-        let scale = recipe.operand("x", &Operand { value, ..x }, &form)?;
-        let ratios = self.ratios(operator, &mut recipe, scale, &scales)?;
-        recipe.rescale("y", &ratios, &[dims[0], 1, 1], [1.0; 2])?;
-        let y = recipe.write(&mut self.builder, result)?;
-        self.builder.transpose(&y, &[1, 2, 0])
+        Ok(self.write(recipe, in_rows(rows, dims[0]))?.reshaped(output.dims))
     }
 }

@@ -1,7 +1,7 @@
 //! TensorFlow Lite files, in floats or in int8.
 //!
-//! `flatbuffer` and `schema` read the file, and this module walks its operators in a `scope`. Those of `arithmetic` and
-//! `recurrent` each fill in a `recipe`, which has the equations of the integer kernel and those that it stands for.
+//! `flatbuffer` and `schema` read the file, and this module walks its operators in a `scope`. Those of `arithmetic`,
+//! `windows` and `recurrent` each fill in a `recipe`, which has the equations of the integer kernel and those that it stands for.
 
 mod arithmetic;
 mod flatbuffer;
@@ -11,6 +11,7 @@ mod recurrent;
 mod resources;
 mod schema;
 mod scope;
+mod windows;
 
 use itertools::Itertools;
 
@@ -27,8 +28,8 @@ use scope::{Scope, index};
 const LSTM: &str = "UNIDIRECTIONAL_SEQUENCE_LSTM";
 
 /// Those that make each row of their output from the same row of their input.
-const ROW_BY_ROW: [&str; 8] =
-    [LSTM, "FULLY_CONNECTED", "QUANTIZE", "DEQUANTIZE", "LOGISTIC", "TANH", "SOFTMAX", "RESHAPE"];
+const ROW_BY_ROW: [&str; 10] =
+    [LSTM, "FULLY_CONNECTED", "QUANTIZE", "DEQUANTIZE", "RELU", "RELU6", "LOGISTIC", "TANH", "SOFTMAX", "RESHAPE"];
 
 pub fn is_likely(bytes: &[u8]) -> bool {
     bytes.get(4..8) == Some(b"TFL3")
@@ -57,8 +58,13 @@ pub fn read(bytes: &[u8], options: &Options) -> Result<Imported> {
     }
 
     let rows = if handed_back.is_empty() { rows_of_time(graph, &operators)? } else { None };
-    let mut scope =
-        Scope { builder: Builder::new(options), graph, is_by_rows: rows.is_some(), values: Default::default() };
+    let mut scope = Scope {
+        builder: Builder::new(options),
+        graph,
+        is_by_rows: rows.is_some(),
+        values: Default::default(),
+        owners: Default::default(),
+    };
     let mut updates = read_inputs(&mut scope, &handed_back)?;
     let mut resources = Resources::default();
     walk(&mut scope, &mut resources, &operators, true)?;
@@ -166,19 +172,19 @@ fn read_inputs<'a>(scope: &mut Scope<'a, '_>, handed_back: &[(i32, i32)]) -> Res
         let declared = scope.computed(input)?;
         declared.require(&["float32", "int8"])?;
         let (name, dims) = (declared.plain_name(), declared.dims.clone());
-        let next = handed_back.iter().find(|pair| pair.0 == input);
-        let mut value = match next {
-            Some(_) => scope.builder.state(&name, dims.clone(), None)?,
-            None => scope.builder.input(Some(&*name).filter(|_| inputs.len() > handed_back.len() + 1), dims.clone())?,
-        };
-        if !declared.is_float() {
-            scope.builder.pin(&value, "fp32");
+        if let Some(pair) = handed_back.iter().find(|pair| pair.0 == input) {
+            let state = scope.state(&name, declared, None)?;
+            scope.pin(&state)?;
+            scope.define(input, &state.value)?;
+            states.push((state, pair.1));
+            continue;
         }
-        if let Some(pair) = next {
-            states.push((Operand { declared, value: value.clone() }, pair.1));
-        } else if !declared.is_float() {
+        let mut value =
+            scope.builder.input(Some(&*name).filter(|_| inputs.len() > handed_back.len() + 1), dims.clone())?;
+        if !declared.is_float() {
             // A signal has real values, where the runtime is handed codes.
-            let mut real = Operand { declared: declared.clone(), value };
+            scope.builder.pin(&value, "fp32");
+            let mut real = Operand { declared: declared.clone(), value, owner: None };
             real.declared.kind = "float32";
             value = scope.quantize(&real, Recipe::new("QUANTIZE", &declared)?)?.reshaped(dims);
         }
@@ -235,6 +241,8 @@ fn apply<'a>(scope: &mut Scope<'a, '_>, resources: &mut Resources<'a>, operator:
         "TRANSPOSE" => return scope.transpose(operator),
         "CONCATENATION" | "PACK" => return scope.join(operator, name == "PACK"),
         "SPLIT" | "UNPACK" => return scope.split(operator, name == "UNPACK"),
+        "SPLIT_V" => return scope.split_unevenly(operator),
+        "PAD" => return scope.pad(operator),
         "SLICE" | "STRIDED_SLICE" => return scope.slice(operator, name == "STRIDED_SLICE"),
         "READ_VARIABLE" => resources.read(scope, operator),
         // The value is a real one already.
@@ -243,6 +251,11 @@ fn apply<'a>(scope: &mut Scope<'a, '_>, resources: &mut Resources<'a>, operator:
             Ok(scope.operand(index(&operator.inputs, 0)?)?.value)
         }
         "QUANTIZE" => scope.input(operator, 0).and_then(|x| scope.quantize(&x, recipe()?)),
+        "RELU" => scope.clamp(operator, recipe()?, 1),
+        "RELU6" => scope.clamp(operator, recipe()?, 3),
+        "MEAN" => scope.mean(operator, recipe()?),
+        "AVERAGE_POOL_2D" | "MAX_POOL_2D" => scope.pool(operator, recipe()?, name == "AVERAGE_POOL_2D"),
+        "WHILE" => bail!("a loop is not read; convert the network with `unroll=True`, or one step a call"),
         "ADD" => scope.binary(operator, recipe()?, 11),
         "SUB" => scope.binary(operator, recipe()?, 28),
         "MUL" => scope.binary(operator, recipe()?, 21),

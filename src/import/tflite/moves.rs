@@ -8,7 +8,7 @@ use crate::base::error::{Result, bail};
 use crate::graph::Stretch;
 use crate::import::builder::Value;
 
-fn axis_of(axis: i64, rank: usize) -> Result<usize> {
+pub fn axis_of(axis: i64, rank: usize) -> Result<usize> {
     if !(-(rank as i64)..rank as i64).contains(&axis) {
         bail!("it has the axis {axis}, and its operand only {rank}; the file is damaged");
     }
@@ -92,6 +92,31 @@ impl Scope<'_, '_> {
         }
         let len = x.dims()[axis] / count;
         (0..count).map(|part| self.builder.part(&x, axis, Stretch::of(part * len, len))).collect()
+    }
+
+    /// SPLIT_V. One length may be -1, for the rest.
+    pub fn split_unevenly(&mut self, operator: &Operator<'_>) -> Result<Vec<Value>> {
+        let (x, lengths) = (self.moved(operator, 0)?, self.integers(operator, 1)?);
+        let axis = axis_of(self.integers(operator, 2)?[0], x.dims().len())?;
+        let (whole, mut start) = (x.dims()[axis], 0);
+        let rest = whole as i64 - lengths.iter().sum::<i64>() - 1;
+        let part = |len: i64| {
+            let end = start + if len == -1 { rest } else { len };
+            let stretch = stretch(std::mem::replace(&mut start, end), end, 1, whole)?;
+            self.builder.part(&x, axis, stretch)
+        };
+        lengths.iter().copied().map(part).collect()
+    }
+
+    /// With the code that stands for 0.
+    pub fn pad(&mut self, operator: &Operator<'_>) -> Result<Vec<Value>> {
+        let (x, sides) = (self.moved(operator, 0)?, self.integers(operator, 1)?);
+        if sides.len() != 2 * x.dims().len() || sides.iter().any(|len| *len < 0) {
+            bail!("it must add no or more elements at both ends of each axis; the file is damaged");
+        }
+        let [before, after] =
+            [0, 1].map(|side| sides.iter().skip(side).step_by(2).map(|len| *len as usize).collect_vec());
+        Ok(vec![self.builder.pad(&x, [&before, &after], 0.0)?])
     }
 
     /// SLICE, or STRIDED_SLICE.

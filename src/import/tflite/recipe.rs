@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use minijinja::Environment;
+use rustc_hash::FxHashMap;
 
 use super::schema::Declared;
 use crate::base::builtin;
@@ -12,13 +13,17 @@ use crate::import::builder::{Builder, Kernel, Value};
 use crate::import::tensor::Tensor;
 
 /// The kernels shift left before they multiply, and a longer shift could overflow 32 bits.
-const LARGEST_RATIO: f64 = 256.0;
+const LARGEST_RATIO: f32 = 256.0;
+/// These have one scale in every runtime, so it is written as a format that advice does not rescale.
+const SQUASHES: [&str; 3] = ["LOGISTIC", "TANH", "SOFTMAX"];
 
 /// A tensor of the file, with its real values.
 #[derive(Clone)]
 pub struct Operand<'a> {
     pub declared: Declared<'a>,
     pub value: Value,
+    /// The variable whose format it has, unless it is a float or a constant.
+    pub owner: Option<String>,
 }
 
 /// What a macro is given.
@@ -28,41 +33,41 @@ pub struct Recipe {
     pub is_integer: bool,
     operands: Vec<(String, Value, Vec<usize>)>,
     settings: BTreeMap<String, minijinja::Value>,
-    /// The bounds of a fused activation, and the scale of the output.
-    bounds: [Option<i32>; 2],
-    scale: f32,
-    description: String,
+    /// The formula of each `_scale`.
+    scales: BTreeMap<String, String>,
+    /// That of the output in the file, which is 1 for floats.
+    pub scale: f32,
+    /// The owner of an operand, if the output has no format of its own.
+    shared: Option<Option<String>>,
 }
 
-/// A ratio as a multiplier of 31 bits, which takes any shift to the left, and the power of two that remains.
-pub fn split(ratio: f64) -> (f64, f64) {
-    let mut exponent = (ratio.to_bits() >> 52) as i32 - 1022;
-    let mut multiplier = (ratio * 2f64.powi(31 - exponent)).round() / 2f64.powi(31);
-    if multiplier == 1.0 {
-        (multiplier, exponent) = (0.5, exponent + 1);
+/// Refuses scales that no kernel could rescale between.
+pub fn require_ratio(ratio: f32) -> Result<()> {
+    if !(1e-30..=LARGEST_RATIO).contains(&ratio) {
+        bail!("its scales have the ratio {ratio:e}, and the limits are 1e-30 and {LARGEST_RATIO}; quantise it again");
     }
-    (multiplier * 2f64.powi(exponent.max(0)), 2f64.powi(exponent.min(0)))
+    Ok(())
 }
 
 impl Recipe {
     /// The macro `name`, whose `y` is the tensor `output`.
     pub fn new(name: &str, output: &Declared<'_>) -> Result<Self> {
         output.require(&["float32", "int8"])?;
-        let mut recipe = Self {
-            name: name.to_owned(),
-            module: output.plain_name(),
-            is_integer: !output.is_float(),
-            operands: Vec::new(),
-            settings: BTreeMap::new(),
-            bounds: [None; 2],
-            scale: 1.0,
-            description: name.to_owned(),
-        };
-        if recipe.is_integer {
+        let (operands, settings, scales) = Default::default();
+        let (module, is_integer) = (output.plain_name(), !output.is_float());
+        let mut recipe =
+            Self { name: name.to_owned(), module, is_integer, operands, settings, scales, scale: 1.0, shared: None };
+        recipe.activation(0)?;
+        if is_integer {
             let (scale, zero) = output.affine()?;
+            let format = match (SQUASHES.contains(&name), 1.0 / scale, zero) {
+                (true, 256.0, -128) => "uq0.8:rna".to_owned(),
+                (true, 128.0, 0) => "q0.7:rna".to_owned(),
+                _ => output.format()?,
+            };
             recipe.scale = scale;
-            recipe.description += &format!(" to int8, with the scale {scale} and the zero point {zero}");
-            recipe.quantization("y", output)?;
+            recipe.set("y_format", format);
+            recipe.scales.insert("y".to_owned(), format!("scale(y, {scale:e})"));
         }
         Ok(recipe)
     }
@@ -79,7 +84,7 @@ impl Recipe {
     /// Adds a weight, which is named after the operator.
     pub fn constant(&mut self, name: &str, tensor: Tensor) {
         let form = tensor.dims.clone();
-        let full = format!("{}_{}", self.module, name.trim_start_matches("y_"));
+        let full = format!("{}_{name}", self.module);
         self.value(name, &Value::Known(tensor, Some(full.into())), &form);
     }
 
@@ -87,85 +92,97 @@ impl Recipe {
         self.constant(name, Tensor::new(Vec::new(), [number]));
     }
 
-    fn quantization(&mut self, name: &str, declared: &Declared<'_>) -> Result<()> {
-        let (scale, zero) = declared.affine()?;
-        self.number(&format!("{name}_scale"), scale.into());
-        self.set(&format!("{name}_zero"), zero);
-        Ok(())
-    }
-
     /// Adds a tensor of the output's type, and tells its scale.
     pub fn operand(&mut self, name: &str, operand: &Operand<'_>, form: &[usize]) -> Result<f32> {
         operand.declared.require(&[if self.is_integer { "int8" } else { "float32" }])?;
+        self.scaled(name, operand, form)
+    }
+
+    /// The same for a tensor of any type.
+    pub fn scaled(&mut self, name: &str, operand: &Operand<'_>, form: &[usize]) -> Result<f32> {
         self.value(name, &operand.value, form);
         if !self.is_integer {
             return Ok(1.0);
         }
-        self.quantization(name, &operand.declared)?;
-        Ok(operand.declared.affine()?.0)
+        let (scale, zero) = operand.declared.affine()?;
+        let mut formula = format!("{scale:e}");
+        if let Some(owner) = &operand.owner {
+            self.value(&format!("{name}_owner"), &Value::variable(owner.clone(), &[], &[]), &[]);
+            formula = format!("scale({name}_owner, {formula})");
+        }
+        self.scales.insert(name.to_owned(), formula);
+        self.set(&format!("{name}_zero"), zero);
+        Ok(scale)
+    }
+
+    /// Leaves the output in the format of an operand.
+    pub fn share(&mut self, operand: &Operand<'_>) {
+        self.scales.remove("y");
+        self.shared = Some(operand.owner.clone());
     }
 
     /// Adds weights whose first axis has `scales`, both as codes and as real values.
-    pub fn weights(&mut self, name: &str, stored: Tensor, scales: &[f64]) {
+    pub fn weights(&mut self, name: &str, stored: Tensor, scales: &[f32]) {
         let each = stored.values.len() / scales.len();
-        let real = stored.values.iter().enumerate().map(|(at, code)| code * scales[at / each]).collect_vec();
+        let real = stored.values.iter().enumerate().map(|(at, code)| code * f64::from(scales[at / each])).collect_vec();
         self.constant(name, Tensor::new(stored.dims.clone(), real));
         self.constant(&format!("{name}_code"), stored);
-    }
-
-    /// The scale of the output, which is 1 for floats.
-    pub fn scale(&self) -> f32 {
-        self.scale
-    }
-
-    /// Adds the constants of a rescale by `ratios`, from a value and to a result that count in these `units`.
-    pub fn rescale(&mut self, name: &str, ratios: &[f64], dims: &[usize], units: [f64; 2]) -> Result<()> {
-        if let Some(ratio) = ratios.iter().find(|ratio| !(1e-30..=LARGEST_RATIO).contains(*ratio)) {
-            bail!(
-                "its scales have the ratio {ratio:e}, and the limits are 1e-30 and {LARGEST_RATIO}; quantise it again"
-            );
-        }
-        let parts = ratios.iter().map(|ratio| split(*ratio));
-        let (multipliers, shifts): (Vec<_>, Vec<_>) =
-            parts.map(|(multiplier, shift)| (multiplier / units[0], shift * units[1])).unzip();
-        self.constant(&format!("{name}_multiplier"), Tensor::new(dims.to_vec(), multipliers));
-        self.constant(&format!("{name}_shift"), Tensor::new(dims.to_vec(), shifts));
-        Ok(())
-    }
-
-    /// Likewise for one ratio, between integers.
-    pub fn rescale_by(&mut self, name: &str, ratio: f64) -> Result<()> {
-        self.rescale(name, &[ratio], &[], [1.0; 2])
+        let dims = if scales.len() > 1 || self.name.contains("CONV") { vec![scales.len()] } else { Vec::new() };
+        self.constant(&format!("{name}_scale"), Tensor::new(dims, scales.iter().copied().map(f64::from).collect_vec()));
     }
 
     /// Takes the schema's code of a fused activation.
     pub fn activation(&mut self, code: u8) -> Result<()> {
-        self.bounds = match code {
+        let [low, high] = match code {
             0 => [None, None],
             1 => [Some(0), None],
             2 => [Some(-1), Some(1)],
             3 => [Some(0), Some(6)],
             _ => bail!("of the fused activations, only RELU, RELU_N1_TO_1 and RELU6 are read; make it an operator"),
         };
+        self.set("low", low);
+        self.set("high", high);
         Ok(())
     }
 
     fn render(&mut self, is_integer: bool) -> Result<String> {
-        let scale = if is_integer { self.scale } else { 1.0 };
-        for (name, bound) in ["low", "high"].into_iter().zip(self.bounds) {
-            self.set(name, bound.map(|bound| (bound as f32 / scale).round() as i32));
-        }
         self.set("is_integer", is_integer);
+        self.set("scales", self.scales.clone());
         let macros = builtin::file("tflite/recipes.jinja").expect("it is built in");
-        let text = Environment::new().render_str(&format!("{macros}{{{{ {}() }}}}", self.name), &self.settings);
+        let text = Environment::new().render_str(&format!("{macros}{{{{ write({}) }}}}", self.name), &self.settings);
         text.map_err(|cause| Error::new(cause.to_string()))
     }
 
     /// Writes the equations, and tells their `y`, which has the shape `form`.
-    pub fn write(mut self, builder: &mut Builder<'_>, form: Vec<usize>) -> Result<Value> {
+    pub fn write(mut self, builder: &mut Builder<'_>, owners: &mut Owners, form: Vec<usize>) -> Result<Value> {
         let integer = if self.is_integer { Some(self.render(true)?) } else { None };
         let kernel = Kernel { exact: self.render(false)?, integer, operands: self.operands };
         builder.module = self.module;
-        builder.kernel(&kernel, &self.description, form)
+        let y = builder.kernel(&kernel, &self.name, form)?;
+        match self.shared {
+            None if self.is_integer => owners.add(&y, None),
+            Some(Some(owner)) => owners.add(&y, Some(owner)),
+            _ => {}
+        }
+        Ok(y)
+    }
+}
+
+/// For each variable that holds a quantised tensor, the one whose format that has.
+#[derive(Default)]
+pub struct Owners(FxHashMap<String, String>);
+
+impl Owners {
+    /// Without an `owner`, the variable is its own.
+    pub fn add(&mut self, variable: &Value, owner: Option<String>) {
+        if let Value::Term(term) = variable {
+            self.0.insert(term.text.clone(), owner.unwrap_or_else(|| term.text.clone()));
+        }
+    }
+
+    /// Of a value that moves the elements of such variables. They all have one scale in the file.
+    pub fn of(&self, value: &Value) -> Option<String> {
+        let Value::Term(term) = value else { return None };
+        term.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').find_map(|word| self.0.get(word).cloned())
     }
 }

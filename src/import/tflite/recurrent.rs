@@ -3,16 +3,19 @@
 use itertools::Itertools;
 
 use super::arithmetic::{in_rows, misfit};
-use super::recipe::{Operand, Recipe};
+use super::recipe::{Operand, Recipe, require_ratio};
 use super::schema::Operator;
 use super::scope::{Scope, index};
 use crate::base::error::{Result, bail};
 use crate::import::builder::Value;
 use crate::import::message::quoted;
+use crate::import::tensor::Tensor;
 
 /// The last places of an LSTM's gate arguments, and of the product of two gates.
 const ARGUMENT_UNIT: f32 = 1.0 / (1 << 12) as f32;
-const PRODUCT_UNIT: f64 = 1.0 / (1 << 30) as f64;
+const PRODUCT_UNIT: f32 = 1.0 / (1 << 30) as f32;
+/// Where the file has each gate of the recipe: i, f, o and g.
+const GATES: [usize; 4] = [0, 1, 3, 2];
 const FUSED_TANH: u8 = 4;
 
 impl<'a> Scope<'a, '_> {
@@ -20,22 +23,24 @@ impl<'a> Scope<'a, '_> {
     fn variable(&mut self, operator: &Operator<'_>, position: usize, dims: &[usize]) -> Result<Operand<'a>> {
         let width: usize = dims.iter().product();
         let index = index(&operator.inputs, position)?;
-        let declared = self.computed(index)?;
+        let mut declared = self.computed(index)?;
         if !declared.is_variable || self.graph.tensor(index)?.len() != width {
             bail!(
                 "its state {} must be a variable of {width} numbers; convert it with a batch of 1",
                 quoted(&declared.name)
             );
         }
-        let state = self.builder.state(&declared.plain_name(), dims.to_vec(), None)?;
-        self.define(index, &state.reshaped(vec![width]))?;
-        Ok(Operand { declared, value: state })
+        declared.dims = dims.to_vec();
+        let state = self.state(&declared.plain_name(), declared, None)?;
+        self.define(index, &state.value.reshaped(vec![width]))?;
+        Ok(state)
     }
 
     pub fn svdf(&mut self, operator: &Operator<'_>, mut recipe: Recipe) -> Result<Value> {
         let (options, x) = (operator.options(6)?, self.input(operator, 0)?);
         recipe.activation(options.byte(1)?)?;
-        let (dims, scales) = self.weights((operator, 1), &mut recipe, "W", &[0, 1])?;
+        let (weights, scales) = self.weights((operator, 1), &recipe, &[0, 1])?;
+        let dims = weights.dims.clone();
         let (declared, taps) = self.constant(operator, 2, if recipe.is_integer { "int16" } else { "float32" })?;
         let (width, rank) = (self.output(operator)?.len(), usize::try_from(options.int(0, 0)?).unwrap_or(0));
         let form = taps.dims.clone();
@@ -48,25 +53,21 @@ impl<'a> Scope<'a, '_> {
         }
         let x_scale = recipe.operand("x", &x, &dims[1..])?;
         let past = self.variable(operator, 4, &form)?;
-        recipe.value("past", &past.value, &form);
-        recipe.set("width", width);
-        let (mut taps_scale, mut past_scale) = (1.0, 1.0);
-        if recipe.is_integer {
-            past.declared.require(&["int16"])?;
-            let (of_taps, of_past) = (declared.affine()?, past.declared.affine()?);
-            (taps_scale, past_scale) = (of_taps.0, of_past.0);
-            if of_taps.1 != 0 || of_past.1 != 0 || !scales.iter().all_equal() {
-                bail!("its weights and its state must each have one scale, and a zero point of 0");
-            }
-            recipe.number("past_scale", past_scale.into());
-            recipe.rescale_by("W", (x_scale * scales[0] as f32 / past_scale).into())?;
-            recipe.rescale_by("y", (past_scale * taps_scale / recipe.scale()).into())?;
-        } else {
-            past.declared.require(&["float32"])?;
+        past.declared.require(&[if recipe.is_integer { "int16" } else { "float32" }])?;
+        self.pin(&past)?;
+        let past_scale = recipe.scaled("past", &past, &form)?;
+        let (taps_scale, zero) = if recipe.is_integer { declared.affine()? } else { (1.0, 0) };
+        if recipe.is_integer && (zero != 0 || past.declared.affine()?.1 != 0 || !scales.iter().all_equal()) {
+            bail!("its weights and its state must each have one scale, and a zero point of 0");
         }
-        recipe.weights("T", taps, &[taps_scale.into()]);
-        self.bias((operator, 3), &mut recipe, "b", &vec![f64::from(past_scale) * f64::from(taps_scale); width])?;
-        recipe.write(&mut self.builder, vec![width])
+        require_ratio(x_scale * scales[0] / past_scale)?;
+        require_ratio(past_scale * taps_scale / recipe.scale)?;
+        recipe.set("width", width);
+        recipe.weights("W", weights, &scales[..1]);
+        recipe.weights("T", taps, &[taps_scale]);
+        let bias = self.bias((operator, 3), &recipe, &vec![taps_scale; width], past_scale)?;
+        recipe.constant("b", Tensor::new(vec![width], bias));
+        self.write(recipe, vec![width])
     }
 
     pub fn lstm(&mut self, operator: &Operator<'_>, mut recipe: Recipe) -> Result<Value> {
@@ -98,43 +99,54 @@ impl<'a> Scope<'a, '_> {
             bail!("an LSTM of one unit is not read; convert the network with the cell unrolled");
         }
         let h_scale = recipe.operand("h", &h, &[width])?;
-        recipe.value("c", &c.value, &[width]);
-        for (gate, letter) in "ifgo".chars().enumerate() {
-            for (matrix, first, scale, columns) in [('W', 1, x_scale, inputs), ('U', 5, h_scale, width)] {
-                let name = format!("{matrix}{letter}");
-                let (dims, scales) = self.weights((operator, first + gate), &mut recipe, &name, &[0, 1])?;
-                if dims != [width, columns] {
-                    return Err(misfit("weight", &dims));
-                }
-                if matrix == 'W' {
-                    let units = vec![scales[0] * f64::from(scale); width];
-                    self.bias((operator, 12 + gate), &mut recipe, &format!("b{letter}"), &units)?;
+        self.pin(&h)?;
+        recipe.share(&h);
+        recipe.scaled("c", &c, &[width])?;
+        for (name, first, scale, columns) in [("W", 1, x_scale, inputs), ("U", 5, h_scale, width)] {
+            let (mut codes, mut all_scales, mut bias) = (Vec::new(), Vec::new(), Vec::new());
+            for gate in GATES {
+                let (weights, scales) = self.weights((operator, first + gate), &recipe, &[0, 1])?;
+                if weights.dims != [width, columns] || !scales.iter().all_equal() {
+                    return Err(misfit("weight", &weights.dims));
                 }
                 if recipe.is_integer {
-                    let ratio = self.graph.tensor(operator.inputs[first + gate])?.affine()?.0 * scale / ARGUMENT_UNIT;
-                    recipe.rescale(&name, &[ratio.into()], &[], [1.0, ARGUMENT_UNIT.into()])?;
+                    require_ratio(scales[0] * scale / ARGUMENT_UNIT)?;
                 }
+                if name == "W" {
+                    bias.extend(self.bias((operator, 12 + gate), &recipe, &scales, scale)?);
+                }
+                codes.extend_from_slice(&weights.values);
+                all_scales.extend(scales);
+            }
+            let stacked = Tensor { is_integer: recipe.is_integer, ..Tensor::new(vec![4 * width, columns], codes) };
+            recipe.weights(name, stacked, &all_scales);
+            if name == "W" {
+                recipe.constant("b", Tensor::new(vec![4 * width], bias));
             }
         }
+        // Tanh takes twice its argument.
+        let doubling = (0..4 * width).map(|row| if row < 3 * width { 1.0 } else { 2.0 }).collect_vec();
+        recipe.constant("doubling", Tensor { is_integer: true, ..Tensor::new(vec![4 * width], doubling) });
+        recipe.set("width", width);
         let clip = options.float(1)?;
         recipe.number("clip", clip.into());
         recipe.set("has_clip", clip > 0.0);
         recipe.set("has_rows", rows > 1);
         recipe.set("rows", rows);
         if recipe.is_integer {
-            self.integer_cell(operator, &mut recipe, clip)?;
+            self.integer_cell(operator, &mut recipe, h_scale, clip)?;
         }
-        recipe.write(&mut self.builder, in_rows(rows, width))
+        self.write(recipe, in_rows(rows, width))
     }
 
     /// Adds the format of an integer LSTM's cell, and the rescale from there to `h`.
-    fn integer_cell(&mut self, operator: &Operator<'_>, recipe: &mut Recipe, clip: f32) -> Result<()> {
+    fn integer_cell(&mut self, operator: &Operator<'_>, recipe: &mut Recipe, h_scale: f32, clip: f32) -> Result<()> {
         if operator.intermediates.len() != 5 {
             bail!("only the LSTM with five intermediate tensors (8x8_16) has a recipe; convert the network to that");
         }
         let (scale, zero) = self.graph.tensor(operator.intermediates[4])?.affine()?;
-        let ratio = (PRODUCT_UNIT / f64::from(scale)) as f32;
-        recipe.rescale("h", &[ratio.into()], &[], [PRODUCT_UNIT, 1.0])?;
+        require_ratio(PRODUCT_UNIT / scale)?;
+        recipe.number("hidden_share", f64::from(scale) / f64::from(h_scale));
         recipe.set("hidden_zero", zero);
 
         let cell = self.graph.tensor(operator.inputs[19])?;
@@ -154,7 +166,6 @@ impl<'a> Scope<'a, '_> {
             format!("q{}.{fraction}:rna", 15 - fraction)
         };
         recipe.set("cell_format", format);
-        recipe.number("clip_kept", (kept * unit).into());
         Ok(())
     }
 }

@@ -47,15 +47,12 @@ impl<'a> Resources<'a> {
     pub fn read(&mut self, scope: &mut Scope<'a, '_>, operator: &Operator<'_>) -> Result<Value> {
         let name = self.name(operator)?;
         if !self.latest.contains_key(&name) {
-            let Some(Operand { declared, value: Value::Known(start, _) }) = self.starts.get(&name) else {
+            let Some(Operand { declared, value: Value::Known(start, _), .. }) = self.starts.get(&name) else {
                 bail!("no CALL_ONCE starts the variable {} at a constant; give it a start value", quoted(&name.1));
             };
             declared.require(&["float32", "int8"])?;
-            let value = scope.builder.state(&name.1, start.dims.clone(), Some(start))?;
-            if !declared.is_float() {
-                scope.builder.pin(&value, "fp32");
-            }
-            let state = Operand { declared: declared.clone(), value };
+            let state = scope.state(&name.1, declared.clone(), Some(start))?;
+            scope.pin(&state)?;
             self.states.push((name.clone(), state.clone()));
             self.latest.insert(name.clone(), state);
         }

@@ -211,6 +211,12 @@ impl Declared<'_> {
         }
     }
 
+    /// That of a quantised tensor, which rounds as QUANTIZE does.
+    pub fn format(&self) -> Result<String> {
+        let (scale, zero) = self.affine()?;
+        Ok(format!("{}:rna/scale={scale}/zero={zero}", self.kind))
+    }
+
     /// The scale of each of the channels of weights, which lie along `axis`.
     pub fn channel_scales(&self, axis: usize) -> Result<Vec<f32>> {
         let channels = self.dims[axis];

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::recipe::Operand;
+use super::recipe::{Operand, Owners, Recipe};
 use super::schema::{Declared, Operator, Subgraph};
 use crate::base::error::{Result, bail};
 use crate::import::builder::{Builder, Value};
@@ -16,6 +16,7 @@ pub struct Scope<'a, 'o> {
     /// Whether a step of the model is one row of each tensor, rather than one call.
     pub is_by_rows: bool,
     pub values: FxHashMap<i32, Value>,
+    pub owners: Owners,
 }
 
 /// The tensor at a position among the inputs or outputs of an operator.
@@ -55,7 +56,7 @@ impl<'a> Scope<'a, '_> {
     pub fn operand(&mut self, index: i32) -> Result<Operand<'a>> {
         let declared = self.graph.tensor(index)?;
         if let Some(value) = self.values.get(&index) {
-            return Ok(Operand { declared, value: value.clone() });
+            return Ok(Operand { declared, value: value.clone(), owner: self.owners.of(value) });
         }
         if !declared.is_constant() {
             bail!("nothing computes {} before it is read; the file is damaged", quoted(&declared.name));
@@ -69,7 +70,28 @@ impl<'a> Scope<'a, '_> {
         }
         let value = Value::Known(tensor, Some(declared.plain_name().into()));
         self.values.insert(index, value.clone());
-        Ok(Operand { declared, value })
+        Ok(Operand { declared, value, owner: None })
+    }
+
+    /// A new state of the declared shape.
+    pub fn state(&mut self, name: &str, declared: Declared<'a>, start: Option<&Tensor>) -> Result<Operand<'a>> {
+        let value = self.builder.state(name, declared.dims.clone(), start)?;
+        self.owners.add(&value, None);
+        let owner = self.owners.of(&value).filter(|_| !declared.is_float());
+        Ok(Operand { declared, value, owner })
+    }
+
+    /// Pins a state to the format of its tensor.
+    pub fn pin(&mut self, state: &Operand<'_>) -> Result<()> {
+        if !state.declared.is_float() {
+            self.builder.pin(&state.value, &state.declared.format()?);
+        }
+        Ok(())
+    }
+
+    /// Writes the equations of a recipe, and tells their `y`, which has the shape `form`.
+    pub fn write(&mut self, recipe: Recipe, form: Vec<usize>) -> Result<Value> {
+        recipe.write(&mut self.builder, &mut self.owners, form)
     }
 
     fn stored(&mut self, declared: &Declared<'_>) -> Result<Tensor> {

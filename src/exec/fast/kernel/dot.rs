@@ -34,12 +34,13 @@ impl<T: Carrier, R: Round<T>, const ODD: bool, const FMA: bool> Accumulate<T> fo
 
 /// For each block of [`LANES`] results, a sum over `terms` of a scalar times a vector of lanes.
 ///
-/// `scalars` and `vectors` each come with the distance by which they advance from block to block.
+/// `scalars` and `vectors` each come with the distance by which they advance from block to block. The vectors may be
+/// of a narrower type, which halves what is read from memory.
 #[derive(Clone, Copy)]
-pub struct Dots<'a, T> {
+pub struct Dots<'a, T, W = T> {
     pub terms: usize,
     pub scalars: (&'a [T], usize),
-    pub vectors: (&'a [T], usize),
+    pub vectors: (&'a [W], usize),
     /// The distance from the vector of one term to that of the next. Lanes past it are computed, and dropped.
     pub stride: usize,
 }
@@ -82,11 +83,13 @@ impl<T: Carrier> Dots<'_, T> {
             }
         };
     }
+}
 
+impl<T: Carrier, W: Carrier> Dots<'_, T, W> {
     /// Tells how many blocks are done: all of them, unless `way` can fail.
     ///
     /// With `SIGNS`, `way` may give +0 for every zero, and the signs are put right afterwards.
-    fn by<const SIGNS: bool>(self, isa: Isa, way: impl Accumulate<T>, result: &mut [T]) -> usize {
+    pub fn by<const SIGNS: bool>(self, isa: Isa, way: impl Accumulate<T>, result: &mut [T]) -> usize {
         if result.len() <= FEW_ROWS {
             self.each::<FEW_ROWS, SIGNS, _>(isa, way, result)
         } else {
@@ -112,13 +115,13 @@ impl<T: Carrier> Dots<'_, T> {
                     // Vectors that lie end to end need no check of bounds for each.
                     if WIDTH == LANES && self.stride == LANES {
                         let vectors = &vectors.as_chunks::<WIDTH>().0[..self.terms];
-                        sum::<T, WIDTH, SIGNS, A>(way, scalars.iter().zip(vectors), result);
+                        sum::<T, W, WIDTH, SIGNS, A>(way, scalars.iter().zip(vectors), result);
                     } else {
                         let vector = |term: usize| {
                             vectors[term * self.stride..].first_chunk::<WIDTH>().expect("the weights are padded")
                         };
                         let terms = scalars.iter().enumerate().map(|(term, scalar)| (scalar, vector(term)));
-                        sum::<T, WIDTH, SIGNS, A>(way, terms, result);
+                        sum::<T, W, WIDTH, SIGNS, A>(way, terms, result);
                     }
                     if A::CAN_FAIL && !all_finite(result) {
                         *done = block;
@@ -131,17 +134,22 @@ impl<T: Carrier> Dots<'_, T> {
     }
 }
 
+#[inline(always)]
+fn widened<T: Carrier, W: Carrier>(number: W) -> T {
+    T::narrow(number.widen())
+}
+
 /// The sum, in each lane, of the products of `terms`.
 #[inline(always)]
-fn sum<'a, T: Carrier + 'a, const WIDTH: usize, const SIGNS: bool, A: Accumulate<T>>(
+fn sum<'a, T: Carrier + 'a, W: Carrier + 'a, const WIDTH: usize, const SIGNS: bool, A: Accumulate<T>>(
     way: A,
-    mut terms: impl ExactSizeIterator<Item = (&'a T, &'a [T; WIDTH])> + Clone,
+    mut terms: impl ExactSizeIterator<Item = (&'a T, &'a [W; WIDTH])> + Clone,
     result: &mut [T],
 ) {
     let (all, Buffer(totals)) = (terms.clone(), &mut Buffer([T::ZERO; WIDTH]));
     if let Some((&scalar, vector)) = terms.next() {
         for (total, &element) in totals.iter_mut().zip(vector) {
-            *total = way.first(scalar, element);
+            *total = way.first(scalar, widened(element));
         }
     }
     // The totals stay in memory between terms, and a shortcut is quick enough to wait for them. An attempt is not.
@@ -150,12 +158,13 @@ fn sum<'a, T: Carrier + 'a, const WIDTH: usize, const SIGNS: bool, A: Accumulate
             break;
         };
         for lane in 0..WIDTH {
-            totals[lane] = way.next(way.next(way.next(totals[lane], a, x[lane]), b, y[lane]), c, z[lane]);
+            let (x, y, z) = (widened(x[lane]), widened(y[lane]), widened(z[lane]));
+            totals[lane] = way.next(way.next(way.next(totals[lane], a, x), b, y), c, z);
         }
     }
     for (&scalar, vector) in terms {
         for (total, &element) in totals.iter_mut().zip(vector) {
-            *total = way.next(*total, scalar, element);
+            *total = way.next(*total, scalar, widened(element));
         }
     }
     totals.iter_mut().for_each(|total| *total = way.last(*total));
@@ -175,14 +184,14 @@ fn sum<'a, T: Carrier + 'a, const WIDTH: usize, const SIGNS: bool, A: Accumulate
 
 /// To nearest, a sum that is zero is -0 just when every term has a minus sign.
 #[inline(always)]
-pub fn sign_zeros<'a, T: Carrier + 'a, const WIDTH: usize>(
-    terms: impl Iterator<Item = (&'a T, &'a [T; WIDTH])>,
+pub fn sign_zeros<'a, T: Carrier + 'a, W: Carrier + 'a, const WIDTH: usize>(
+    terms: impl Iterator<Item = (&'a T, &'a [W; WIDTH])>,
     totals: &mut [T],
 ) {
     let mut zeros = [-T::ZERO; WIDTH];
     for (&scalar, vector) in terms {
         for (zero, &element) in zeros.iter_mut().zip(vector) {
-            *zero = *zero + T::ZERO.copysign(scalar * element);
+            *zero = *zero + T::ZERO.copysign(scalar * widened(element));
         }
     }
     for (total, zero) in totals.iter_mut().zip(zeros) {

@@ -117,6 +117,7 @@ fn in_one_pass<T: Carrier>(isa: Isa, op: Op, method: &Method<T>) -> Option<Map<T
         Rounder::Exact(round) => with(isa, op, round),
         Rounder::OwnFlushed(round) => with(isa, op, round),
         Rounder::FloatFlushed(round) => with(isa, op, round),
+        Rounder::Saturating(round) => with(isa, op, round),
         Rounder::Wrapping(round) => with(isa, op, round),
         _ => None,
     }

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::dot::Dots;
+use super::dot::{Careful, Dots};
 use super::method::Method;
+use super::rounder::{Round, Rounder};
 use super::shortcut::Shortcut;
 use super::{Carrier, Isa, LANES};
 use crate::base::aligned::Aligned;
@@ -24,6 +25,26 @@ pub struct Product<T> {
     shortcut: OnceLock<Option<Shortcut<T>>>,
     by_row: OnceLock<Vec<T>>,
     by_block: OnceLock<Aligned<T>>,
+}
+
+/// Has `run` fill `result` from weights that are kept in `blocks` of rows.
+fn for_one_word<T, W>(vector: &[T], blocks: &[W], result: &mut [T], run: impl Fn(Dots<'_, T, W>, &mut [T])) {
+    let terms = vector.len();
+    // Only the last block can have fewer rows, and its columns are closer together.
+    let (full, last) = result.split_at_mut(result.len() - result.len() % BLOCK);
+    let last_block = &blocks[full.len() * terms..];
+    for (blocks, stride, result) in [(blocks, BLOCK, full), (last_block, last.len(), last)] {
+        if !result.is_empty() {
+            run(Dots { terms, scalars: (vector, 0), vectors: (blocks, terms * BLOCK), stride }, result);
+        }
+    }
+}
+
+/// In the carrier's own arithmetic, on the weights as they are kept.
+fn plainly<T: Carrier>(isa: Isa, round: impl Round<T>, vector: &[T], blocks: &[f32], result: &mut [T]) {
+    for_one_word(vector, blocks, result, |dots, result| {
+        dots.by::<false>(isa, Careful::<_, false, false>(round), result);
+    });
 }
 
 impl<T: Carrier> Product<T> {
@@ -49,16 +70,17 @@ impl<T: Carrier> Product<T> {
             let dots = Dots { terms, scalars: (by_row, terms), vectors: (vector, 0), stride: LANES };
             return dots.run(isa, method, shortcut, vector, result);
         }
-        let run = |blocks: &[T], result: &mut [T]| {
-            // Only the last block can have fewer rows, and its columns are closer together.
-            let (full, last) = result.split_at_mut(result.len() - result.len() % BLOCK);
-            let (full_blocks, last_block) = (blocks, &blocks[full.len() * terms..]);
-            for (blocks, stride, result) in [(full_blocks, BLOCK, full), (last_block, last.len(), last)] {
-                if !result.is_empty() {
-                    let dots = Dots { terms, scalars: (vector, 0), vectors: (blocks, terms * BLOCK), stride };
-                    dots.run(isa, method, shortcut, vector, result);
-                }
+        if let Entries::Singles(blocks) = &matrix.entries
+            && !method.fma
+        {
+            match method.rounder {
+                Rounder::Keep(round) => return plainly(isa, round, vector, blocks, result),
+                Rounder::Exact(round) => return plainly(isa, round, vector, blocks, result),
+                _ => {}
             }
+        }
+        let run = |blocks: &[T], result: &mut [T]| {
+            for_one_word(vector, blocks, result, |dots, result| dots.run(isa, method, shortcut, vector, result));
         };
         if let Some(blocks) = T::entries(&matrix.entries) {
             return run(blocks, result);

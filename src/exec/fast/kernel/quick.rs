@@ -19,7 +19,7 @@ use super::{loops, matrices};
 use crate::exec::domain::in_doubles;
 use crate::number::double::DoubleRounding;
 use crate::number::random::Stream;
-use crate::number::{Envelope, Format, Op, Overflow, Quantizer, StandIn};
+use crate::number::{Envelope, Family, Fixed, Format, Op, Overflow, Quantizer, StandIn};
 use crate::tape::{Action, Instruction, Span, Tape};
 
 /// How many times as long as a quick kernel in `f32` an operation takes in pairs of doubles, and without a kernel.
@@ -53,6 +53,17 @@ struct Site<T> {
 pub struct Kernels<T> {
     kernels: Vec<Option<Site<T>>>,
     pub(super) isa: Isa,
+}
+
+/// An accumulator in fixed point that holds every product and every sum, as int32 does of int8, need not round.
+fn grid_of_sums([a, b]: [Envelope; 2], terms: usize, grid: &DoubleRounding) -> DoubleRounding {
+    let sums = Envelope::of_result(Op::Mul, a, b).of_sum(terms + 1);
+    let is_signed = matches!(grid.format.family, Family::Fixed(Fixed { signed: true, .. }));
+    if is_signed && sums.within(&Envelope::of(&grid.format)) {
+        DoubleRounding::new(&Format::EXACT)
+    } else {
+        grid.clone()
+    }
 }
 
 impl<T: Carrier> Kernels<T> {
@@ -101,12 +112,14 @@ impl<T: Carrier> Kernels<T> {
                 Some(Kernel::Map(Broadcast::new(map, &operands, instruction.shape)))
             }
             Action::MatVec { matrix, vector, fma } => {
-                let product =
-                    Product::new(&tape.matrices[matrix], vector.envelope, instruction.result.envelope, fma, grid)?;
+                let matrix = &tape.matrices[matrix];
+                let grid = grid_of_sums([matrix.envelope, vector.envelope], matrix.columns, grid);
+                let product = Product::new(matrix, vector.envelope, instruction.result.envelope, fma, &grid)?;
                 Some(Kernel::MatVec(Box::new(product)))
             }
             Action::Product { operands: [a, b], terms, fma, .. } => {
-                let method = Method::for_dot(a.envelope, b.envelope, instruction.result.envelope, fma, grid)?;
+                let grid = grid_of_sums([a.envelope, b.envelope], terms, grid);
+                let method = Method::for_dot(a.envelope, b.envelope, instruction.result.envelope, fma, &grid)?;
                 Some(Kernel::Product(terms, Box::new(method)))
             }
             Action::Fma(_) | Action::Fold(..) => None,

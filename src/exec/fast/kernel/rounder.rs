@@ -99,6 +99,12 @@ impl<T: Carrier> Round<T> for Exact {
         x + T::ZERO
     }
 
+    /// Added to a total that is not -0, the sign of a zero makes no difference.
+    #[inline(always)]
+    fn term<const ODD: bool>(self, a: T, b: T) -> T {
+        a * b
+    }
+
     #[inline(always)]
     fn sum<const ODD: bool>(self, a: T, b: T) -> T {
         a + b
