@@ -11,6 +11,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
+FRAMEWORKS = ROOT / "target/venv-frameworks/bin/python"
+NO_FRAMEWORKS = "skipped: needs the environment that `make bench` installs"
 CC = shlex.split(os.environ.get("CC", "cc"))
 
 

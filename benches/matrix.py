@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from .host import HERE, ROOT, compile_c, is_held_to_avx2, reported_rate
+from .host import FRAMEWORKS, HERE, NO_FRAMEWORKS, compile_c, is_held_to_avx2, reported_rate
 from .table import Row, at_least, figure, memory, rate
 from .tarpit import Sweep, Tarpit
 from .timing import turns
 
 STEPS = 40_000
 TARGETS = {"bf16": 0.5, "int8/row": 0.3, "fp16:sr": 0.25}
-FRAMEWORKS = ROOT / "target/venv-frameworks/bin/python"
 
 
 def sweep_of(steps: int, store: str) -> Sweep:
@@ -35,5 +34,5 @@ def rows(tarpit: Tarpit) -> Iterator[Row]:
         eager = max(reported_rate(FRAMEWORKS, "-B", HERE / "eager.py") for _ in turns())
         yield Row(what, rate(eager), f"{figure(eager / theirs)} × `delta.c`")
     else:
-        yield Row(what, "skipped: needs the environment that `make bench` installs")
+        yield Row(what, NO_FRAMEWORKS)
     yield memory("DeltaNet, ten times the steps", tarpit.once(sweep_of(10 * STEPS, "bf16")).megabytes)

@@ -94,12 +94,17 @@ impl Search {
         parts
     }
 
+    /// Whether the model pins a tensor to a fixed scale.
+    pub(crate) fn is_quantised(&self) -> bool {
+        self.model.0.pins.settings.iter().any(|pin| pin.storage.fixed_scale().is_some())
+    }
+
     /// The precision with `+fused`, if it lacks that and can have it.
     pub(super) fn fused(&self) -> Option<Precision> {
         let precision = self.pinned();
         let is_plain =
             !(precision.fused || precision.fma || precision.bias || precision.sets(number::Part::Accumulator));
-        format!("{}+fused", self.precision).parse().ok().filter(|_| is_plain)
+        format!("{}+fused", self.precision).parse().ok().filter(|_| is_plain && !self.is_quantised())
     }
 
     /// Any samples, the variables in the order of their equations, and then the rest. A param counts as a weight.
@@ -151,11 +156,10 @@ impl Search {
             let part = &mut parts[positions[&(kind, state.name.clone())]];
             (part.is_state, part.shape) = (true, state.shape);
         }
-        let is_tensor = |part: &Part| part.storage(&precision).fixed_scale().is_some();
-        if parts.iter().any(|part| is_tensor(part) && part.is_pinned(&precision)) {
-            for part in &mut parts {
-                part.is_in_kernel = part.is_pinned(&precision) && !part.is_state && !is_tensor(part);
-            }
+        let is_quantised = self.is_quantised();
+        for part in parts.iter_mut().filter(|_| is_quantised) {
+            let is_tensor = part.is_state || part.storage(&precision).fixed_scale().is_some();
+            part.is_in_kernel = part.is_pinned(&precision) && !is_tensor;
         }
         parts.into_iter().sorted_by_key(|part| part.kind as u8).collect()
     }

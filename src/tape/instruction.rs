@@ -275,6 +275,8 @@ pub struct Run {
     /// Only those of a reference are listed.
     pub jumps: Vec<Jump>,
     pub weights: Vec<(String, Slot, Shape)>,
+    /// The registers of what `scale` has found.
+    pub scales: Vec<usize>,
     /// The weights and params that overflowed their format.
     pub overflowed_weights: Vec<String>,
     /// The literals and start values that overflowed their format.

@@ -431,10 +431,13 @@ impl<'a> Lowering<'a> {
                 }
                 constant(tape, values)
             }
-            Source::Scale(variable, otherwise) => match precision.variable(variable).step() {
-                Some(step) => constant(tape, scalar(&Value::Double(step))?),
-                None => self.values[*otherwise],
-            },
+            Source::Scale(variable, otherwise) => {
+                // It has its register either way, so that every precision has the same constants.
+                let step = precision.variable(variable).step();
+                let own = constant(tape, scalar(&Value::Double(step.unwrap_or(0.0)))?);
+                self.run.scales.push(own.operand.span.start);
+                if step.is_some() { own } else { self.values[*otherwise] }
+            }
             Source::View(whole, offset) => {
                 let Lowered { operand, rounded_to } = self.values[*whole];
                 let span = Span { start: operand.span.start + offset, len: site.shape.len() };

@@ -1,6 +1,6 @@
 //! A tape in plain doubles, whatever its formats, run forward for values and backward for derivatives.
 
-use super::instruction::{Action, Instruction, table_position};
+use super::instruction::{Action, Instruction, Span, table_position};
 use crate::number::Op;
 
 pub fn value(op: Op, a: f64, b: f64) -> f64 {
@@ -138,5 +138,13 @@ pub fn run_back(
                 }
             }
         }
+    }
+}
+
+/// Ends a step. One state's new value may be another's old one, so all are read before any is written.
+pub fn store(stores: &[(Span, Span)], frame: &mut [f64]) {
+    let stored: Vec<f64> = stores.iter().flat_map(|(new, _)| &frame[new.range()]).copied().collect();
+    for (register, value) in stores.iter().flat_map(|(_, old)| old.range()).zip(stored) {
+        frame[register] = value;
     }
 }

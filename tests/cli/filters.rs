@@ -1,5 +1,8 @@
 //! Second-order sections come in with CMSIS-DSP's bits, and a linear model is explained as a filter.
 
+use rand::prelude::*;
+use rand_chacha::ChaCha8Rng;
+
 use crate::explain::says;
 use crate::plots::labels;
 use crate::shell::{ROOT, Shell, cases, npy};
@@ -119,4 +122,27 @@ fn linearity_is_found_from_the_equations() {
     for nonlinear in ["tanh(s + x)", "s * x + 1", "0.5 * s + abs(x)", "where(x, s, 1)"] {
         assert!(!explain(&format!("state s; s = {nonlinear}"), "q3.4", &[]).contains("linear filter"));
     }
+}
+
+#[test]
+fn spoilt_sections_are_refused_or_are_a_filter_that_runs() {
+    let (mut random, shell, mut refusals) = (ChaCha8Rng::seed_from_u64(1), Shell::new(), 0);
+    for name in ["lowpass-q15.npy", "loud-q15.csv"] {
+        let whole = std::fs::read(format!("{ROOT}/tests/cases/integer/{name}")).unwrap();
+        for turn in 0..60 {
+            let (mut bytes, at) = (whole.clone(), random.random_range(0..whole.len()));
+            match turn % 4 {
+                0 => bytes.truncate(at),
+                _ => bytes[at] = *b"\x00\x7f\xff,-.9e\n".choose(&mut random).unwrap(),
+            }
+            let done = shell.write(name, bytes).run(&format!("exec tarpit import {name} --as cmsis-q15 -o m.toml"));
+            match done.status {
+                Some(2) => assert!(done.stderr.starts_with("error: "), "{name} at {at}\n{}", done.stderr),
+                Some(0) => _ = shell.ok("tarpit trace m.toml -p fp32 --signal noise:2"),
+                status => panic!("{name} at {at}: {status:?}\n{}", done.stderr),
+            }
+            refusals += usize::from(done.status == Some(2));
+        }
+    }
+    assert!(refusals > 40, "{refusals}");
 }

@@ -142,6 +142,16 @@ def error_of_reference(command, signal):
     return np.abs(ours - run("float.onnx", signal)[1]).max()
 
 
+def test_the_reference_has_the_relu6_that_the_quantiser_dropped(command):
+    signal, network = 12 * noise(0, 5), Gru(5, 12)
+    network.front = torch.nn.Sequential(network.front, torch.nn.ReLU6(), torch.nn.Linear(*[network.w.in_features] * 2))
+    export(network, (1, 5))
+    assert network.front[0](torch.from_numpy(signal)).max() > 10
+    quantize_statically(signal, "QInt8")
+    assert "Clip" not in [node.op_type for node in onnx.load("quantized.onnx").graph.node]
+    assert error_of_reference(command, signal) < 0.02
+
+
 def test_the_reference_has_the_relu_that_the_quantiser_dropped(command):
     signal = noise(0, 5)
     export(Gru(5, 12), (1, 5))

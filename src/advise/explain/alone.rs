@@ -53,7 +53,8 @@ impl Search {
         let matters: FxHashSet<&str> = parts.iter().map(|part| part.name.as_str()).collect();
         let adds_up =
             graph.all_equations().any(|sum| matters.contains(sum.variable.as_str()) && graph.accumulates(sum));
-        if !adds_up || precision.fused || parts.iter().any(|part| part.kind == Kind::Accumulator) {
+        if !adds_up || precision.fused || self.is_quantised() || parts.iter().any(|part| part.kind == Kind::Accumulator)
+        {
             return None;
         }
         // No machine adds up in a float of 16 bits to gain precision.

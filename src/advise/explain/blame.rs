@@ -8,6 +8,7 @@ use std::collections::btree_map::Entry;
 
 use itertools::Itertools;
 use rug::Integer;
+use rustc_hash::FxHashSet;
 
 use super::departure::Departure;
 use super::flip::{Flip, Leap};
@@ -103,6 +104,7 @@ pub fn assign(replay: &Replay, departure: &Departure, steps: &[Step], cause: Cau
         &sources.tape,
         Attribution {
             sources: &sources,
+            kernels: replay.search.parts().into_iter().filter(|part| part.is_in_kernel).map(|part| part.name).collect(),
             matrices,
             departure,
             steps,
@@ -116,6 +118,8 @@ pub fn assign(replay: &Replay, departure: &Departure, steps: &[Step], cause: Cau
 
 struct Attribution<'a> {
     sources: &'a Sources<'a>,
+    /// The variables within integer kernels, whose jumps only piece a smooth function together.
+    kernels: FxHashSet<String>,
     matrices: Vec<Vec<f64>>,
     departure: &'a Departure,
     steps: &'a [Step],
@@ -142,7 +146,7 @@ impl Attribution<'_> {
         shadow[tape.input.range()].copy_from_slice(&doubles(input));
         slope::run(equations, &self.matrices, &mut shadow);
         let mut shadow_after = shadow.clone();
-        tape.stores.iter().for_each(|(new, old)| shadow_after.copy_within(new.range(), old.start));
+        slope::store(&tape.stores, &mut shadow_after);
         slope::run(readout, &self.matrices, &mut shadow_after);
         Ok([(during, shadow), (after, shadow_after)].map(|(values, shadow)| Frame {
             own: doubles(&values),
@@ -202,7 +206,7 @@ impl Attribution<'_> {
                     continue;
                 };
                 leap.pass_on(on_result, frames, &mut influence.registers);
-                if on_result * leap.size >= FLIP_SHARE * self.error() {
+                if on_result * leap.size >= FLIP_SHARE * self.error() && !self.kernels.contains(&instruction.variable) {
                     self.flip = Some(leap.describe(instruction, element, frames, &step.number));
                 }
             }

@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 
-use itertools::{Itertools, chain};
+use itertools::{Itertools, chain, izip};
 
 use super::growth::{Growth, History};
 use super::replay::elements_of;
+use super::stall::{Stall, Stillness};
 use crate::base::error::Result;
 use crate::exec::{self, Arithmetic, Driver, Input, Job, Machine, Number, Overflowed, Program, Reading, Settings};
 use crate::judge::{Spread, difference};
@@ -23,6 +24,8 @@ pub struct Census {
     pub variables: Vec<Summary>,
     /// Those that meet their limit soonest come first.
     pub growths: Vec<Growth>,
+    /// Of an element that does not overflow, the one that falls furthest behind.
+    pub stall: Option<Stall>,
 }
 
 /// All elements of one variable, at all steps.
@@ -105,10 +108,11 @@ impl Job for Count<'_> {
         let owners = tape.instructions.iter().enumerate().map(owner).collect_vec();
         let state = |machine: &Machine<'_, A>, at| [at, width + at].map(|at| machine.get(at, 0).approximate());
         let precision = &search.pinned();
-        let (mut all_steps, mut stop, mut growths) = (0, None, Vec::new());
+        let (mut all_steps, mut stop, mut growths, mut stalls) = (0, None, Vec::new(), Vec::new());
         for (recording, samples) in search.recordings().zip(search.all_samples(last)) {
             let mut driver = Driver::watching_overflow(program).reading_out(true);
             let mut histories = (0..width).map(|at| History::new(state(&driver.machine, at))).collect_vec();
+            let mut stillness = (0..width).map(|at| Stillness::new(state(&driver.machine, at))).collect_vec();
             let mut steps = 0;
             let end = driver.read(Input::Signal(samples), &mut |machine: &mut Machine<'_, A>, reading: Reading<'_>| {
                 if let Reading::Nothing = reading {
@@ -138,6 +142,7 @@ impl Job for Count<'_> {
                     pairs.for_each(|pair| summary.add(pair.into()));
                 }
                 histories.iter_mut().enumerate().for_each(|(at, history)| history.add(steps, state(machine, at)));
+                stillness.iter_mut().enumerate().for_each(|(at, still)| still.add(steps, state(machine, at)));
                 Ok(Continue(()))
             });
             let label = search.the_signal().label(recording).map(str::to_owned);
@@ -146,6 +151,9 @@ impl Job for Count<'_> {
                 .zip(tape.runs[0].states.iter().flat_map(elements_of))
                 .filter_map(|(history, element)| history.growth(element, precision));
             growths.extend(found.map(|growth| Growth { recording: label.clone(), ..growth }));
+            let elements = izip!(&stillness, &histories, tape.runs[0].states.iter().flat_map(elements_of));
+            let within_range = elements.filter(|(_, history, _)| history.first_overflow.is_none());
+            stalls.extend(within_range.filter_map(|(still, _, element)| still.stall(element)));
             all_steps += steps;
             stop = end.err().map(Stop::of).transpose()?;
             if stop.is_some() {
@@ -164,6 +172,7 @@ impl Job for Count<'_> {
             stop,
             variables: summaries,
             growths,
+            stall: stalls.into_iter().max_by(|a, b| a.stretch.lag().total_cmp(&b.stretch.lag())),
         })
     }
 }

@@ -58,11 +58,7 @@ impl<'a> Ideal<'a> {
             }
         }
         self.run(0..tape.readout_from);
-        // One state's new value may be another's old one.
-        let stored = tape.stores.iter().flat_map(|(from, _)| &self.frame[from.range()]).copied().collect_vec();
-        for (register, value) in tape.stores.iter().flat_map(|(_, to)| to.range()).zip(stored) {
-            self.frame[register] = value;
-        }
+        slope::store(&tape.stores, &mut self.frame);
         self.run(tape.readout_from..tape.instructions.len());
     }
 

@@ -33,7 +33,8 @@ pub struct Intermediate {
     pub kind: Kind,
     /// With no rounding and no overflow anywhere.
     pub range: Extremes,
-    format: Format,
+    /// `None` under a scale, where integer bits mean nothing.
+    format: Option<Format>,
     /// In the model's run.
     pub overflows: u64,
 }
@@ -52,18 +53,19 @@ pub enum Kind {
 impl Intermediate {
     /// The integer bits of its format, without the sign.
     pub fn has(&self) -> Option<i64> {
-        self.format.top()
+        self.format?.top()
     }
 
     /// The fewest that hold its range, at the same last place. `None` if the range is empty, 0 or infinite.
     pub fn needs(&self) -> Option<i64> {
-        let endless = self.format.for_constants().without_overflow();
+        let format = self.format?;
+        let endless = format.for_constants().without_overflow();
         let bits = |end: f64| {
             let (rounded, flags) = endless.round(&Value::Double(end), 0);
             let end = if flags.contains(Flags::OVERFLOW) { end } else { rounded.approximate() };
             let binade = Value::Double(end).real().filter(|_| end != 0.0)?.binade();
             // Two's complement holds -2^I, but not 2^I.
-            let is_lowest = end == -2f64.powi(binade as i32) && !self.format.has_minus_zero();
+            let is_lowest = end == -2f64.powi(binade as i32) && !format.has_minus_zero();
             Some(if is_lowest { binade } else { binade + 1 })
         };
         let ends = [self.range.low, self.range.high];
@@ -147,7 +149,7 @@ impl Job for Survey<'_, '_> {
                 variable: input.name.clone(),
                 kind: Kind::Samples,
                 range: Extremes::of(ranges.flat_map(|range| [range.low, range.high])),
-                format: input.format,
+                format: Some(input.format),
                 overflows: of_samples[columns].iter().sum(),
             }
         });
@@ -158,7 +160,7 @@ impl Job for Survey<'_, '_> {
             variable: instruction.variable.clone(),
             kind: kind(tape, instruction),
             range: ideal.results[site],
-            format: instruction.format,
+            format: Some(instruction.format).filter(|_| !matches!(instruction.action, Action::Scale { .. })),
             overflows: of_results[site],
         });
         let tight = chain!(samples, weights(sources, precision), results).filter(Intermediate::is_tight).collect();
@@ -183,7 +185,13 @@ fn weights(sources: &Sources<'_>, precision: &Precision) -> Vec<Intermediate> {
         let overflowed = values.iter().filter(|value| format.round(value, 0).1.contains(Flags::OVERFLOW));
         let overflows = if run.overflowed_weights.contains(name) { overflowed.count() as u64 } else { 0 };
         let range = Extremes::of(values.iter().map(Value::approximate));
-        weights.push(Intermediate { variable: name.clone(), kind: Kind::Weight, range, format, overflows });
+        weights.push(Intermediate {
+            variable: name.clone(),
+            kind: Kind::Weight,
+            range,
+            format: Some(format),
+            overflows,
+        });
     }
     weights
 }

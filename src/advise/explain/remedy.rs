@@ -174,7 +174,8 @@ impl Search {
             }
             same.descend(0.0)?;
             if let Some(held) = same.best()? {
-                return Ok((remedy(same.sturdier(held)?), None));
+                let held = if self.is_quantised() { same.nearest(held)? } else { same.sturdier(held)? };
+                return Ok((remedy(held), None));
             }
         }
         trials.renew();

@@ -110,6 +110,7 @@ impl<'a> Sources<'a> {
         for (own, twin) in fixed_registers(&tape).zip(fixed_registers(&reference)) {
             registers[own] = true_start[twin].clone();
         }
+        tape.runs[0].scales.iter().for_each(|&scale| registers[scale] = start[scale].clone());
         let bits = precision.formats().filter_map(|format| format.significand()).max().unwrap_or(0);
         let wide = Format::of(Family::Float(Float::mpfr(2 * bits + 64)));
         let matrices = reference.matrices.clone();

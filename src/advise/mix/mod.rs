@@ -384,6 +384,30 @@ impl<'a> Mixer<'a> {
         Ok(sturdier.filter(|sturdier| sturdier.written.changes.len() <= FEW_CHANGES).unwrap_or(held))
     }
 
+    /// `held` with each tensor that it rescales as near to its given scale as still holds. Then each change is needed,
+    /// and tells what is wrong with that tensor.
+    pub fn nearest(&self, mut held: Held) -> Result<Held> {
+        let menu = &self.space.menu;
+        for (part, &given) in menu.given.iter().enumerate() {
+            let binades =
+                |choice: Choice| Some((menu.formats[choice].1.step()? / menu.formats[given].1.step()?).log2());
+            let Some(moved) = binades(held.written.mix[part]) else { continue };
+            let is_nearer = |choice: &Choice| binades(*choice).is_some_and(|own| (0.0..1.0).contains(&(own / moved)));
+            let nearer = menu.allowed[part].iter().copied().filter(is_nearer);
+            for choice in nearer.sorted_by_key(|choice| binades(*choice).map(|own| own.abs() as u64)) {
+                let mut mix = held.written.mix.clone();
+                mix[part] = choice;
+                let Some(written) = self.space.write(mix)?.filter(|_| !self.trials.is_spent()) else { continue };
+                let candidate = self.trials.run(&written.precision)?;
+                if candidate.holds() && !self.trials.overflow_matters(&candidate)? {
+                    held = Held { written, candidate };
+                    break;
+                }
+            }
+        }
+        Ok(held)
+    }
+
     /// The cheapest that has held and leaves no overflow that matters.
     pub fn best(&self) -> Result<Option<Held>> {
         for held in self.held.iter().rev() {

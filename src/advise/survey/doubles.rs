@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::number::{Precision, Role, Value};
@@ -51,11 +49,7 @@ impl Doubles {
         let [equations, readout] = Self::instructions(&self.tape);
         self.frame[self.tape.input.range()].copy_from_slice(input);
         slope::run(equations, &self.matrices, &mut self.frame);
-        // One state's new value may be another's old one.
-        let stored = self.tape.stores.iter().flat_map(|(from, _)| &self.frame[from.range()]).copied().collect_vec();
-        for (register, value) in self.tape.stores.iter().flat_map(|(_, to)| to.range()).zip(stored) {
-            self.frame[register] = value;
-        }
+        slope::store(&self.tape.stores, &mut self.frame);
         slope::run(readout, &self.matrices, &mut self.frame);
     }
 }

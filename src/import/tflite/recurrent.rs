@@ -19,8 +19,15 @@ const GATES: [usize; 4] = [0, 1, 3, 2];
 const FUSED_TANH: u8 = 4;
 
 impl<'a> Scope<'a, '_> {
-    /// The variable tensor at a position, as a new state of the shape `dims`.
-    fn variable(&mut self, operator: &Operator<'_>, position: usize, dims: &[usize]) -> Result<Operand<'a>> {
+    /// The variable tensor at a position, as a new state of the shape `dims`. The converter's own names for these,
+    /// such as `arith.constant11`, say nothing.
+    fn variable(
+        &mut self,
+        operator: &Operator<'_>,
+        position: usize,
+        name: &str,
+        dims: &[usize],
+    ) -> Result<Operand<'a>> {
         let width: usize = dims.iter().product();
         let index = index(&operator.inputs, position)?;
         let mut declared = self.computed(index)?;
@@ -31,7 +38,7 @@ impl<'a> Scope<'a, '_> {
             );
         }
         declared.dims = dims.to_vec();
-        let state = self.state(&declared.plain_name(), declared, None)?;
+        let state = self.state(name, declared, None)?;
         self.define(index, &state.value.reshaped(vec![width]))?;
         Ok(state)
     }
@@ -52,7 +59,7 @@ impl<'a> Scope<'a, '_> {
             );
         }
         let x_scale = recipe.operand("x", &x, &dims[1..])?;
-        let past = self.variable(operator, 4, &form)?;
+        let past = self.variable(operator, 4, "memory", &form)?;
         past.declared.require(&[if recipe.is_integer { "int16" } else { "float32" }])?;
         self.pin(&past)?;
         let past_scale = recipe.scaled("past", &past, &form)?;
@@ -93,7 +100,7 @@ impl<'a> Scope<'a, '_> {
             bail!("it has a batch of {batch}; convert the network with a batch of 1");
         }
         let x_scale = recipe.operand("x", &x, &in_rows(rows, inputs))?;
-        let (h, c) = (self.variable(operator, 18, &[width])?, self.variable(operator, 19, &[width])?);
+        let (h, c) = (self.variable(operator, 18, "hidden", &[width])?, self.variable(operator, 19, "cell", &[width])?);
         h.declared.require_like(&output)?;
         if width == 1 {
             bail!("an LSTM of one unit is not read; convert the network with the cell unrolled");

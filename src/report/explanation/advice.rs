@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::numbers::Digits;
 use super::phrases::{ending, list};
-use crate::advise::explain::{Advice, Cancellation, Fault, Pace, Recording, Trial, Unwatched};
+use super::tensors;
+use crate::advise::explain::{Advice, Cancellation, Census, Fault, Pace, Recording, Trial, Unwatched};
 use crate::advise::lasting::Looped;
 use crate::advise::trials::SEEDS;
 use crate::base::text::shorten;
@@ -141,26 +142,6 @@ pub fn fault(fault: &Fault) -> String {
     format!("The equations are at fault: {what}.")
 }
 
-/// What is wrong with each quantised tensor that a remedy gives another scale, in as many bits.
-fn scales(search: &Search, trial: &Trial) -> Vec<String> {
-    let (old, new) = (search.pinned(), search.at(trial.precision.clone()).pinned());
-    let fault = |name: &str| {
-        let [old, new] = [&old, &new].map(|precision| precision.variable(name));
-        let ratio = (new.fixed_scale()? / old.fixed_scale()?, old.element().width() == new.element().width());
-        match ratio {
-            (ratio, true) if ratio > 1.0 => {
-                Some(format!("The range of `{name}` is too narrow: it needs {ratio} times its scale."))
-            }
-            (ratio, true) if ratio < 1.0 => Some(format!(
-                "The range of `{name}` is too wide, and so its step too coarse: 1/{} of its scale will do.",
-                1.0 / ratio
-            )),
-            _ => None,
-        }
-    };
-    search.model.0.graph.variables().unique().filter_map(fault).take(MOST_CHANGES).collect()
-}
-
 /// What a remedy does, as a command.
 fn action(search: &Search, trial: &Trial) -> String {
     let (old, new) = (&search.precision, &trial.precision);
@@ -223,7 +204,7 @@ fn offer(search: &Search, opening: &str, action: &str, trial: &Trial) -> [String
     [format!("{opening} {action}{price}. It then {fares}{seeds}:"), format!("  -p {pasted}")]
 }
 
-pub fn remedies(search: &Search, finding: &Finding, advice: &Advice) -> Vec<String> {
+pub fn remedies(search: &Search, finding: &Finding, advice: &Advice, census: Option<&Census>) -> Vec<String> {
     if let Some((variable, unwatched)) = finding.zero_reference.as_ref().zip(advice.unwatched.as_ref()) {
         return leave_unwatched(search, variable, unwatched);
     }
@@ -244,7 +225,9 @@ pub fn remedies(search: &Search, finding: &Finding, advice: &Advice) -> Vec<Stri
     } else if !is_cured {
         lines.extend(shortfall(search, finding, advice, offers.is_empty()));
     }
-    lines.extend(offers.first().filter(|_| is_cured).iter().flat_map(|(_, trial)| scales(search, trial)));
+    lines.extend(
+        offers.first().filter(|_| is_cured).iter().flat_map(|(_, trial)| tensors::lines(search, trial, census)),
+    );
     for (position, (action, trial)) in offers.iter().enumerate() {
         let opening = match position {
             0 if !is_cured => "Partial remedy:",

@@ -7,6 +7,7 @@ mod numbers;
 mod phrases;
 mod ranges;
 mod story;
+mod tensors;
 
 use itertools::Itertools;
 
@@ -22,7 +23,7 @@ use crate::search::{Cause, Outcome};
 pub fn text(explanation: &Explanation, width: usize) -> String {
     let Explanation { search, finding, story, census, ranges, advice, is_network, .. } = explanation;
     let mut sections = vec![verdict(explanation)];
-    sections.extend(advice.iter().map(|advice| advice::remedies(search, finding, advice)));
+    sections.extend(advice.iter().map(|advice| advice::remedies(search, finding, advice, census.as_ref())));
     sections.extend(explanation.filter.iter().map(|filter| filter::lines(filter, width)));
     let has_remedy = advice.as_ref().is_some_and(|advice| advice.remedy.is_some());
     sections.push(advice::recordings(&explanation.recordings, has_remedy, width));

@@ -53,3 +53,21 @@ fn a_fixed_range_that_is_too_narrow_is_an_overflow() {
     let said = shell.ok(&format!("tarpit explain {row}")).split_whitespace().join(" ");
     assert!(said.contains("overflows int8/scale=0.01/zero=-3 and becomes 1.3"), "{said}");
 }
+
+#[test]
+fn a_state_whose_step_is_too_coarse_is_said_to_stall() {
+    let row = "-e 'state s; s = 0.99 * s + 0.01 * x' -p fp32+s=int16/scale=0.001 --signal step:600";
+    let said = Shell::new().ok(&format!("tarpit explain {row}")).split_whitespace().join(" ");
+    assert!(said.contains("s stalls at 0.95") && said.contains("to step 600, while the reference goes on to 0.998"));
+    assert!(said.contains("The range of `s` is too wide"), "{said}");
+}
+
+#[test]
+fn scale_is_the_step_of_a_format_or_else_what_is_given() {
+    let (shell, row) = (Shell::new(), "-e 'state s; y = scale(v, 3); v = x' --signal step:1 --watch y");
+    for (format, step) in [("int8/scale=0.25/zero=7", "0.25"), ("q3.4", "0.0625"), ("fp16", "3")] {
+        assert_eq!(shell.rows(&format!("tarpit trace {row} -p fp32+v={format}"))[0]["value"], step);
+    }
+    let done = shell.run("tarpit trace -e 'state s; s = scale(w, 1)' --signal step:1 -p fp32");
+    assert!(done.status == Some(2) && done.stderr.contains("`w` is no variable or state"), "{}", done.stderr);
+}

@@ -84,17 +84,21 @@ impl Operation<'_, '_> {
     }
 
     /// ONNX Runtime's quantiser drops a ReLU, and leaves its work to a range that starts at 0. The reference has no
-    /// range, so it needs the ReLU back. That changes no bit of the model.
-    fn with_dropped_relu(&mut self, value: &Value) -> Result<Value> {
+    /// range, so it needs the ReLU back. That changes no bit of the model. A range whose `top` is 6 was a ReLU6.
+    fn with_dropped_relu(&mut self, value: &Value, top: f64) -> Result<Value> {
         let maker = self.structure.maker(self.node.input(0)).map(|node| node.standard());
         if maker.is_none_or(|maker| WITHOUT_RELU.contains(&maker) || REARRANGING.contains(&maker)) {
             return Ok(value.clone());
         }
+        let (range, name, formula) = match (top - 6.0).abs() < 1e-5 {
+            true => ("is 0 to 6", "ReLU6", "min(relu(A), 6)"),
+            false => ("starts at 0", "ReLU", "relu(A)"),
+        };
         self.reader.remark_once(&format!(
-            "the range of {} starts at 0, which is taken for a ReLU that the quantiser has dropped",
+            "the range of {} {range}, which is taken for a {name} that the quantiser has dropped",
             quoted(self.node.input(0))
         ));
-        self.reader.builder.formula("relu(A)", &[("A", value.clone())], &[])
+        self.reader.builder.formula(formula, &[("A", value.clone())], &[])
     }
 
     pub(super) fn quantize(&mut self) -> Result<Flow> {
@@ -114,7 +118,11 @@ impl Operation<'_, '_> {
             "under `-p fp32` the nodes run as they are written. ONNX Runtime may fuse them, and then round a value \
              that is close to a tie the other way",
         );
-        let value = if zero == lowest { self.with_dropped_relu(&flow.value)? } else { flow.value.clone() };
+        let value = if zero == lowest {
+            self.with_dropped_relu(&flow.value, (highest - zero) * scale)?
+        } else {
+            flow.value.clone()
+        };
         let name = self.name_of_quantized(&value);
         let real = self.reader.builder.pinned(&name, &value, &[("", &format)])?.with_integer(false);
         let Value::Term(term) = &real else { return Err(misfit()) };
