@@ -157,6 +157,12 @@ impl Elements {
                     *value = spacing.nearest(in_range(*value)) * scale;
                 }
             }
+            // A last bit of 1 takes a tie outward, and nothing else across one: there are two bits to spare.
+            (Some(spacing), Rounding::NearestAway, _) => {
+                for value in group {
+                    *value = spacing.nearest(f32::from_bits(in_range(*value).to_bits() | 1)) * scale;
+                }
+            }
             (Some(spacing), Rounding::Stochastic, Some(stream)) => {
                 for (offset, value) in group.iter_mut().enumerate() {
                     *value = spacing.stochastic(in_range(*value), stream.draw(first + offset, 0)) * scale;

@@ -109,15 +109,16 @@ fn in_one_pass<T: Carrier>(isa: Isa, op: Op, method: &Method<T>) -> Option<Map<T
     match method.rounder {
         Rounder::Fixed(round) if op == Op::Mul => Some(each!(isa, T, |a, b| round.product::<true>(a, b))),
         _ if method.odd => None,
-        Rounder::Keep(round) => with(isa, op, round),
+        Rounder::Fixed(round) if op != Op::Div => Some(rounded(isa, op, round)),
+        Rounder::Keep(_) => Some(unrounded(isa, op)),
         Rounder::Single(round) => with(isa, op, round),
         Rounder::Encoding(round) => with(isa, op, round),
         Rounder::Float(round) => with(isa, op, round),
-        Rounder::Fixed(round) => with(isa, op, round),
         Rounder::Exact(round) => with(isa, op, round),
         Rounder::OwnFlushed(round) => with(isa, op, round),
         Rounder::FloatFlushed(round) => with(isa, op, round),
         Rounder::Saturating(round) => with(isa, op, round),
+        Rounder::Mirrored(round) => with(isa, op, round),
         Rounder::Wrapping(round) => with(isa, op, round),
         _ => None,
     }
@@ -149,29 +150,39 @@ fn round_all<T: Carrier>(round: impl Round<T>, numbers: &mut [T]) {
 
 /// In the carrier's own arithmetic.
 pub fn unrounded<T: Carrier>(isa: Isa, op: Op) -> Map<T> {
+    rounded(isa, op, Keep)
+}
+
+/// Any operation. Each rounder that comes here adds as many loops to the program.
+fn rounded<T: Carrier>(isa: Isa, op: Op, round: impl Round<T>) -> Map<T> {
+    macro_rules! map {
+        (|$a:pat_param, $b:pat_param| $value:expr) => {
+            each!(isa, T, |$a, $b| round.round($value))
+        };
+    }
     match op {
-        Op::Add | Op::Sub | Op::Mul | Op::Copy => {
-            let method = Method { rounder: Rounder::Keep(Keep), odd: false, fma: false, is_half: false };
-            in_one_pass(isa, op, &method).expect("these are the commonest")
-        }
-        Op::Div => each!(isa, T, |a, b| a / b),
-        Op::Min => each!(isa, T, |a, b| -max(-a, -b)),
-        Op::Max => each!(isa, T, |a, b| max(a, b)),
-        Op::Neg => each!(isa, T, |a, _| -a),
-        Op::Abs => each!(isa, T, |a, _| a.abs()),
-        Op::Floor => each!(isa, T, |a, _| a.floor()),
-        Op::Relu => each!(isa, T, |a, _| max(a, T::ZERO)),
-        Op::Satlin => each!(isa, T, |a, _| max(a, T::ZERO).limit(T::ZERO, T::narrow(1.0))),
-        Op::Ceil => each!(isa, T, |a, _| -(-a).floor()),
-        Op::Trunc => each!(isa, T, |a, _| a.trunc()),
-        Op::Round => each!(isa, T, |a, _| T::narrow(a.widen().round_ties_even())),
-        Op::Sign => each!(isa, T, |a, _| if a.is_nan() { a } else { truth::<T>(a > T::ZERO) - truth(a < T::ZERO) }),
-        Op::Less => each!(isa, T, |a, b| truth(a < b)),
-        Op::LessEqual => each!(isa, T, |a, b| truth(a <= b)),
-        Op::Greater => each!(isa, T, |a, b| truth(a > b)),
-        Op::GreaterEqual => each!(isa, T, |a, b| truth(a >= b)),
-        Op::Equal => each!(isa, T, |a, b| truth(a == b)),
-        Op::NotEqual => each!(isa, T, |a, b| truth(a != b)),
+        Op::Add => map!(|a, b| a + b),
+        Op::Sub => map!(|a, b| a - b),
+        Op::Mul => map!(|a, b| a * b),
+        Op::Copy => map!(|a, _| a),
+        Op::Div => map!(|a, b| a / b),
+        Op::Min => map!(|a, b| -max(-a, -b)),
+        Op::Max => map!(|a, b| max(a, b)),
+        Op::Neg => map!(|a, _| -a),
+        Op::Abs => map!(|a, _| a.abs()),
+        Op::Floor => map!(|a, _| a.floor()),
+        Op::Relu => map!(|a, _| max(a, T::ZERO)),
+        Op::Satlin => map!(|a, _| max(a, T::ZERO).limit(T::ZERO, T::narrow(1.0))),
+        Op::Ceil => map!(|a, _| -(-a).floor()),
+        Op::Trunc => map!(|a, _| a.trunc()),
+        Op::Round => map!(|a, _| T::narrow(a.widen().round_ties_even())),
+        Op::Sign => map!(|a, _| if a.is_nan() { a } else { truth::<T>(a > T::ZERO) - truth(a < T::ZERO) }),
+        Op::Less => map!(|a, b| truth(a < b)),
+        Op::LessEqual => map!(|a, b| truth(a <= b)),
+        Op::Greater => map!(|a, b| truth(a > b)),
+        Op::GreaterEqual => map!(|a, b| truth(a >= b)),
+        Op::Equal => map!(|a, b| truth(a == b)),
+        Op::NotEqual => map!(|a, b| truth(a != b)),
         Op::Fma | Op::Mod | Op::Pow | Op::Atan2 | Op::Function(_) => unreachable!("{op:?} has no method"),
     }
 }

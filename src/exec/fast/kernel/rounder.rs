@@ -52,6 +52,7 @@ pub enum Rounder<T> {
     OwnFlushed(Flushed<Keep, T>),
     FloatFlushed(Flushed<NearestFloat<T>, T>),
     Saturating(AnyFixed<T, false>),
+    Mirrored(Mirrored<T>),
     Wrapping(AnyFixed<T, true>),
     Truncate(Truncate<T>),
     General(General<T>),
@@ -70,6 +71,7 @@ macro_rules! with_rounder {
             Rounder::OwnFlushed($round) => $body,
             Rounder::FloatFlushed($round) => $body,
             Rounder::Saturating($round) => $body,
+            Rounder::Mirrored($round) => $body,
             Rounder::Wrapping($round) => $body,
             Rounder::Truncate($round) => $body,
             Rounder::General($round) => $body,
@@ -302,6 +304,22 @@ impl<T: Carrier, const WRAPS: bool> Round<T> for AnyFixed<T, WRAPS> {
     }
 }
 
+/// Saturating fixed point in a mode that treats both signs alike, as toward zero does: a magnitude is rounded.
+#[derive(Clone, Copy)]
+pub struct Mirrored<T>(AnyFixed<T, false>);
+
+impl<T: Carrier> Round<T> for Mirrored<T> {
+    #[inline(always)]
+    fn round(self, x: T) -> T {
+        self.0.snap(self.0.fit(x).abs()).copysign(x) + T::ZERO
+    }
+
+    #[inline(always)]
+    fn sum<const ODD: bool>(self, a: T, b: T) -> T {
+        self.0.fit(a + b)
+    }
+}
+
 /// Toward zero in a float: first to the grid of the subnormals, and then by clearing the low bits.
 #[derive(Clone, Copy)]
 pub struct Truncate<T> {
@@ -381,6 +399,16 @@ impl<T: Carrier> Round<T> for General<T> {
     }
 }
 
+/// The mode that does to a magnitude what `rounding` does to a number of either sign.
+fn on_magnitudes(rounding: Rounding) -> Option<Rounding> {
+    match rounding {
+        Rounding::Zero => Some(Rounding::Down),
+        Rounding::NearestAway => Some(Rounding::NearestUp),
+        Rounding::NearestZero => Some(Rounding::NearestDown),
+        _ => None,
+    }
+}
+
 impl<T: Carrier> Rounder<T> {
     /// The cheapest rounder for true results within `results`, if the carrier has room for one.
     ///
@@ -447,6 +475,12 @@ impl<T: Carrier> Rounder<T> {
             }
             Family::Fixed(_) if is_nearest && saturates => Self::Fixed(NearestFixed { range, magic }),
             _ if saturates && let Some(rounder) = AnyFixed::new(format, range, magic) => Self::Saturating(rounder),
+            _ if saturates
+                && let Some(rounding) = on_magnitudes(format.rounding)
+                && let Some(rounder) = AnyFixed::new(&Format { rounding, ..*format }, range, magic) =>
+            {
+                Self::Mirrored(Mirrored(rounder))
+            }
             _ if format.overflow == Overflow::Wrap
                 && let Some(rounder) = AnyFixed::new(format, range, magic) =>
             {
