@@ -42,8 +42,8 @@ pub struct Part {
     pub is_state: bool,
     /// Whether it chooses an entry of a table, so that more bits would need a larger table.
     pub is_index: bool,
-    /// Whether it lies within a kernel of a quantised network, where no converter can change it.
-    pub is_in_kernel: bool,
+    /// In a quantised network, all the other formats that it can have. Within a kernel there are none.
+    pub choices: Option<Vec<String>>,
 }
 
 impl Part {
@@ -61,6 +61,11 @@ impl Part {
     pub fn bits(&self, storage: Storage, precision: &Precision) -> Option<u64> {
         let is_spared = || !self.is_state && self.kind != Kind::Weight && self.is_pinned(precision);
         storage.bits(self.shape.rows(), self.shape.columns()).or_else(|| is_spared().then_some(0))
+    }
+
+    /// Whether no converter can change its format.
+    pub fn is_in_kernel(&self) -> bool {
+        self.choices.as_ref().is_some_and(Vec::is_empty)
     }
 
     /// Whether the model has chosen its format.
@@ -94,11 +99,6 @@ impl Search {
         parts
     }
 
-    /// Whether the model pins a tensor to a fixed scale.
-    pub(crate) fn is_quantised(&self) -> bool {
-        self.model.0.pins.settings.iter().any(|pin| pin.storage.fixed_scale().is_some())
-    }
-
     /// The precision with `+fused`, if it lacks that and can have it.
     pub(super) fn fused(&self) -> Option<Precision> {
         let precision = self.pinned();
@@ -116,7 +116,7 @@ impl Search {
         let mut add = |kind, name: &str, shape: Shape, variable: &str, is_index: bool| {
             let position = *positions.entry((kind, name.to_owned())).or_insert_with(|| {
                 let (name, variable) = (name.to_owned(), variable.to_owned());
-                parts.push(Part { kind, name, shape, variable, is_state: false, is_index, is_in_kernel: false });
+                parts.push(Part { kind, name, shape, variable, is_state: false, is_index, choices: None });
                 parts.len() - 1
             });
             let part = &mut parts[position];
@@ -156,10 +156,11 @@ impl Search {
             let part = &mut parts[positions[&(kind, state.name.clone())]];
             (part.is_state, part.shape) = (true, state.shape);
         }
-        let is_quantised = self.is_quantised();
-        for part in parts.iter_mut().filter(|_| is_quantised) {
-            let is_tensor = part.is_state || part.storage(&precision).fixed_scale().is_some();
-            part.is_in_kernel = part.is_pinned(&precision) && !is_tensor;
+        if let Some(choices) = &self.model.0.choices {
+            for part in parts.iter_mut().filter(|part| part.storage(&precision).fixed_scale().is_none()) {
+                let listed = choices.iter().find(|listed| part.kind == Kind::Variable && listed.0 == part.name);
+                part.choices = listed.map(|listed| listed.1.clone()).or(part.is_pinned(&precision).then(Vec::new));
+            }
         }
         parts.into_iter().sorted_by_key(|part| part.kind as u8).collect()
     }

@@ -14,6 +14,8 @@ pub struct Equations {
     /// The same as a runtime computes it, with the formats that that pins.
     pub in_runtime: String,
     pub pins: Vec<(String, Entry)>,
+    /// The table `[choices]`, if the pins are those of integer kernels.
+    pub choices: Option<Vec<(String, Entry)>>,
     pub weights: Vec<(String, Tensor)>,
     size: usize,
     is_in_loop: bool,

@@ -77,6 +77,10 @@ impl Contents {
             file.table("formats");
             equations.pins.iter().for_each(|(key, format)| _ = file.set(key, format.clone()));
         }
+        if let Some(choices) = &equations.choices {
+            file.table("choices");
+            choices.iter().for_each(|(name, formats)| _ = file.set(name, formats.clone()));
+        }
         // The bare output of a layer is no set of logits.
         if readout.is_some_and(|readout| !graph.states.iter().any(|state| state.name == readout)) {
             symbols::require_kind(options, outputs)?;

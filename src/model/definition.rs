@@ -42,6 +42,8 @@ pub(crate) struct Definition {
     /// The state of a machine that each element of the readout stands for.
     pub classes: Option<Vec<String>>,
     pub pins: Pins,
+    /// If its pins are those of integer kernels: the pinned variables that may have other formats, and which.
+    pub choices: Option<Vec<(String, Vec<String>)>>,
     /// The formats in which it stands for a runtime, if that is not all. A `*` ends the start of a name.
     pub checked_in: Vec<String>,
     pub params: Params,

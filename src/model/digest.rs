@@ -13,7 +13,7 @@ pub fn of_file(root: &Field<'_>, weights: &Weights) -> Digest {
     for field in root.entries().into_iter().flatten().sorted_by_key(|field| field.key) {
         match field.key {
             // The task has a digest of its own, and the weights follow.
-            "description" | "checked_in" | "version" | "task" | "weights" => {}
+            "description" | "choices" | "checked_in" | "version" | "task" | "weights" => {}
             "cell" => {
                 let cell = field.string().ok().and_then(|name| CELLS.get(name));
                 hasher.add(field.key).add(&cell.map(|cell| of_equations(cell.text())));

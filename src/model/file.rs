@@ -39,6 +39,7 @@ pub const KEYS: &[&str] = &[
     "sizes",
     "formats",
     "reference_equations",
+    "choices",
     "checked_in",
     "ranges",
     "layer_params",
@@ -104,6 +105,7 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
         root.get("weights").map(|field| Weights::read(&field, store, &params)).transpose()?.unwrap_or_default();
     let graph = equations.check(&inputs, &weights, &params)?;
     let mut pins = Pins::default();
+    let choices = root.get("choices").map(|table| super::pins::read_choices(&table, &graph)).transpose()?;
     for table in of_cell("formats").into_iter().chain(root.get("formats")) {
         pins = pins::read(&table, &graph, pins)?;
     }
@@ -133,6 +135,7 @@ fn read_from(name: &str, file: &Place, path: Option<&Path>, store: Store<'_>) ->
         graph,
         params,
         pins,
+        choices,
         checked_in: root.get("checked_in").map_or(Ok(Vec::new()), |field| field.strings())?,
         inputs,
         equations: Arc::new(equations),

@@ -83,6 +83,7 @@ impl Model {
             predictor: None,
             classes: None,
             pins: Pins::default(),
+            choices: None,
             checked_in: Vec::new(),
             params: Params::default(),
             layer_params: Vec::new(),

@@ -1,4 +1,4 @@
-//! The table `[formats]` of a model file.
+//! The tables `[formats]` and `[choices]` of a model file.
 
 use crate::base::document::Field;
 use crate::base::error::Result;
@@ -26,4 +26,15 @@ pub fn read(table: &Field<'_>, graph: &Graph, earlier: Pins) -> Result<Pins> {
         }
     }
     Ok(pins)
+}
+
+/// Each key is a variable, and its value a list of formats.
+pub fn read_choices(table: &Field<'_>, graph: &Graph) -> Result<Vec<(String, Vec<String>)>> {
+    let read = |field: Field<'_>| {
+        let formats = field.strings()?;
+        let admit = |format: &String| graph.admit_setting(&Setting::new(field.key, format)?, true);
+        formats.iter().try_for_each(admit).map_err(|error| error.within("`[choices]`").at(&field.place()))?;
+        Ok((field.key.to_owned(), formats))
+    };
+    table.entries()?.map(read).collect()
 }

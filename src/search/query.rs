@@ -406,6 +406,11 @@ impl Search {
     }
 
     /// Refuses a precision that the model cannot run in, or a reference that it is to be compared in.
+    /// Whether the model's pins are those of integer kernels.
+    pub(crate) fn is_quantised(&self) -> bool {
+        self.model.0.choices.is_some()
+    }
+
     fn admit_precisions(&self) -> Result<()> {
         let graph = &self.model.0.graph;
         graph.admit(&self.pinned())?;

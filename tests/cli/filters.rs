@@ -146,3 +146,9 @@ fn spoilt_sections_are_refused_or_are_a_filter_that_runs() {
     }
     assert!(refusals > 40, "{refusals}");
 }
+
+#[test]
+fn a_filter_whose_gain_rounds_to_zero_is_said_to_pass_nothing() {
+    let said = Shell::new().ok("tarpit explain -e 'state s; s = 0.9 * s + 0.001 * x' -p q3.8 --signal noise:200");
+    assert!(said.contains("it passes nothing"), "{said}");
+}

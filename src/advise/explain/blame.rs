@@ -14,6 +14,7 @@ use super::departure::Departure;
 use super::flip::{Flip, Leap};
 use super::replay::{Replay, Step};
 use super::source::{Home, Rounded, Sources};
+use crate::advise::part::Part;
 use crate::base::memory;
 use crate::exec::{Abort, Arithmetic, Interrupted, Job, Machine, Number, Program};
 use crate::judge::difference;
@@ -104,7 +105,7 @@ pub fn assign(replay: &Replay, departure: &Departure, steps: &[Step], cause: Cau
         &sources.tape,
         Attribution {
             sources: &sources,
-            kernels: replay.search.parts().into_iter().filter(|part| part.is_in_kernel).map(|part| part.name).collect(),
+            kernels: replay.search.parts().into_iter().filter(Part::is_in_kernel).map(|part| part.name).collect(),
             matrices,
             departure,
             steps,

@@ -44,7 +44,7 @@ pub struct LimitCycle {
 impl Filter {
     /// Where the gain is furthest off, among the frequencies that the filter passes before or after the rounding.
     pub fn worst_gain(&self) -> Option<(f64, [f64; 2])> {
-        let finite = self.response.iter().copied().filter(|(_, gains)| gains.iter().all(|gain| gain.is_finite()));
+        let finite = self.response.iter().copied().filter(|(_, gains)| gains[0].is_finite() && !gains[1].is_nan());
         let highest = finite.clone().map(|(_, gains)| gains[0]).fold(f64::NEG_INFINITY, f64::max);
         let passed = finite.filter(|(_, gains)| gains[0] > highest - PASSING);
         passed.max_by(|(_, a), (_, b)| (a[0] - a[1]).abs().total_cmp(&(b[0] - b[1]).abs()))

@@ -134,8 +134,12 @@ impl Menu {
                 names.extend((needs_exact && matches!(scope, Scope::Wider)).then(|| "exact".to_owned()));
                 place.insert(names.iter().map(|name| menu.add(name)).try_collect()?);
             }
-            let is_fixed = if is_listed { part.is_pinned(precision) } else { part.is_index || part.is_in_kernel };
-            let mut allowed = if is_fixed { Vec::new() } else { lists[&list].clone() };
+            let is_fixed = if is_listed { part.is_pinned(precision) } else { part.is_index };
+            let mut allowed = match &part.choices {
+                _ if is_fixed => Vec::new(),
+                Some(names) => names.iter().map(|name| menu.add(name)).try_collect()?,
+                None => lists[&list].clone(),
+            };
             allowed.extend((is_fixed || !is_listed || part.storage(&other) == storage).then_some(given));
             allowed.sort_unstable();
             allowed.dedup();

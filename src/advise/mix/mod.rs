@@ -109,8 +109,10 @@ impl<'a> Mixer<'a> {
     pub fn with_widened(&self, parts: &[usize]) -> Result<Option<Written>> {
         let (menu, mut mix) = (&self.space.menu, self.space.menu.given.clone());
         for &part in parts {
-            mix[part] =
-                menu.widened(mix[part], [8; 2]).filter(|choice| menu.allows(part, *choice)).unwrap_or(mix[part]);
+            // To see its share of the error, a tensor may be wider than its kernel would take.
+            let is_tensor = self.space.parts[part].choices.as_ref().is_some_and(|choices| !choices.is_empty());
+            let wider = menu.widened(mix[part], [8; 2]).filter(|choice| is_tensor || menu.allows(part, *choice));
+            mix[part] = wider.unwrap_or(mix[part]);
         }
         if mix == menu.given { Ok(None) } else { self.space.write(mix) }
     }

@@ -52,6 +52,9 @@ impl Builder<'_> {
 
     /// Writes the kernel as the present module, and tells its `y`, which has the shape `form`.
     pub fn kernel(&mut self, kernel: &Kernel, description: &str, form: Vec<usize>) -> Result<Value> {
+        if kernel.integer.is_some() {
+            self.begin_quantised()?;
+        }
         let module = self.names.fresh(&self.module);
         self.out.heading(&module, description);
         let mut names = FxHashMap::from_iter([(READOUT, module.clone())]);

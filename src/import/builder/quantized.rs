@@ -9,19 +9,29 @@ use super::value::{Term, Value};
 use crate::base::error::{Result, bail};
 use crate::graph::{INPUT, is_name};
 use crate::import::runtime::Recipe;
+use crate::model::blueprint::Entry;
 
 impl Builder<'_> {
-    /// A runtime's own pins and recipes would be mixed with those of the file.
-    fn require_no_runtime(&self) -> Result<()> {
+    /// Marks the network as quantised. A runtime's own pins and recipes would be mixed with those of the file.
+    pub(super) fn begin_quantised(&mut self) -> Result<()> {
         if self.options.runtime.is_some() {
             bail!("a quantised network says itself where it rounds; leave `--as` out");
         }
+        self.out.choices.get_or_insert_default();
         Ok(())
+    }
+
+    /// Lists the formats that a kernel can take for a variable.
+    pub fn offer(&mut self, variable: &Value, formats: impl Iterator<Item = String>) {
+        if let Value::Term(term) = variable {
+            let formats = formats.map(|format| Entry::from(&*format)).collect();
+            self.out.choices.get_or_insert_default().push((term.text.clone(), formats));
+        }
     }
 
     /// The value as a new variable. Each of `pins` is a part, such as `acc.` or none, and its format for that variable.
     pub fn pinned(&mut self, name: &str, value: &Value, pins: &[(&str, &str)]) -> Result<Value> {
-        self.require_no_runtime()?;
+        self.begin_quantised()?;
         let Value::Term(term) = value else { return Ok(value.clone()) };
         let variable = self.assign(name, term);
         self.out.pins.extend(pins.iter().map(|&(part, format)| (format!("{part}{}", variable.text), format.into())));
@@ -51,7 +61,7 @@ impl Builder<'_> {
         given: &[(&str, &Value, &[usize])],
         results: [&str; N],
     ) -> Result<[String; N]> {
-        self.require_no_runtime()?;
+        self.begin_quantised()?;
         let mut texts = FxHashMap::default();
         for &(own, value, form) in given {
             let name = format!("{}_{own}", self.module);

@@ -39,14 +39,19 @@ impl Scope<'_, '_> {
     }
 
     pub fn quantize(&mut self, x: &Operand<'_>, mut recipe: Recipe) -> Result<Value> {
-        let form = trimmed(x.value.dims());
         if !recipe.is_integer {
             bail!("its output is float32, so the file is damaged; convert the network again");
         } else if x.declared.is_float() {
-            recipe.value("x", &x.value, &form);
-        } else {
-            require_ratio(recipe.operand("x", x, &form)? / recipe.scale)?;
+            return self.quantize_real(&x.value, recipe);
         }
+        let form = trimmed(x.value.dims());
+        require_ratio(recipe.operand("x", x, &form)? / recipe.scale)?;
+        self.write(recipe, form)
+    }
+
+    pub fn quantize_real(&mut self, x: &Value, mut recipe: Recipe) -> Result<Value> {
+        let form = trimmed(x.dims());
+        recipe.value("x", x, &form);
         self.write(recipe, form)
     }
 

@@ -184,9 +184,7 @@ fn read_inputs<'a>(scope: &mut Scope<'a, '_>, handed_back: &[(i32, i32)]) -> Res
         if !declared.is_float() {
             // A signal has real values, where the runtime is handed codes.
             scope.builder.pin(&value, "fp32");
-            let mut real = Operand { declared: declared.clone(), value, owner: None };
-            real.declared.kind = "float32";
-            value = scope.quantize(&real, Recipe::new("QUANTIZE", &declared)?)?.reshaped(dims);
+            value = scope.quantize_real(&value, Recipe::new("QUANTIZE", &declared)?)?.reshaped(dims);
         }
         scope.define(input, &value)?;
     }

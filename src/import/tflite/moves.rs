@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::recipe::Recipe;
 use super::schema::Operator;
 use super::scope::Scope;
 use crate::base::error::{Result, bail};
@@ -79,7 +80,13 @@ impl Scope<'_, '_> {
                 if part.known().is_some() { self.input(operator, position).and_then(|x| self.copy(&x))? } else { part };
             parts.push(part.reshaped(dims));
         }
-        Ok(vec![self.builder.concat(&parts, axis)?])
+        let (value, declared) = (self.builder.concat(&parts, axis)?, self.output(operator)?);
+        if declared.is_float() {
+            return Ok(vec![value]);
+        }
+        // It has a format of its own, since a user may give its parts different scales.
+        let (recipe, dims) = (Recipe::new("QUANTIZE", &declared)?, value.dims().to_vec());
+        Ok(vec![self.quantize_real(&value, recipe)?.reshaped(dims)])
     }
 
     /// SPLIT, or with `drops_axis`, UNPACK.

@@ -16,6 +16,8 @@ const ARGUMENT_UNIT: f32 = 1.0 / (1 << 12) as f32;
 const PRODUCT_UNIT: f32 = 1.0 / (1 << 30) as f32;
 /// Where the file has each gate of the recipe: i, f, o and g.
 const GATES: [usize; 4] = [0, 1, 3, 2];
+/// The fraction bits that the kernel takes for its cell.
+const CELL_FRACTIONS: std::ops::RangeInclusive<i32> = 9..=15;
 const FUSED_TANH: u8 = 4;
 
 impl<'a> Scope<'a, '_> {
@@ -141,13 +143,19 @@ impl<'a> Scope<'a, '_> {
         recipe.set("has_rows", rows > 1);
         recipe.set("rows", rows);
         if recipe.is_integer {
-            self.integer_cell(operator, &mut recipe, h_scale, clip)?;
+            self.integer_cell(operator, &mut recipe, (&c, h_scale), clip)?;
         }
         self.write(recipe, in_rows(rows, width))
     }
 
     /// Adds the format of an integer LSTM's cell, and the rescale from there to `h`.
-    fn integer_cell(&mut self, operator: &Operator<'_>, recipe: &mut Recipe, h_scale: f32, clip: f32) -> Result<()> {
+    fn integer_cell(
+        &mut self,
+        operator: &Operator<'_>,
+        recipe: &mut Recipe,
+        (c, h_scale): (&Operand<'_>, f32),
+        clip: f32,
+    ) -> Result<()> {
         if operator.intermediates.len() != 5 {
             bail!("only the LSTM with five intermediate tensors (8x8_16) has a recipe; convert the network to that");
         }
@@ -156,23 +164,23 @@ impl<'a> Scope<'a, '_> {
         recipe.number("hidden_share", f64::from(scale) / f64::from(h_scale));
         recipe.set("hidden_zero", zero);
 
-        let cell = self.graph.tensor(operator.inputs[19])?;
+        let cell = &c.declared;
         cell.require(&["int16"])?;
         let (unit, zero) = cell.affine()?;
-        let Some(fraction) = (9..=15).find(|bits| unit * (1 << bits) as f32 == 1.0 && zero == 0) else {
+        let Some(fraction) = CELL_FRACTIONS.into_iter().find(|bits| unit * (1 << bits) as f32 == 1.0 && zero == 0)
+        else {
             bail!("{} must have a power of two from 2^-15 to 2^-9 as its scale, and no zero point", quoted(&cell.name));
         };
-        let kept = (clip / unit).trunc();
-        if clip > 0.0 && kept == 0.0 {
+        if clip > 0.0 && clip < unit {
             bail!("its `cell_clip` is below the scale of the cell; convert the network without it");
         }
         // The kernel's clip stops at the largest code. That is written as saturation, so that it shows as an overflow.
-        let format = if kept > f32::from(i16::MAX) {
-            format!("ap_fixed<16,{},AP_RND_INF,AP_SAT_SYM>", 16 - fraction)
-        } else {
-            format!("q{}.{fraction}:rna", 15 - fraction)
+        let format = |fraction: i32| match clip * (1 << fraction) as f32 >= -f32::from(i16::MIN) {
+            true => format!("ap_fixed<16,{},AP_RND_INF,AP_SAT_SYM>", 16 - fraction),
+            false => format!("q{}.{fraction}:rna", 15 - fraction),
         };
-        recipe.set("cell_format", format);
+        recipe.set("cell_format", format(fraction));
+        self.builder.offer(&c.value, CELL_FRACTIONS.map(format));
         Ok(())
     }
 }

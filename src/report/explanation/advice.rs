@@ -254,6 +254,9 @@ fn shortfall(search: &Search, finding: &Finding, advice: &Advice, is_alone: bool
     if advice.is_out_of_time {
         return vec!["The search for a remedy ran out of time; raise `--timeout`.".to_owned()];
     }
+    if search.is_quantised() && finding.cause != Some(Cause::Model) {
+        return vec![format!("No format that its integer kernels can take was found to hold to {}.", advice.goal)];
+    }
     let limit = advice.widest.as_ref().map(|Trial { changes, finding, .. }| {
         let format = list(&changes.iter().map(|change| change.1.clone()).unique().collect_vec());
         match &finding.outcome {

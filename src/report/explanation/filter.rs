@@ -28,6 +28,10 @@ pub fn lines(filter: &Filter, width: usize) -> Vec<String> {
             "This is a linear filter, and its rounded coefficients make it unstable: a pole reaches the unit circle."
                 .to_owned()
         }
+        Some(_) if filter.response.iter().all(|(_, gains)| gains[1] == f64::NEG_INFINITY) => {
+            "This is a linear filter, and with its coefficients rounded it passes nothing: a gain is rounded to 0."
+                .to_owned()
+        }
         Some((at, [exact, rounded])) => format!(
             "This is a linear filter. With its coefficients rounded, it has a gain of {rounded:+.2} dB at {}, where it should have {exact:+.2}.",
             frequency(at)

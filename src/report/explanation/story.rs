@@ -45,7 +45,7 @@ pub fn lines(search: &Search, finding: &Finding, story: Option<&Story>, is_netwo
             [only] => format!(" Blame {}:", part(&only.rounded)),
             [first, ..] => format!(" Blame {} most:", part(&first.rounded)),
         };
-        lines.push(left(story, departure) + &differs + &flipped + &blame);
+        lines.push(left(search, story, departure) + &differs + &flipped + &blame);
     }
     let has_shares = roundings.len() > 1 || roundings.iter().any(|blame| blame.share < 0.9);
     lines.extend(roundings.iter().map(|blame| rounding(search, blame, has_shares)));
@@ -96,7 +96,7 @@ fn differs(OtherEquation { step, element, values }: &OtherEquation) -> String {
     )
 }
 
-fn left(story: &Story, Departure { sign, step, element, values }: &Departure) -> String {
+fn left(search: &Search, story: &Story, Departure { sign, step, element, values }: &Departure) -> String {
     let digits = Digits::telling(&element.variable.format, values.each_ref());
     let ([own, reference], name) = (values.each_ref().map(|value| digits.show(value)), element.name());
     if let Some(Against { value, is_own_fault, .. }) = &story.against {
@@ -104,6 +104,8 @@ fn left(story: &Story, Departure { sign, step, element, values }: &Departure) ->
         let [own, other, truth] = [&values[0], value, &values[1]].map(|value| digits.show(value));
         let fault = if *is_own_fault {
             ""
+        } else if search.is_quantised() {
+            " So the two networks differ without any rounding of a value, as when the weights are too coarse."
         } else {
             " So it is `--against` that is off, and no rounding of this run is to blame."
         };

@@ -270,7 +270,9 @@ impl Inquest<'_> {
         let steps = self.failure.word.len().max(self.failure.size.clone());
         let may_jump = graph.has_jumps() && steps * graph.operations() <= SHORT_RUN;
         let wide = search.on_rung(if may_jump { Rung::Rational(0) } else { Rung::Wide }).reference();
-        if self.departed.is_some() || search.criterion.judges_steps() { wide.in_role(Role::Given) } else { wide }
+        // What an integer kernel approximates is part of how it rounds, and no fault of the network.
+        let is_own = (self.departed.is_some() || search.criterion.judges_steps()) && !search.is_quantised();
+        if is_own { wide.in_role(Role::Given) } else { wide }
     }
 
     /// Whether the witness passes after a `change` to each format. `None` if it is too long to tell.

@@ -55,6 +55,14 @@ fn a_fixed_range_that_is_too_narrow_is_an_overflow() {
 }
 
 #[test]
+fn the_codes_of_a_dynamic_kernel_are_given_no_fraction_bits() {
+    let shell = Shell::new();
+    imported(&shell, "lstm-dynamic");
+    let said = shell.ok("tarpit explain m.toml -p fp32 --signal noise:10 --tolerance 70dB");
+    assert!(said.contains("No format that its integer kernels can take") && !said.contains("Remedy"), "{said}");
+}
+
+#[test]
 fn a_state_whose_step_is_too_coarse_is_said_to_stall() {
     let row = "-e 'state s; s = 0.99 * s + 0.01 * x' -p fp32+s=int16/scale=0.001 --signal step:600";
     let said = Shell::new().ok(&format!("tarpit explain {row}")).split_whitespace().join(" ");

@@ -74,6 +74,22 @@ fn the_roundings_of_a_kernel_are_no_fault_of_the_model_and_no_remedy_changes_the
 }
 
 #[test]
+fn a_cell_is_offered_no_scale_that_its_kernel_lacks() {
+    let shell = Shell::new();
+    import(&shell, &path("narrow-cell.tflite"));
+    // The cell counts to over 64.
+    let said = shell.ok("tarpit explain m.toml -p fp32 --signal noise:300 --watch cell --tolerance 10%");
+    assert!(said.contains("Cause: overflow.") && !said.contains("Remedy:") && !said.contains("q7.8"), "{said}");
+}
+
+#[test]
+fn a_softmax_that_is_too_coarse_is_no_fault_of_the_model() {
+    let shell = Shell::new();
+    import(&shell, &path("crnn-int8.tflite"));
+    assert_eq!(shell.rows("tarpit sweep m.toml -p fp32 --signal noise:20 --tolerance 50dB")[0]["cause"], "rounding");
+}
+
+#[test]
 fn a_tensor_whose_range_is_too_narrow_gets_a_scale_that_holds() {
     let shell = Shell::new();
     import(&shell, &path("gru-int8.tflite"));

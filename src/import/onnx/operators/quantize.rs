@@ -20,6 +20,8 @@ pub(super) const UINT8: i64 = 2;
 /// The types of codes, by their numbers.
 const CODES: [(i64, &str); 4] = [(UINT8, "uint8"), (3, "int8"), (4, "uint16"), (5, "int16")];
 
+/// What exporters put in the name of a ReLU's output, or of a ReLU6's.
+const NAMES_OF_RELU: [&str; 4] = ["relu", "clip", "clamp", "hardtanh"];
 /// A quantiser has taken no ReLU from behind these.
 const WITHOUT_RELU: [&str; 5] = ["Relu", "Sigmoid", "Softmax", "DequantizeLinear", "Concat"];
 
@@ -85,9 +87,20 @@ impl Operation<'_, '_> {
 
     /// ONNX Runtime's quantiser drops a ReLU, and leaves its work to a range that starts at 0. The reference has no
     /// range, so it needs the ReLU back. That changes no bit of the model. A range whose `top` is 6 was a ReLU6.
+    ///
+    /// The tensor keeps the name of the ReLU's output. Without that sign, a ReLU would hide a range that is too narrow.
     fn with_dropped_relu(&mut self, value: &Value, top: f64) -> Result<Value> {
         let maker = self.structure.maker(self.node.input(0)).map(|node| node.standard());
         if maker.is_none_or(|maker| WITHOUT_RELU.contains(&maker) || REARRANGING.contains(&maker)) {
+            return Ok(value.clone());
+        }
+        let lower = self.node.input(0).to_lowercase();
+        if !NAMES_OF_RELU.iter().any(|name| lower.contains(name)) {
+            self.reader.remark_once(&format!(
+                "the range of {} starts at 0. If the quantiser has dropped a ReLU there, the reference lacks it; \
+                 quantise with `QDQKeepRemovableActivations`",
+                quoted(self.node.input(0))
+            ));
             return Ok(value.clone());
         }
         let (range, name, formula) = match (top - 6.0).abs() < 1e-5 {
