@@ -46,7 +46,9 @@ pub mod cli;
 struct LibraryPage;
 
 pub use advise::minimize::Family;
-pub use api::{Calc, Check, Compile, Explain, Explained, Export, Listing, Minimize, Reproduce, Sweep, Trace, Train};
+pub use api::{
+    Bound, Calc, Check, Compile, Explain, Explained, Export, Listing, Minimize, Reproduce, Sweep, Trace, Train,
+};
 pub use api::{Memory, ModelBuilder, ModelSource, Outputs, Question, RunFlags, Seeds, Timeout};
 pub use api::{Monitor, Progress, Snapshot, Status, round_f32, round_f64, round_scaled};
 pub use base::array::Array;

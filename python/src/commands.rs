@@ -39,6 +39,14 @@ pub fn minimize<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> 
 }
 
 #[pyfunction]
+pub fn bound<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyResult<Answer<'py>> {
+    let flags = Flags(flags);
+    let mut bound: tarpit::Bound = flags.parse(&["model", "equations"])?;
+    bound.models = flags.models()?;
+    answer(reporter, |listener| bound.run(listener).map(|()| Status::Met))
+}
+
+#[pyfunction]
 pub fn check<'py>(flags: Bound<'py, PyDict>, reporter: Bound<'py, PyAny>) -> PyResult<Answer<'py>> {
     let flags = Flags(flags);
     let mut check: Check = flags.parse(&["files", "csv", "model", "signal", "against"])?;

@@ -74,7 +74,7 @@ impl<'py> Flags<'py> {
         Ok(self.take(name)?.unwrap_or_default())
     }
 
-    fn models(&self) -> PyResult<Vec<ModelSource>> {
+    pub fn models(&self) -> PyResult<Vec<ModelSource>> {
         let source = |given| match given {
             GivenModel::Name(name) => ModelSource::Name(name),
             GivenModel::Open(model) => ModelSource::Model(model.0.clone()),

@@ -12,7 +12,7 @@ mod rows;
 #[pyo3::pymodule]
 mod _tarpit {
     #[pymodule_export]
-    use super::commands::{check, command, explain, export, minimize, round, round_scaled, sweep, trace};
+    use super::commands::{bound, check, command, explain, export, minimize, round, round_scaled, sweep, trace};
     #[pymodule_export]
     use super::error::Error;
     #[pymodule_export]

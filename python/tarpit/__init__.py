@@ -19,6 +19,7 @@ __all__ = [
     "Model",
     "NotMet",
     "TarpitWarning",
+    "bound",
     "check",
     "explain",
     "export",
@@ -32,7 +33,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from ._commands import check, explain, export, minimize, round, sweep, trace
+    from ._commands import bound, check, explain, export, minimize, round, sweep, trace
     from ._frameworks import from_keras, from_torch
     from ._importing import from_file
     from ._model import Model

@@ -76,7 +76,7 @@ pub struct Mixed {
 }
 
 impl Formats {
-    fn names(&self, width: u32) -> impl Iterator<Item = String> {
+    pub fn names(&self, width: u32) -> impl Iterator<Item = String> {
         self.families.iter().flat_map(move |family| family.formats(width))
     }
 

@@ -23,7 +23,7 @@ use crate::task::SignalSource;
 #[derive(Clone, Debug, Default, clap::Args)]
 #[non_exhaustive]
 pub struct Check {
-    /// CSV files written by `sweep`
+    /// CSV files written by `sweep` or `bound`
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
     /// More such CSV, in memory.
@@ -115,6 +115,15 @@ impl Check {
     }
 
     fn check(&self, recorded: &Recorded, row: &Assignment<'_, News>) -> Result<()> {
+        if let Some(findings) = &recorded.findings {
+            let (now, moved) =
+                recorded.bound_again(findings, &row.budget()).map_err(|error| error.within(&recorded.origin))?;
+            if self.update && (moved.is_some() || recorded.change.is_some()) {
+                (row.send)(News::Update(Update::of_bounds(recorded, &now, moved.is_some())));
+            }
+            moved.into_iter().map(News::Moved).for_each(row.send);
+            return Ok(());
+        }
         let now = recorded.run_again(row.limits, row.reached).map_err(|error| error.within(&recorded.origin))?;
         let moved = now.as_ref().and_then(|now| recorded.moved(now));
         if self.update && (moved.is_some() || recorded.change.is_some()) {

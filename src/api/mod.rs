@@ -7,6 +7,7 @@
 //! Models and signals may be in memory, so each client fills those in itself.
 #![allow(rustdoc::broken_intra_doc_links, reason = "help gives a default in brackets")]
 
+mod bound;
 mod builder;
 mod calc;
 mod check;
@@ -33,6 +34,7 @@ mod trace;
 mod train;
 mod workers;
 
+pub use bound::Bound;
 pub use builder::ModelBuilder;
 pub use calc::Calc;
 pub use check::Check;

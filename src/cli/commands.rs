@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 
 use clap::{Arg, ArgMatches, Subcommand};
-use tarpit::{Calc, Check, Compile, Error, Explain, Export, Minimize, Reproduce, Status, Sweep, Trace};
+use tarpit::{Bound, Calc, Check, Compile, Error, Explain, Export, Minimize, Reproduce, Status, Sweep, Trace};
 
 use super::console::{Console, print};
-use super::sources::{Asking, Running, Training};
+use super::sources::{Asking, Models, Running, Training};
 use super::{import, lists, manuals, terminal};
 
 #[derive(Subcommand)]
@@ -49,9 +49,23 @@ Examples:
   tarpit minimize lstm-counter --holds-to 100 --mixed -o cheapest.csv
   tarpit minimize lstm-counter --holds-to 100 --widths 8,16,32 --mixed --headroom 1
   tarpit minimize lstm-counter --holds-to 1000 --among bf16,fp16,q7.8,bf16+c=fp32 --plot bits.svg
-  tarpit minimize -e 'state t; t = t + 0.1' --holds-to 500 --tolerance 1%"
+  tarpit minimize -e 'state t; t = t + 0.1' --holds-to 500 --tolerance 1%
+  tarpit minimize -e 'state s; s = 0.9 * s + x' --input-range=-1..1 --tolerance 0.01 --family fixed"
     )]
     Minimize(Box<Asking<Minimize>>),
+
+    /// Prove what can happen on any signal within a range, and find the signals that come nearest
+    #[command(mut_arg("equations", |flag| flag.help("A bare recurrence in place of a model; its input is `x`")), after_help = "\
+Examples:
+  tarpit bound -e 'state s; s = 0.99 * s + 0.01 * x' -p q15,bf16 --input-range=-0.5..0.5
+  tarpit bound -e 'state s; s = s + 0.01 * x' -p q3.12 --input-range=-1..1 --max 500
+  tarpit bound -e 'state s; s = 0.9 * s + x' -p q2.9 --input-range=0..1 --witnesses w --plot w.svg")]
+    Bound {
+        #[command(flatten)]
+        models: Models,
+        #[command(flatten)]
+        bound: Box<Bound>,
+    },
 
     /// Show the values after each step of one word or signal
     #[command(mut_arg("output", |flag| {
@@ -86,7 +100,7 @@ Examples:
   tarpit calc '(0.75 + 0.75) * 0.25' -p 'ap_fixed<16,1>{,+fused}'")]
     Calc(Calc),
 
-    /// Run the rows of a sweep's CSV again, on the models as they are now, and exit with 1 if any has moved
+    /// Run the rows of `sweep` or `bound` again, on the models as they are now, and exit with 1 if any has moved
     #[command(after_help = "\
 Examples:
   tarpit sweep stack -p bf16,fp16 -o pinned.csv
@@ -147,6 +161,12 @@ impl Command {
             Self::Sweep(given) => return sweep(&given.command(flags, |sweep| &mut sweep.question)),
             Self::Explain(given) => explain(&given.command(flags, |explain| &mut explain.question)),
             Self::Minimize(given) => return minimize(&given.command(flags, |minimize| &mut minimize.question)),
+            Self::Bound { models, mut bound } => {
+                bound.models = models.sources(flags);
+                let mut console = Console::beside(bound.outputs.output.as_deref());
+                console.is_live = true;
+                bound.run(&mut console)
+            }
             Self::Trace(given) => trace(&given.command()),
             Self::Export(given) => given.command().run(&mut Console::new()),
             Self::Calc(calc) => calc.run(&mut Console::beside(calc.output.as_deref())),

@@ -19,13 +19,29 @@ struct Signals {
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("source").required(true).multiple(true))]
-pub struct Asking<C: Args> {
+pub struct Models {
     /// Built-in models (`tarpit models` lists them) or model files
     #[arg(value_name = "MODEL", group = "source")]
     models: Vec<String>,
     /// A bare recurrence in place of a model; its task is `a^n`
     #[arg(short, long, group = "source")]
     equations: Vec<String>,
+}
+
+impl Models {
+    /// In the order given, whether by name or by `-e`.
+    pub fn sources(self, matches: &ArgMatches) -> Vec<ModelSource> {
+        let places = |id| matches.indices_of(id).into_iter().flatten();
+        let named = places("models").zip(self.models.into_iter().map(ModelSource::Name));
+        let bare = places("equations").zip(self.equations.into_iter().map(ModelSource::Equations));
+        named.chain(bare).sorted_by_key(|model| model.0).map(|model| model.1).collect()
+    }
+}
+
+#[derive(Args)]
+pub struct Asking<C: Args> {
+    #[command(flatten)]
+    models: Models,
     #[command(flatten)]
     signals: Signals,
     /// On a signal, in place of the reference run: another model, or a recording of the watched variable such as a
@@ -38,13 +54,8 @@ pub struct Asking<C: Args> {
 
 impl<C: Args> Asking<C> {
     pub fn command(mut self, matches: &ArgMatches, question_of: fn(&mut C) -> &mut Question) -> C {
-        // The models keep the order given, whether by name or by `-e`.
-        let places = |id| matches.indices_of(id).into_iter().flatten();
-        let named = places("models").zip(self.models.into_iter().map(ModelSource::Name));
-        let bare = places("equations").zip(self.equations.into_iter().map(ModelSource::Equations));
-
         let question = question_of(&mut self.command);
-        question.models = named.chain(bare).sorted_by_key(|model| model.0).map(|model| model.1).collect();
+        question.models = self.models.sources(matches);
         question.signal = SignalSource::of_names(&self.signals.signal);
         question.against = (!self.against.is_empty()).then_some(Against::Names(self.against));
         self.command

@@ -63,8 +63,16 @@ impl Tolerance {
         }
     }
 
+    /// `None` unless it is a plain distance.
+    pub(crate) fn distance(&self) -> Option<&Value> {
+        match &self.bound {
+            Bound::Step { limit, .. } if !limit.has_share() => Some(&limit.distance),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_distance(&self) -> bool {
-        matches!(&self.bound, Bound::Step { limit, .. } if !limit.has_share())
+        self.distance().is_some()
     }
 
     pub(crate) fn is_zero(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::base::error::{Result, bail};
 use crate::base::text::{count, shorten};
 use crate::graph::INPUT;
 use crate::task::open_signal::OpenSignal;
-use crate::task::{Bound, Recording, Request, Requested, Signal, Task};
+use crate::task::{Bound, Range, Recording, Request, Requested, Signal, Task};
 
 impl Model {
     /// The task of reading `signal`: the arrays or columns that the inputs name, within their ranges.
@@ -33,6 +33,11 @@ impl Model {
         }
         let fitted = self.fitted(task.signal().expect("it was read as a signal"))?;
         signal.bounded_task(&request, &fitted.bounds())
+    }
+
+    /// What the model asks of an input.
+    pub(crate) fn range_of(&self, input: &str) -> Option<&Range> {
+        self.0.ranges.of(input)
     }
 
     fn bounds(&self) -> Vec<Bound> {

@@ -30,7 +30,7 @@ impl Ranges {
         Ok(Self(ranges))
     }
 
-    fn of(&self, name: &str) -> Option<&Range> {
+    pub fn of(&self, name: &str) -> Option<&Range> {
         self.0.iter().find(|range| range.name == name)
     }
 

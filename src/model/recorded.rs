@@ -42,6 +42,19 @@ impl Model {
         Ok(params)
     }
 
+    /// Refuses the default of a param that belongs to the user's layer.
+    pub(crate) fn require_layer_params(&self, params: &Params) -> Result<()> {
+        if let Some(param) = params.0.iter().find(|param| !param.is_set && self.0.layer_params.contains(&param.name)) {
+            bail!(
+                "the default `{0}` of `{1}` is for noise alone; give that of your layer, as in `--set {0}={2}`",
+                param.name,
+                shorten(self.name(), 60),
+                shorten(&param.text, 40)
+            );
+        }
+        Ok(())
+    }
+
     /// The same for the first recording, which are those that a row shows, once those of every other have been admitted.
     pub(crate) fn params_on(&self, row: &Params, signal: &Signal) -> Result<Params> {
         (1..signal.count()).try_for_each(|recording| self.params_for(row, signal, recording).map(drop))?;

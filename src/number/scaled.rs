@@ -128,7 +128,12 @@ impl Scaled {
 
     /// The distance between two neighbours, if the scale is fixed.
     pub fn step(&self) -> Option<f32> {
-        if let Rule::Affine(affine) = self.rule { Some(affine.scale()) } else { None }
+        self.affine().map(|affine| affine.0)
+    }
+
+    /// The scale and the zero point, if they are fixed.
+    pub fn affine(&self) -> Option<(f32, i32)> {
+        if let Rule::Affine(affine) = self.rule { Some((affine.scale(), affine.zero)) } else { None }
     }
 
     /// Under a fixed scale the elements set the range. If `change` gives them more, they get all that they can have.

@@ -19,7 +19,7 @@ fn task_digest(search: &Search) -> Digest {
 
 /// The model's half of a row's digest.
 pub fn model_part(recorded: &str) -> &str {
-    recorded.split_once(':').unwrap_or_default().0
+    recorded.split(':').next().unwrap_or_default()
 }
 
 /// Whether a row with the digest `recorded` was run on `model` as it is now.

@@ -1,6 +1,7 @@
 //! Typed rows, their CSV, tables and plots, and the reading of results back.
 
 pub mod arrays;
+pub mod bounds;
 mod changed;
 mod csv_writer;
 mod destination;

@@ -2,13 +2,16 @@
 
 use std::sync::atomic::AtomicU64;
 
+use itertools::Itertools;
+
 use super::results::Recorded;
-use super::row::Datum;
-use super::rows;
+use super::row::{Datum, Row};
+use super::{bounds, rows};
 use crate::advise::headroom::Headroom;
 use crate::advise::trials::Candidate;
 use crate::base::error::Result;
 use crate::base::text::count;
+use crate::search::bound::Query;
 use crate::search::{Budget, Finding, Limits, Outcome, Size, Stop};
 
 /// How much work goes into seeking the new threshold of a row that has outlasted its old one. It takes some seconds.
@@ -22,6 +25,31 @@ impl Recorded {
     pub fn run_again(&self, limits: &Limits, reached: &AtomicU64) -> Result<Option<Candidate>> {
         let Some(finding) = self.find_again(|| limits.start(reached))? else { return Ok(None) };
         Candidate::new(self.search.clone(), finding, &limits.start(reached)).map(Some)
+    }
+
+    /// For a row of `bound`: the row as it is now, and if a finding has moved, what those were and are.
+    pub fn bound_again(&self, findings: &[String; 7], budget: &Budget<'_>) -> Result<(Row, Option<[String; 2]>)> {
+        let now = bounds::row(&self.search, &Query::new(&self.search)?.bound(budget)?[0], Default::default());
+        // A spreadsheet keeps 15 digits, and may write a decimal comma.
+        let number = |cell: &str| cell.replace(',', ".").parse::<f64>().ok();
+        let is_same = |was: &str, now: &str| match number(was).zip(number(now)) {
+            Some((was, now)) => was == now || (was - now).abs() <= 1e-12 * now.abs().min(was.abs()),
+            None => was == now || (was == "NA" && now.is_empty()),
+        };
+        let cells =
+            bounds::FINDINGS.into_iter().zip(findings).map(|(column, was)| (column, [was.clone(), now.text(column)]));
+        let kept = cells.filter(|(column, _)| self.place.header.iter().any(|name| name == column));
+        let moved = kept.filter(|(_, [was, now])| !is_same(was, now)).collect_vec();
+        let words = |when: usize| {
+            moved
+                .iter()
+                .map(|(column, cells)| {
+                    format!("{column} {}", if cells[when].is_empty() { "none" } else { &cells[when] })
+                })
+                .join(", ")
+        };
+        let words = (!moved.is_empty()).then(|| [0, 1].map(words));
+        Ok((now, words))
     }
 
     fn find_again<'a>(&self, budget: impl Fn() -> Budget<'a>) -> Result<Option<Finding>> {

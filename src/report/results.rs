@@ -6,21 +6,26 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::bounds;
 use super::changed::changed;
 use super::older::as_judged;
 use super::records::{COLUMNS, Record, RowPlace, checked_verdict, records, whole};
-use super::settings::Settings;
+use super::settings::{Resolved, Settings};
 
 use crate::base::error::{Error, Result, bail};
 use crate::base::text::shorten;
 use crate::judge::Criterion;
 use crate::model::Model;
+use crate::search::bound::{ANY_SIGNAL, Query};
 use crate::search::{Against, Options, Search, Yardstick};
 use crate::task::open_signal::OpenSignal;
 use crate::task::{ARRAY, Choices, Request, SignalSource, Task};
 
 /// Which row it is, and its verdict. A pinned file may have lost the other columns.
 const NEEDED: [&str; 11] = *COLUMNS.first_chunk().expect("there are more than 11");
+
+const OF_BOUNDS: [&str; 8] =
+    ["model", "params", "options", "precision", "variable", "bound", "error_bound", "overflow"];
 
 /// One row of a result file.
 pub struct Recorded {
@@ -33,6 +38,8 @@ pub struct Recorded {
     /// `status`, `first_failure`, `holds_to` and `witness`.
     pub verdict: [String; 4],
     pub snr_db: Option<f64>,
+    /// In place of a verdict, a row of `bound` has its [findings](bounds::FINDINGS).
+    pub findings: Option<[String; 7]>,
     /// Whether the errors of its whole run were measured.
     pub has_errors: bool,
     /// What has changed since the row was written, by its digest.
@@ -51,7 +58,8 @@ pub struct InMemory<'a> {
 
 /// The rows of `csv`, as if it were the file at `path`.
 pub fn parse_results(path: &Path, csv: &str, in_memory: InMemory<'_>) -> Result<Vec<Recorded>> {
-    let records = records(path, csv, &NEEDED)?;
+    let needed = if csv.contains("input_range=") && csv.contains("error_bound") { &OF_BOUNDS[..] } else { &NEEDED };
+    let records = records(path, csv, needed)?;
     let mut sources = Sources {
         folder: path.parent().unwrap_or(Path::new("")),
         in_memory,
@@ -158,10 +166,42 @@ impl Sources<'_> {
         Ok((model, opened.clone()))
     }
 
+    /// A row of `bound`.
+    fn bound_row(&mut self, record: Record, options: Options) -> Result<Recorded> {
+        let (model, task) = self.open(record.cell("model"), format!("signal:{ANY_SIGNAL}"), &Options::default())?;
+        let mut search = Search::new(&model, record.cell("precision").parse()?);
+        search.options.watch = vec![record.cell("variable")];
+        let mut search = search.with_task(task)?;
+        let Resolved { params, remarks } = self.settings.resolve(&record, &options.set, &search, false)?;
+        search.params = params;
+        let mut search = search.checked()?;
+        (search.options.max, search.options.input_range) = (options.max.clone(), options.input_range.clone());
+        Query::new(&search)?;
+        let has_changed = ![String::new(), model.digest()].contains(&record.cell("digest"));
+        let change = has_changed.then(|| format!("the model `{}` has changed", shorten(model.name(), 60)));
+        let (findings, verdict) = (Some(bounds::FINDINGS.map(|column| record.cell(column))), Default::default());
+        let Record { origin, place, .. } = record;
+        Ok(Recorded {
+            origin,
+            search,
+            place,
+            options,
+            verdict,
+            snr_db: None,
+            findings,
+            has_errors: false,
+            change,
+            remarks,
+        })
+    }
+
     fn row(&mut self, record: Record) -> Result<Recorded> {
         let [name, _, task, criterion, options, precision, seed, verdict @ ..] = NEEDED.map(|name| record.cell(name));
         let is_in_memory = self.in_memory.models.iter().any(|model| model.0.name.trim() == name);
         let options: Options = options.parse()?;
+        if !options.input_range.is_empty() {
+            return self.bound_row(record, options);
+        }
         let (model, task) = self.open(name, task, &options)?;
         let Some(seed) = whole("seed", &seed)?.to_u64() else {
             bail!("seed `{}` is not from 0 to 2^64 - 1", shorten(&seed, 40));
@@ -188,6 +228,17 @@ impl Sources<'_> {
         }
         let has_errors = snr_db.is_some() || record.number("max_error").is_some();
         let Record { origin, place, .. } = record;
-        Ok(Recorded { origin, search, place, options, verdict, snr_db, has_errors, change, remarks: resolved.remarks })
+        Ok(Recorded {
+            origin,
+            search,
+            place,
+            options,
+            verdict,
+            snr_db,
+            findings: None,
+            has_errors,
+            change,
+            remarks: resolved.remarks,
+        })
     }
 }

@@ -10,15 +10,15 @@ use crate::exec::Sample;
 use crate::number::{Family, Format, Precision, Value};
 use crate::search::{Finding, Options, Outcome, Search, Stop, Tally};
 
-const fn text(name: &'static str) -> Column {
+pub(super) const fn text(name: &'static str) -> Column {
     Column::new(name, ColumnType::Text)
 }
 
-const fn integer(name: &'static str) -> Column {
+pub(super) const fn integer(name: &'static str) -> Column {
     Column::new(name, ColumnType::Integer)
 }
 
-const fn number(name: &'static str) -> Column {
+pub(super) const fn number(name: &'static str) -> Column {
     Column::new(name, ColumnType::Number)
 }
 

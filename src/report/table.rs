@@ -13,6 +13,9 @@ use crate::base::text::printable;
 /// their seed share a line, which has their median and range.
 pub fn table(rows: &[Row], width: usize, style: fn(&str) -> String) -> Vec<String> {
     let columns = rows.first().map_or(&[][..], Row::columns);
+    if columns.iter().any(|column| column.name == "error_bound") {
+        return super::bounds::lines(rows, width);
+    }
     if columns.iter().any(|column| column.name == "digest") {
         return verdicts::lines(rows, width, style);
     }

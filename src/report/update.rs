@@ -35,6 +35,11 @@ impl Update {
         Ok(Self::of_columns(recorded, &rows::minimize(&now, options), |column| !KEPT.contains(&column)))
     }
 
+    /// For a row of `bound`. The old witnesses stay only as long as what they show does.
+    pub fn of_bounds(recorded: &Recorded, now: &Row, has_moved: bool) -> Self {
+        Self::of_columns(recorded, now, |column| !KEPT.contains(&column) && (has_moved || !column.ends_with("witness")))
+    }
+
     fn of_columns(recorded: &Recorded, row: &Row, is_new: impl Fn(&str) -> bool) -> Self {
         let mut cells = Vec::new();
         for (column, datum) in row.columns().iter().zip(row.data()).filter(|(column, _)| is_new(column.name)) {

@@ -5,6 +5,7 @@
 //! that are too many to run. `ladder` searches again while the reference is in doubt, and `cause` runs a witness again.
 
 mod against;
+pub mod bound;
 mod budget;
 mod cause;
 mod classes;

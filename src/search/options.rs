@@ -36,11 +36,13 @@ pub struct Options {
     pub assertions: Vec<String>,
     /// The bits of range that the precision has to spare, if it holds.
     pub headroom: Option<u32>,
+    /// For `bound`: what each sample may be.
+    pub input_range: Vec<String>,
     /// The params that were set. Only a written row lists them here: in a search, each param knows.
     pub set: Vec<String>,
 }
 
-const NAMES: &str = "min max tolerance reference watch repeat columns frame hop spectrum window heads recording level against samples assert headroom set";
+const NAMES: &str = "min max tolerance reference watch repeat columns frame hop spectrum window heads recording level against samples assert headroom input_range set";
 
 /// In a path or an expression, each of these would be taken for the end of it, or for the start of an escape.
 const ESCAPES: [(&str, &str); 5] = [("%", "%25"), (" ", "%20"), (",", "%2C"), ("\t", "%09"), ("\n", "%0A")];
@@ -86,6 +88,8 @@ impl fmt::Display for Options {
             (!self.assertions.is_empty())
                 .then(|| format!("assert={}", self.assertions.iter().map(|expression| escaped(expression)).join(","))),
             self.headroom.map(|bits| format!("headroom={bits}")),
+            (!self.input_range.is_empty())
+                .then(|| format!("input_range={}", self.input_range.join(",").replace(char::is_whitespace, ""))),
             (!self.set.is_empty()).then(|| format!("set={}", self.set.join(","))),
         ];
         let text = options.into_iter().flatten().join(" ");
@@ -115,6 +119,7 @@ impl std::str::FromStr for Options {
                 ("samples", count) => options.samples = Some(count.parse()?),
                 ("assert", expressions) => options.assertions = expressions.split(',').map(unescaped).collect(),
                 ("headroom", bits) => options.headroom = Some(whole("headroom", bits, "a count of bits")?),
+                ("input_range", ranges) => options.input_range = ranges.split(',').map(str::to_owned).collect(),
                 ("set", names) => options.set = names.split(',').map(str::to_owned).collect(),
                 (name, _) => bail!("unknown option `{name}`; {}", suggest(name, NAMES.split(' '))),
             }

@@ -18,7 +18,7 @@ use crate::graph::READOUT;
 use crate::judge::{Criterion, Rung, Tolerance};
 use crate::model::{Model, Param, Params};
 use crate::number::{Precision, Role};
-use crate::tape::Tape;
+use crate::tape::{Doubles, Tape};
 use crate::task::open_signal::OpenSignal;
 use crate::task::{MAX_COUNT, SignalSource, Task, Word};
 
@@ -406,6 +406,13 @@ impl Search {
     }
 
     /// Refuses a precision that the model cannot run in, or a reference that it is to be compared in.
+    /// With [`Role::Reference`] it runs any `reference_equations`. Under `+fused`, each assignment is an instruction.
+    pub(crate) fn in_doubles(&self, role: Role) -> Result<Doubles> {
+        let mut precision = "fp64+fused".parse::<Precision>()?.in_role(role);
+        precision.keeps_copies = true;
+        Doubles::new(self.model.0.tape(&self.params, &[&precision])?)
+    }
+
     /// Whether the model's pins are those of integer kernels.
     pub(crate) fn is_quantised(&self) -> bool {
         self.model.0.choices.is_some()

@@ -348,6 +348,26 @@ impl Tape {
         registers
     }
 
+    /// The registers that no instruction writes: the same ones in the same order, at any precision.
+    pub fn fixed_registers(&self) -> impl Iterator<Item = usize> {
+        let mut results = self.instructions.iter().map(|instruction| instruction.result.span).peekable();
+        (0..self.registers).filter(move |register| {
+            results.next_if(|span| span.range().end <= *register);
+            results.peek().is_none_or(|span| *register < span.start)
+        })
+    }
+
+    /// [`Self::start`], with the constants of the same equations at another precision. It keeps its own scales.
+    pub fn start_as_in(&self, other: &Self) -> Vec<Value> {
+        let (mut start, others) = (self.start(Value::clone), other.start(Value::clone));
+        for (own, twin) in self.fixed_registers().zip(other.fixed_registers()) {
+            if self.runs[0].scales.binary_search(&own).is_err() {
+                start[own] = others[twin].clone();
+            }
+        }
+        start
+    }
+
     /// About how many scalar operations a step and a readout take.
     pub fn cost(&self) -> u64 {
         self.instructions.iter().map(Instruction::cost).sum::<usize>() as u64 + 1

@@ -2,6 +2,7 @@
 
 mod bias;
 mod constants;
+mod doubles;
 mod emit;
 mod hls;
 mod idle;
@@ -10,6 +11,7 @@ mod lower;
 pub mod slope;
 
 pub use constants::Constants;
+pub use doubles::Doubles;
 pub use idle::refuse_idle_options;
 pub use instruction::{Action, Halt, Instruction, Jump, Operand, Run, Slot, Span, Tape, Variable, table_position};
 pub use lower::lower;

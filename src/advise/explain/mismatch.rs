@@ -5,7 +5,6 @@ use rug::Integer;
 
 use super::departure::Departure;
 use super::replay::{Replay, Step};
-use crate::advise::survey::Doubles;
 use crate::base::error::Result;
 use crate::judge::{Criterion, Tolerance, difference};
 use crate::number::{Role, Value};
@@ -38,7 +37,7 @@ impl OtherEquation {
         if graph.reference.is_none() {
             return Ok(None);
         }
-        let mut runs = [Doubles::new(&replay.search, Role::Final)?, Doubles::new(&replay.search, Role::Reference)?];
+        let mut runs = [replay.search.in_doubles(Role::Final)?, replay.search.in_doubles(Role::Reference)?];
         let doubles = |values: &[Value]| values.iter().map(Value::approximate).collect_vec();
         for step in steps.iter().rev() {
             let one_hot = || (0..graph.inputs).map(|symbol| f64::from(symbol == step.symbol)).collect();

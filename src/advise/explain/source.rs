@@ -73,15 +73,6 @@ pub struct Sources<'a> {
     is_narrow: bool,
 }
 
-/// The registers that no instruction writes: the same ones in the same order, at any precision.
-fn fixed_registers(tape: &Tape) -> impl Iterator<Item = usize> {
-    let mut results = tape.instructions.iter().map(|instruction| instruction.result.span).peekable();
-    (0..tape.registers).filter(move |register| {
-        results.next_if(|span| span.range().end <= *register);
-        results.peek().is_none_or(|span| *register < span.start)
-    })
-}
-
 /// The error in `result`, if doubles can tell it.
 fn error_in_doubles(op: Op, [a, b]: [&Value; 2], result: &Value) -> Option<f64> {
     let (a, b, result) = (a.as_double()?, b.as_double()?, result.as_double()?);
@@ -105,12 +96,7 @@ impl<'a> Sources<'a> {
         ideal.bias = precision.bias;
         let tape = search.model.0.tape(&search.params, &[precision])?;
         let reference = search.model.0.tape(&search.params, &[&ideal])?;
-        let (start, true_start) = (tape.start(Value::clone), reference.start(Value::clone));
-        let mut registers = start.clone();
-        for (own, twin) in fixed_registers(&tape).zip(fixed_registers(&reference)) {
-            registers[own] = true_start[twin].clone();
-        }
-        tape.runs[0].scales.iter().for_each(|&scale| registers[scale] = start[scale].clone());
+        let (start, registers) = (tape.start(Value::clone), tape.start_as_in(&reference));
         let bits = precision.formats().filter_map(|format| format.significand()).max().unwrap_or(0);
         let wide = Format::of(Family::Float(Float::mpfr(2 * bits + 64)));
         let matrices = reference.matrices.clone();
@@ -120,7 +106,7 @@ impl<'a> Sources<'a> {
 
     /// Each constant and start value that was rounded, and its error.
     pub fn constants(&self) -> impl Iterator<Item = (Home, f64)> {
-        let registers = fixed_registers(&self.tape).map(Home::Register);
+        let registers = self.tape.fixed_registers().map(Home::Register);
         let entries =
             |(matrix, values): (usize, &Arc<Matrix>)| (0..values.len()).map(move |at| Home::Matrix(matrix, at));
         let homes = registers.chain(self.matrices.iter().enumerate().flat_map(entries));

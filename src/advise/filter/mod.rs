@@ -7,8 +7,9 @@ use nalgebra::Complex;
 
 use self::linear::Linear;
 use crate::base::error::Result;
-use crate::exec::{self, Abort, Batch, Output};
-use crate::number::{Numbers, Precision, Role};
+use crate::exec::{self, Abort, Output};
+use crate::number::{Numbers, Precision, Role, Value};
+use crate::search::bound::{Cycle, cycles};
 use crate::search::{Budget, Search, Stop};
 use crate::tape::{Span, Tape};
 
@@ -31,14 +32,8 @@ pub struct Filter {
     pub response: Vec<(f64, [f64; 2])>,
     /// Steps a second, if the signal says.
     pub rate: Option<u32>,
-    pub cycle: Option<LimitCycle>,
-}
-
-/// What the output does for ever once the signal has ended, though it should die away.
-pub struct LimitCycle {
-    pub period: u64,
-    /// The value of the largest magnitude.
-    pub peak: f64,
+    /// What the output does for ever once the signal has ended, though it should die away.
+    pub cycle: Option<Cycle>,
 }
 
 impl Filter {
@@ -49,12 +44,6 @@ impl Filter {
         let passed = finite.filter(|(_, gains)| gains[0] > highest - PASSING);
         passed.max_by(|(_, a), (_, b)| (a[0] - a[1]).abs().total_cmp(&(b[0] - b[1]).abs()))
     }
-}
-
-fn silence(steps: u64) -> [Numbers; 1] {
-    let mut samples = Numbers::default();
-    samples.extend(std::iter::repeat_n(0.0, steps as usize));
-    [samples]
 }
 
 impl Search {
@@ -101,42 +90,27 @@ impl Search {
         let mut outputs = [Output::default()];
         let all = [Span { start: 0, len: tape.registers }];
         exec::with_batches(tape, self.settings(budget), &all, true, |run| {
-            run.batch(1).read(&silence(1), &mut outputs)
+            let mut silence = Numbers::default();
+            silence.push(Value::ZERO);
+            run.batch(1).read(&[silence], &mut outputs)
         })?;
         let frame = (0..tape.registers).map(|register| outputs[0].rows.get(register).approximate()).collect();
         Ok(Linear::of(tape, frame, output.start))
     }
 
     /// Runs the signal, and then silence for as long as the pole of radius `slowest` takes to die away.
-    fn limit_cycle(&self, tape: &Tape, slowest: f64, budget: &Budget<'_>) -> Result<Option<LimitCycle>, Abort> {
+    fn limit_cycle(&self, tape: &Tape, slowest: f64, budget: &Budget<'_>) -> Result<Option<Cycle>, Abort> {
         let Some(output) = self.output(tape).filter(|_| !tape.is_stochastic()) else { return Ok(None) };
         let mut signal = Numbers::default();
         self.samples(self.recordings().start, self.last_size().min(MOST_STEPS)).append(MOST_STEPS, &mut signal)?;
-        let quiet = ((40.0 / (1.0 - slowest)) as u64).clamp(LONGEST_CYCLE, MOST_STEPS);
-        let state = |batch: &dyn Batch| {
-            let mut numbers = Numbers::default();
-            batch.save(&mut numbers);
-            (0..numbers.len()).map(|at| numbers.get(at)).collect_vec()
-        };
+        let quiet = ((40.0 / (1.0 - slowest)) as u64).clamp(5 * LONGEST_CYCLE, MOST_STEPS);
         exec::with_batches(tape, self.settings(budget), &[output], true, |run| {
-            let (mut batch, mut outputs) = (run.batch(1), [Output::default()]);
+            let (mut batch, mut outputs, mut state) = (run.batch(1), [Output::default()], Numbers::default());
             batch.read(&[signal], &mut outputs)?;
-            let values =
-                |output: &Output| (0..output.rows.len()).map(|at| output.rows.get(at).approximate()).collect_vec();
-            let loudest = values(&outputs[0]).into_iter().map(f64::abs).fold(0.0, f64::max);
-            batch.read(&silence(quiet), &mut outputs)?;
-            outputs[0].rows.clear();
-            let start = state(&*batch);
-            for period in 1..=LONGEST_CYCLE {
-                batch.read(&silence(1), &mut outputs)?;
-                if state(&*batch) == start {
-                    let peak =
-                        values(&outputs[0]).into_iter().max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0);
-                    // A float always ends among its least numbers.
-                    return Ok((peak.abs() > loudest * f64::EPSILON).then_some(LimitCycle { period, peak }));
-                }
-            }
-            Ok(None)
+            batch.save(&mut state);
+            let loudest = outputs[0].rows.doubles().iter().fold(0.0, |peak, value| value.abs().max(peak));
+            // A float always ends among its least numbers.
+            Ok(cycles(run, 1, (&state, 1), 2 * quiet)?[0].filter(|cycle| cycle.peak.0.abs() > loudest * f64::EPSILON))
         })
     }
 }

@@ -4,13 +4,11 @@
 //! the slope by a number is, on average, what its error adds to the squared error of the output. That only guides a
 //! search: every format that is advised has been run.
 
-mod doubles;
 mod inputs;
 mod pace;
 mod profile;
 mod slopes;
 
-pub use self::doubles::Doubles;
 use self::inputs::inputs;
 pub use self::pace::pace;
 use self::profile::{Range, Roundings};
@@ -50,7 +48,7 @@ impl Survey {
     /// Over the input of a row that has an end. If the time is up, of as much as has been seen.
     pub fn take(row: &Search, budget: &Budget<'_>) -> Result<Self> {
         let first = if row.the_task().signal().is_some() { row.by_params().swap_remove(0) } else { row.clone() };
-        let mut run = Doubles::new(&first, Role::Final)?;
+        let mut run = first.in_doubles(Role::Final)?;
         let (tape, start) = (run.tape.clone(), run.state().to_vec());
         let cost = run.cost();
         let inputs = inputs(&first, (FORWARD / cost).max(MOST_WINDOWS * LEAST_WINDOW), LONGEST_WORD);

@@ -1,6 +1,5 @@
 //! Whether an element of a state grows by the equations' own doing.
 
-use super::doubles::Doubles;
 use super::inputs::inputs;
 use crate::advise::trend::{Pace, Trend};
 use crate::base::error::Result;
@@ -15,7 +14,7 @@ const LEAST_LAPS: u64 = 4;
 
 /// How the element of this name grows on a far longer input than the row's: a larger word, or its one recording looped.
 pub fn pace(row: &Search, element: &str, budget: &Budget<'_>) -> Result<Option<Pace>> {
-    let mut run = Doubles::new(row, Role::Final)?;
+    let mut run = row.in_doubles(Role::Final)?;
     let tape = run.tape.clone();
     let state =
         tape.runs[0].states.iter().find(|state| !state.is_carried && element.split('[').next() == Some(&state.name));

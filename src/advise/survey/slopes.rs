@@ -5,12 +5,12 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::doubles::Doubles;
 use super::profile::{Profile, Roundings};
 use crate::judge::Criterion;
 use crate::number::random::Stream;
 use crate::number::{Format, Op};
 use crate::search::{Budget, Search};
+use crate::tape::Doubles;
 use crate::tape::{Action, Instruction, Slot, Span, Tape, slope};
 
 /// A weight of up to so many elements has the error of each worked out.

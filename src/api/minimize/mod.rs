@@ -1,6 +1,7 @@
 //! `minimize`
 
 mod bench;
+mod proved;
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -55,6 +56,9 @@ pub struct Minimize {
     /// Refuse a precision unless no result overflows with this many bits of range to spare
     #[arg(long, value_name = "BITS")]
     pub headroom: Option<u32>,
+    /// Take only what is proved, as by `bound`, never to overflow and to keep to `--tolerance` on any signal within this range, such as `-1..1`
+    #[arg(long, value_name = "LOW..HIGH", allow_hyphen_values = true)]
+    pub input_range: Vec<String>,
     /// Its `max` is `--holds-to`. It has one model, one seed, and one value for each param.
     #[command(flatten)]
     pub question: Question,
@@ -78,6 +82,7 @@ impl Default for Minimize {
             among: Vec::new(),
             widths: Vec::new(),
             headroom: None,
+            input_range: Vec::new(),
             question: Question::default(),
             output: None,
             plot: None,
@@ -106,6 +111,9 @@ impl Minimize {
         self.check_flags()?;
         let formats = self.formats()?;
         let among = if self.among.is_empty() { Vec::new() } else { precisions(&self.among, question.engine)? };
+        if !self.input_range.is_empty() {
+            return self.run_proved(&formats, &among, monitor);
+        }
         // Each candidate takes the place of this precision.
         let mut row = question.search("minimize", &["fp64".parse()?], monitor)?;
         row.options.headroom = self.headroom;

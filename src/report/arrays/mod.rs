@@ -12,3 +12,4 @@ pub use coded::{Coded, Role};
 pub use doubles::TraceArrays;
 pub use hex::write_hex;
 pub use npz::write_codes;
+pub use npz::write_npy;

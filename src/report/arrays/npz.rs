@@ -9,6 +9,18 @@ use zip::{CompressionMethod, ZipWriter};
 
 use super::coded::Coded;
 
+fn write_array(file: &mut impl Write, element: &str, shape: &[u64], mut bytes: impl Read) -> io::Result<()> {
+    let dtype = DType::Plain(element.parse().map_err(io::Error::other)?);
+    WriteOptions::new_header_only().dtype(dtype).shape(shape).writer(&mut *file).write_header_only()?;
+    io::copy(&mut bytes, file).map(drop)
+}
+
+/// One array by itself, whose rows have so many doubles.
+pub fn write_npy(file: &mut File, doubles: &[f64], width: usize) -> io::Result<()> {
+    let bytes: Vec<u8> = doubles.iter().flat_map(|double| double.to_le_bytes()).collect();
+    write_array(file, "<f8", &[(doubles.len() / width) as u64, width as u64], bytes.as_slice())
+}
+
 pub struct Npz<'a>(ZipWriter<BufWriter<&'a mut File>>);
 
 impl<'a> Npz<'a> {
@@ -17,12 +29,10 @@ impl<'a> Npz<'a> {
     }
 
     /// `element` is a type as NumPy writes it, such as `<i2`.
-    pub fn add(&mut self, name: &str, element: &str, shape: &[u64], mut bytes: impl Read) -> io::Result<()> {
+    pub fn add(&mut self, name: &str, element: &str, shape: &[u64], bytes: impl Read) -> io::Result<()> {
         let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
         self.0.start_file(format!("{name}.npy"), options)?;
-        let dtype = DType::Plain(element.parse().map_err(io::Error::other)?);
-        WriteOptions::new_header_only().dtype(dtype).shape(shape).writer(&mut self.0).write_header_only()?;
-        io::copy(&mut bytes, &mut self.0).map(drop)
+        write_array(&mut self.0, element, shape, bytes)
     }
 
     pub fn finish(self) -> io::Result<()> {

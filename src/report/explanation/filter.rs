@@ -3,9 +3,10 @@
 use itertools::Itertools;
 
 use super::numbers::Digits;
-use crate::advise::filter::{Filter, LimitCycle};
+use crate::advise::filter::Filter;
 use crate::number::Value;
 use crate::report::page::aligned;
+use crate::search::bound::Cycle;
 
 const MOST_POLES: usize = 4;
 /// A gain that is off by less is not spelt out, and nor are the poles.
@@ -51,7 +52,7 @@ pub fn lines(filter: &Filter, width: usize) -> Vec<String> {
             width,
         ));
     }
-    lines.extend(filter.cycle.iter().map(|LimitCycle { period, peak }| match period {
+    lines.extend(filter.cycle.iter().map(|Cycle { period, peak: (peak, _), .. }| match period {
         1 => format!("It has a limit cycle: in silence after this signal, it sticks at {}.", show(*peak, 4)),
         _ => format!(
             "It has a limit cycle: in silence after this signal, it swings to {} every {period} steps.",

@@ -3,6 +3,7 @@
 mod accuracy;
 mod allowance;
 mod axis;
+mod bounds;
 mod curve;
 mod departure;
 mod figure;
@@ -15,6 +16,7 @@ mod trace;
 
 pub use accuracy::Accuracy;
 pub use axis::{Axis, Scale};
+pub use bounds::{bounds, witnesses};
 pub use departure::departure;
 pub use figure::{Figure, Panel, Series, Style};
 pub use quality::quality;

@@ -1,12 +1,12 @@
-//! A model's own equations in plain doubles, a step at a time, forward and backward.
+//! A tape's equations in plain doubles, a step at a time.
 
 use std::sync::Arc;
 
+use super::instruction::{Instruction, Tape};
+use super::slope;
 use crate::base::error::Result;
 use crate::base::memory;
-use crate::number::{Precision, Role, Value};
-use crate::search::Search;
-use crate::tape::{Instruction, Tape, slope};
+use crate::number::Value;
 
 pub struct Doubles {
     pub tape: Arc<Tape>,
@@ -15,11 +15,7 @@ pub struct Doubles {
 }
 
 impl Doubles {
-    /// With [`Role::Reference`] it runs any `reference_equations`. Under `+fused`, each assignment is an instruction.
-    pub fn new(search: &Search, role: Role) -> Result<Self> {
-        let mut precision = "fp64+fused".parse::<Precision>()?.in_role(role);
-        precision.keeps_copies = true;
-        let tape = search.model.0.tape(&search.params, &[&precision])?;
+    pub fn new(tape: Arc<Tape>) -> Result<Self> {
         let weights: usize = tape.matrices.iter().map(|matrix| matrix.len()).sum();
         memory::require(2 * weights * size_of::<f64>(), || format!("the slopes by {weights} weights"))?;
         let matrices = tape.matrices.iter().map(|matrix| matrix.values().map(|w| w.approximate()).collect()).collect();
