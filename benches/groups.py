@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from . import cliffs, host, integer, matrix, model, package, signals
+from . import bounds, cliffs, host, integer, matrix, model, package, signals
 from .model import LSTM10, A, B, Lstm, steps_to
 from .peers import arrays, jit, narrow, wide, yardstick
 from .peers.narrow import Narrow, Singles
@@ -215,3 +215,4 @@ GROUPS["signal-scale"] = lambda bench: signals.growth(bench.tarpit)
 GROUPS["matrix"] = lambda bench: matrix.rows(bench.tarpit)
 GROUPS["cliffs"] = lambda bench: cliffs.rows(bench.tarpit)
 GROUPS["integer"] = lambda bench: integer.rows(bench.tarpit)
+GROUPS["bounds"] = lambda bench: bounds.rows(bench.tarpit)

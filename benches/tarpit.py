@@ -16,6 +16,7 @@ class Sweep:
     arguments: Sequence[str]
     expected: Mapping[str, str]
     rows: int = 1
+    command: str = "sweep"
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,11 @@ class Tarpit:
     path: Path
 
     def once(self, sweep: Sweep) -> Cost:
-        command: list[str | Path] = [compile_c("measure", "-O2"), self.path, "sweep", *sweep.arguments]
+        command: list[str | Path] = [compile_c("measure", "-O2"), self.path, sweep.command, *sweep.arguments]
         *lines, usage = run([*command, "--timeout", "0"]).splitlines()
         found = [{column: row.get(column) for column in sweep.expected} for row in csv.DictReader(lines)]
         if found != [sweep.expected] * sweep.rows:
-            raise BenchError(f"`sweep {' '.join(sweep.arguments)}` gave {found[:20]}, not {sweep.expected}")
+            raise BenchError(f"`{sweep.command} {' '.join(sweep.arguments)}` gave {found[:20]}, not {sweep.expected}")
         wall, cpu, peak = map(float, usage.split())
         return Cost(wall, cpu, peak / 1e6)
 

@@ -10,7 +10,19 @@ from numpy.typing import ArrayLike
 
 from . import _tarpit
 from ._arrays import Doubles, Floats, floats
-from ._keywords import Against, Names, OneModel, QuestionKeywords, RunKeywords, Signal, Size, flags, spelt_out
+from ._keywords import (
+    Against,
+    InputRange,
+    Names,
+    OneModel,
+    QuestionKeywords,
+    RunKeywords,
+    Settings,
+    Signal,
+    Size,
+    flags,
+    spelt_out,
+)
 from ._model import Model, Path
 from ._reporter import Reporter, TarpitWarning
 from ._results import Explanation, NotMet, frame, rows_unless
@@ -175,6 +187,7 @@ def minimize(
     among: Names | None = None,
     widths: int | str | Iterable[int] | None = None,
     headroom: int | None = None,
+    input_range: InputRange | None = None,
     seed: int | None = None,
     **shared: Unpack[QuestionKeywords],
 ) -> pd.DataFrame:
@@ -188,6 +201,7 @@ def minimize(
         among: The precisions to try in place of every format, as `precision` takes them.
         widths: The only widths to try, such as `[8, 16, 32]`, in `mixed` too.
         headroom: Refuse a precision unless no result overflows with this many bits of range to spare.
+        input_range: In place of a signal, as for `bound`: give its rows for the formats that are proved to hold.
         plot: A file for an SVG of quality against bits.
 
     Returns:
@@ -206,6 +220,43 @@ def minimize(
     return rows
 
 
+def bound(
+    model: OneModel | Iterable[OneModel] | None = None,
+    precision: Names | None = None,
+    *,
+    input_range: InputRange,
+    equations: str | None = None,
+    watch: Names | None = None,
+    max: Size | None = None,
+    set: Settings | None = None,
+    witnesses: Path | None = None,
+    timeout: float | None = None,
+    threads: int | None = None,
+    output: Path | None = None,
+    plot: Path | None = None,
+    title: str | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Bounds what can happen on any signal within a range, and seeks the signals that come nearest.
+
+    The keywords not listed here are those of `sweep`.
+
+    Args:
+        input_range: What each sample may be: a pair such as `(-1, 1)`, a dict of pairs by input, or `"-1..1"`.
+        watch: The variables to bound.
+        max: The most steps of a signal. By default there is no limit.
+        witnesses: A folder for the signals that were found, as npy files.
+
+    Returns:
+        A row for each model, precision and variable. `bound` and `error_bound` are proved, and are infinite where
+        nothing could be. `reached` and `error_reached` are what the witnesses do.
+    """
+    given = flags(locals())
+    with Reporter(progress) as reporter:
+        table, _, raised = _tarpit.bound(given, reporter)
+        return rows_unless(raised, table, reporter.notes)
+
+
 def check(
     rows: pd.DataFrame | Path | Iterable[Path],
     *,
@@ -217,10 +268,10 @@ def check(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
-    """Runs the rows of a sweep again, on the models as they are now.
+    """Runs the rows of `sweep` or `bound` again, on the models as they are now.
 
     Args:
-        rows: What `sweep` gave, or its CSV files.
+        rows: What one of them gave, or its CSV files.
         model: The models that the rows name and that have no file.
         signal: The array, or the arrays by name, that the rows were run on, if they were.
         against: What they were judged against, if that has no file.

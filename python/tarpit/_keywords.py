@@ -24,6 +24,9 @@ Against = Model | Signal
 # A whole number, or text such as "2^24".
 Size = int | str
 Settings = Mapping[str, float | str | Iterable[float | str]] | str | Iterable[str]
+# The two ends, or text such as "-1..1".
+Ends = str | Sequence[float | str]
+InputRange = Ends | Mapping[str, Ends]
 
 SWITCHES = {"repeat", "each", "each_recording", "mixed", "update"}
 SIZES = {"min", "max", "holds_to", "require"}
@@ -107,6 +110,10 @@ def _flag(name: str, value: object) -> object:
         return value._native
     if name in ("signal", "against"):
         return [_recording(each, name) for each in _recordings(value)]
+    if name == "input_range" and isinstance(value, Mapping):
+        return [f"{text(key, name)}={_ends(ends, name)}" for key, ends in value.items()]
+    if name == "input_range":
+        return [_ends(value, name)]
     if name == "set" and isinstance(value, Mapping):
         return [f"{param}={','.join(texts(values, name))}" for param, values in value.items()]
     if name == "set":
@@ -116,6 +123,11 @@ def _flag(name: str, value: object) -> object:
     if name == "seed":
         return ",".join(texts(value, name))
     return text(value, name)
+
+
+def _ends(value: object, name: str) -> str:
+    ends = texts(value, name)
+    return ",".join(ends) if any(".." in end for end in ends) else "..".join(ends)
 
 
 def _recordings(value: object) -> Sequence[object]:

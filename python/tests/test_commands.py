@@ -212,7 +212,20 @@ def test_exported_codes_are_the_values_of_a_trace():
     assert "int16_t leaky_s[9]" in Path("leaky.h").read_text()
 
 
-@pytest.mark.parametrize("name", ["sweep", "trace", "export", "explain", "minimize", "check"])
+@pytest.mark.parametrize("input_range", [(0, 0.5), "0..0.5", {"x": [0, 0.5]}, np.array([0, 0.5])])
+def test_bound_takes_a_range_as_a_pair_or_as_text(input_range):
+    rows = tarpit.bound(equations="state s; s = s + x", precision="q3.4", input_range=input_range, max=15)
+    assert rows[["bound", "reached", "overflow"]].to_numpy().tolist() == [[7.5, 7.5, "never"]]
+
+
+def test_minimize_gives_bounds_that_check_takes():
+    model = tarpit.Model.from_equations("state s; s = 0.75 * s + x")
+    rows = tarpit.minimize(model, input_range=(-1, 1), tolerance=0.005, among="q{1..4}.{6..12}")
+    assert rows["precision"].tolist() == ["q3.10"]
+    assert tarpit.check(rows, model=model).empty
+
+
+@pytest.mark.parametrize("name", ["sweep", "trace", "export", "explain", "minimize", "bound", "check"])
 def test_each_flag_is_a_keyword(command, name):
     flags = re.findall(r"^ {2}(?:-\w, | {4})--([a-z-]+)", command(name, "-h").stdout, re.MULTILINE)
     keywords = set(inspect.signature(getattr(tarpit, name)).parameters) - {"model", "rows", "progress"}

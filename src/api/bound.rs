@@ -26,6 +26,7 @@ const MOST_PLOTTED: usize = 3;
 
 /// Bounds what can happen on any signal within a range, and seeks the signals that come nearest.
 #[derive(Clone, Debug, Default, clap::Args)]
+#[group(skip)]
 #[non_exhaustive]
 pub struct Bound {
     /// At least one.

@@ -36,11 +36,9 @@ pub const COLUMNS: &[Column] = &[
     integer("state_bits"),
 ];
 
-/// Those that `check` compares.
-pub const FINDINGS: [&str; 7] =
-    ["bound", "reached", "error_bound", "error_reached", "overflow", "first_overflow", "limit_cycle"];
-
 const DIGITS: usize = 4;
+const MOST_NAMED: usize = 100;
+const LARGEST: &str = "the largest is";
 const CLAUSES: &str = "; ";
 
 /// `paths` are those of its [signals](Bounds::signals), or empty.
@@ -54,9 +52,15 @@ pub fn row(search: &Search, bounds: &Bounds, paths: [String; 4]) -> Row {
     let shape = graph.shape_of(variable).filter(|shape| shape.len() > 1);
     let clauses = [
         found.overflow.as_ref().map(|overflow| format!("the overflow is in {}", overflow.what)),
+        shape.as_ref().filter(|_| !found.overflowing.is_empty()).map(|shape| {
+            let mut names = found.overflowing.iter().map(|element| format!("{variable}{}", shape.subscript(*element)));
+            let named = names.by_ref().take(MOST_NAMED).join(", ");
+            let others = Some(names.count()).filter(|others| *others > 0).map(|others| format!(" and {others} more"));
+            format!("signals were found that overflow {named}{}", others.unwrap_or_default())
+        }),
         shape
             .zip(reached(0))
-            .map(|(shape, witness)| format!("the largest is {variable}{}", shape.subscript(witness.element))),
+            .map(|(shape, witness)| format!("{LARGEST} {variable}{}", shape.subscript(witness.element))),
         obstacle.as_ref().map(|obstacle| format!("nothing is proved, since {obstacle}")),
         found.is_cut_short.then(|| "the search ran out of time".to_owned()),
     ];
@@ -167,7 +171,7 @@ fn of_precision(rows: &[Row], width: usize) -> Vec<String> {
         row.text("detail").split(CLAUSES).filter(|clause| !clause.is_empty()).map(str::to_owned).collect_vec()
     };
     let is_of_overflow = |clause: &String| clause.starts_with("the overflow");
-    let others = rows.iter().flat_map(clauses).filter(|clause| !is_of_overflow(clause));
+    let others = rows.iter().flat_map(clauses).filter(|clause| !is_of_overflow(clause) && !clause.starts_with(LARGEST));
     let clauses = soonest.iter().flat_map(|found| clauses(found.1)).filter(is_of_overflow).chain(others).unique();
     let sentences = clauses.map(|clause| format!(" {}{}.", clause[..1].to_uppercase(), &clause[1..])).join("");
     let prose =

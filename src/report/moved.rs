@@ -36,8 +36,10 @@ impl Recorded {
             Some((was, now)) => was == now || (was - now).abs() <= 1e-12 * now.abs().min(was.abs()),
             None => was == now || (was == "NA" && now.is_empty()),
         };
-        let cells =
-            bounds::FINDINGS.into_iter().zip(findings).map(|(column, was)| (column, [was.clone(), now.text(column)]));
+        let cells = super::records::FINDINGS
+            .into_iter()
+            .zip(findings)
+            .map(|(column, was)| (column, [was.clone(), now.text(column)]));
         let kept = cells.filter(|(column, _)| self.place.header.iter().any(|name| name == column));
         let moved = kept.filter(|(_, [was, now])| !is_same(was, now)).collect_vec();
         let words = |when: usize| {

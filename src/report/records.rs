@@ -12,6 +12,10 @@ use crate::base::text::{count, shorten, suggest};
 use crate::number::MAX_ROWS;
 use crate::search::Size;
 
+/// The columns of `bound` that `check` compares.
+pub const FINDINGS: [&str; 7] =
+    ["bound", "reached", "error_bound", "error_reached", "overflow", "first_overflow", "limit_cycle"];
+
 /// The columns that are read back: those that say which row it is, as [`identity`](super::rows::identity) gives them, and then what was found.
 pub const COLUMNS: [&str; 16] = [
     "model",

@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::bounds;
 use super::changed::changed;
 use super::older::as_judged;
-use super::records::{COLUMNS, Record, RowPlace, checked_verdict, records, whole};
+use super::records::{COLUMNS, FINDINGS, Record, RowPlace, checked_verdict, records, whole};
 use super::settings::{Resolved, Settings};
 
 use crate::base::error::{Error, Result, bail};
@@ -38,7 +37,7 @@ pub struct Recorded {
     /// `status`, `first_failure`, `holds_to` and `witness`.
     pub verdict: [String; 4],
     pub snr_db: Option<f64>,
-    /// In place of a verdict, a row of `bound` has its [findings](bounds::FINDINGS).
+    /// In place of a verdict, a row of `bound` has its [findings](FINDINGS).
     pub findings: Option<[String; 7]>,
     /// Whether the errors of its whole run were measured.
     pub has_errors: bool,
@@ -179,7 +178,7 @@ impl Sources<'_> {
         Query::new(&search)?;
         let has_changed = ![String::new(), model.digest()].contains(&record.cell("digest"));
         let change = has_changed.then(|| format!("the model `{}` has changed", shorten(model.name(), 60)));
-        let (findings, verdict) = (Some(bounds::FINDINGS.map(|column| record.cell(column))), Default::default());
+        let (findings, verdict) = (Some(FINDINGS.map(|column| record.cell(column))), Default::default());
         let Record { origin, place, .. } = record;
         Ok(Recorded {
             origin,

@@ -3,6 +3,7 @@
 mod against;
 mod archives;
 mod audio;
+mod bounds;
 mod cases;
 mod causes;
 mod cells;

@@ -22,8 +22,8 @@ const MOST_OPEN_BATCHES: usize = 24;
 
 enum Verdict {
     Refuted,
-    /// Neither proved nor refuted, and why.
-    Open(String),
+    /// Neither proved nor refuted: why, and its error bound if that is all that it lacks.
+    Open(String, f64),
     Proved(Vec<Bounds>),
 }
 
@@ -35,9 +35,11 @@ fn judge(row: &Assignment<'_, Verdict>, tolerance: f64) -> Result<Verdict> {
     let proved = query.prove(&budget.deadline)?;
     let error = proved.iter().map(|bounds| bounds.proved[1]).fold(0.0, f64::max);
     Ok(match &proved[0] {
-        Bounds { obstacle: Some(obstacle), .. } => Verdict::Open(obstacle.clone()),
-        Bounds { never_overflows: false, .. } => Verdict::Open("an overflow cannot be ruled out".to_owned()),
-        _ if error > tolerance => Verdict::Open(format!("the error bound is {}", bounds::rounded_up(error))),
+        Bounds { obstacle: Some(obstacle), .. } => Verdict::Open(obstacle.clone(), f64::INFINITY),
+        Bounds { never_overflows: false, .. } => {
+            Verdict::Open("an overflow cannot be ruled out".to_owned(), f64::INFINITY)
+        }
+        _ if error > tolerance => Verdict::Open(format!("the error bound is {}", bounds::rounded_up(error)), error),
         _ => Verdict::Proved(query.with_found(proved, &budget)?),
     })
 }
@@ -105,7 +107,9 @@ impl Minimize {
             workers.run(batch.as_slice(), monitor, work, |index, verdict, _| {
                 match verdict {
                     Verdict::Refuted => {}
-                    Verdict::Open(why) => open.push((shorten(&batch[index].precision.to_string(), 60), why)),
+                    Verdict::Open(why, error) => {
+                        open.push((shorten(&batch[index].precision.to_string(), 60), why, error))
+                    }
                     Verdict::Proved(all) => {
                         rows.extend(all.iter().map(|each| bounds::row(&batch[index], each, Default::default())))
                     }
@@ -127,16 +131,16 @@ impl Minimize {
         let status = if rows.is_empty() { Status::NotMet } else { Status::Met };
         Results::give(bounds::COLUMNS, rows, csv.filter(|_| status == Status::Met), monitor)
             .or_else(excuse_closed_pipe)?;
-        monitor.note(&match (status, open.last()) {
+        monitor.note(&match (status, open.iter().rev().min_by(|a, b| a.2.total_cmp(&b.2))) {
             (Status::Met, None) => "every cheaper precision fails on a signal that was found".to_owned(),
-            (Status::Met, Some((name, why))) => {
+            (Status::Met, Some((name, why, _))) => {
                 format!(
                     "{} may hold too, but could not be proved to; in `{name}`, {why}",
                     count(open.len(), "cheaper precision")
                 )
             }
             (_, None) => "every precision fails on a signal that was found; `tarpit bound` shows how".to_owned(),
-            (_, Some((name, why))) => format!("no precision was proved to hold; in `{name}`, {why}"),
+            (_, Some((name, why, _))) => format!("no precision was proved to hold; in `{name}`, {why}"),
         });
         Ok(status)
     }

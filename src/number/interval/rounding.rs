@@ -94,7 +94,8 @@ impl IntervalRounding {
         }
         if overflows {
             let excess = Interval::new(before.low.min(after.low), before.high.max(after.high));
-            let [above, below] = [after.high, after.low].map(|end| Interval::point(end) - excess);
+            // The end of a wide format lies between two doubles.
+            let [above, below] = [after.high.next_down(), after.low.next_up()].map(|end| Interval::point(end) - excess);
             error = error.hull(Interval::new(above.low, below.high));
         }
         error.narrowed(after - before)

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use itertools::{Itertools, izip};
 
 use super::lab::{Aim, Lab, Measure};
-use super::{Query, SHORT};
 use crate::base::error::Result;
 use crate::exec::{Deadline, Interrupted};
+use crate::search::bound::query::{Query, SHORT};
 use crate::tape::{Doubles, Tape, slope};
 
 /// The most numbers that a pass keeps, and the most moves of a climb.

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::probes::Dice;
-use super::{Query, Witness};
 use crate::base::error::Result;
 use crate::exec::{self, Abort, Batch, Batches, Interrupted, LANES, Output};
 use crate::judge::difference;
 use crate::number::{Numbers, Precision, Role};
-use crate::search::Budget;
+use crate::search::bound::found::Witness;
+use crate::search::bound::query::{Query, USUAL};
 use crate::search::effort::{ALONE, step_work};
+use crate::search::{Budget, Stop};
 use crate::tape::{Tape, Variable};
 
-/// The [work](step_work) of one hunt, which takes a second or two. A large model still gets so many steps.
-const WORK: u64 = 10_000_000_000;
+/// However large the model, a hunt gets so many steps.
 const LEAST_STEPS: u64 = 4000;
 /// What it takes to hand over a sample and take a row, in a lane.
 const HANDLING: u64 = 300;
@@ -49,10 +49,10 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn new(tapes: &[Arc<Tape>]) -> Self {
+    pub fn new(query: &Query, tapes: &[Arc<Tape>]) -> Self {
         let step = HANDLING + tapes.iter().map(|tape| step_work(tape)).sum::<u64>();
         let starts = tapes.iter().map(|tape| 100 * tape.instructions.len() as u64).sum::<u64>();
-        Self { left: WORK.max(LEAST_STEPS * step), step, alone: (step + starts).min(ALONE * step) }
+        Self { left: query.work.max(LEAST_STEPS * step), step, alone: (step + starts).min(ALONE * step) }
     }
 
     /// How many steps of so many signals a `share` of what is left pays for.
@@ -90,6 +90,11 @@ pub struct Lab<'a> {
     pub best: [Witness; 2],
     pub work: Work,
     pub dice: Dice,
+}
+
+/// Tells whether the work was cut short.
+pub fn unless_failed(end: Result<(), Abort>) -> Result<bool> {
+    end.err().map(Stop::of).transpose().map(|stop| stop == Some(Stop::Timeout))
 }
 
 pub fn numbers(doubles: &[f64]) -> Numbers {
@@ -154,7 +159,7 @@ impl Lab<'_> {
             exec::with_batches(&truth, search.settings(budget), &[watched[1].span], true, |truth| {
                 let (best, dice) = Default::default();
                 let (runs, watched) = ([own, truth], watched.clone());
-                work(&mut Lab { query, budget, work: Work::new(&tapes), tapes, watched, runs, best, dice })
+                work(&mut Lab { query, budget, work: Work::new(query, &tapes), tapes, watched, runs, best, dice })
             })
         }))
     }
@@ -223,7 +228,7 @@ impl Lab<'_> {
 
     /// Repeats the best signal for as long as that does much better, as it does where a state runs away.
     pub fn prolong(&mut self, measure: Measure, share: f64) -> Result<(), Interrupted> {
-        let (width, mut left) = (self.query.width(), self.work.steps(share, 1).min(8 * super::USUAL));
+        let (width, mut left) = (self.query.width(), self.work.steps(share, 1).min(8 * USUAL));
         loop {
             let Witness { signal, value, .. } = self.best[measure as usize].clone();
             let steps = self.query.allowing(2 * signal.len() / width).min(left);

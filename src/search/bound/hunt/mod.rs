@@ -14,47 +14,20 @@ mod steer;
 use itertools::{Itertools, iproduct};
 
 use self::climb::Climber;
-use self::lab::{Aim, Lab, Measure, Work};
-pub use self::overflow::{Overflow, soonest_overflow};
+use self::lab::{Aim, Lab, Measure, Work, unless_failed};
+pub use self::overflow::soonest_overflow;
 pub use self::silence::{Cycle, cycles};
-use super::{Bounds, Query};
+use super::found::{Bounds, Found, Overflow, Witness};
+use super::query::{Query, SHORT, USUAL};
 use crate::base::error::Result;
 use crate::exec::{Abort, LANES, Output};
-use crate::search::{Budget, Stop};
+use crate::search::Budget;
 
-/// The longest signal that is tried, and the first length of one that is climbed.
-const LONGEST: usize = 1 << 17;
-const SHORT: usize = 64;
-/// A signal that is not known to need more gets so many steps.
-const USUAL: usize = 1024;
 /// So many elements of a variable are tried, and so many of those are steered.
 const MOST_ELEMENTS: usize = 4;
 const MOST_STEERED: usize = 2;
 
-/// A signal, row by row, and what it reaches.
-#[derive(Clone, Default)]
-pub struct Witness {
-    pub signal: Vec<f64>,
-    pub value: f64,
-    pub element: usize,
-}
-
-#[derive(Clone, Default)]
-pub struct Found {
-    /// For the magnitude, and for the error. Each reaches its value at its last step.
-    pub reached: [Witness; 2],
-    pub overflow: Option<Overflow>,
-    /// The signal ends in silence, once round the cycle of this period.
-    pub cycle: Option<(Witness, u64)>,
-    pub is_cut_short: bool,
-}
-
 impl Query {
-    /// How many samples a step has.
-    pub fn width(&self) -> usize {
-        self.inputs.inner.len()
-    }
-
     /// The element of `variable` that `witness` is about, after each step: in the model's run, and in the reference's.
     pub fn response(&self, variable: &str, witness: &Witness, budget: &Budget<'_>) -> Result<[Vec<f64>; 2]> {
         Lab::with(self, variable, budget, |lab| {
@@ -73,16 +46,6 @@ impl Query {
             })
         })
     }
-
-    /// At most `steps`.
-    fn allowing(&self, steps: usize) -> usize {
-        steps.min(self.steps.map_or(LONGEST, |most| most.min(LONGEST as u64) as usize)).max(1)
-    }
-}
-
-/// Tells whether the work was cut short.
-fn unless_failed(end: Result<(), Abort>) -> Result<bool> {
-    end.err().map(Stop::of).transpose().map(|stop| stop == Some(Stop::Timeout))
 }
 
 pub fn hunt(query: &Query, bounds: &Bounds, overflow: Option<Overflow>, budget: &Budget<'_>) -> Result<Found> {
@@ -101,6 +64,9 @@ fn confirm(query: &Query, bounds: &Bounds, found: &mut Found, budget: &Budget<'_
     lab::confirm_error(query, &bounds.variable, &mut found.reached[1], budget)?;
     for witness in found.reached.iter().filter(|_| !bounds.never_overflows) {
         overflow::try_for_sooner(query, &witness.signal, &mut found.overflow, budget)?;
+    }
+    if found.overflow.is_some() {
+        found.overflowing = overflow::elements(query, &bounds.variable, &found.reached[0].signal, budget)?;
     }
     Ok(())
 }
@@ -167,7 +133,7 @@ fn seek(lab: &mut Lab<'_>, bounds: &Bounds, found: &mut Found) -> Result<(), Abo
     starts.extend(
         lab.best.iter().map(|best| best.signal.clone()).chain(found.overflow.iter().map(|of| of.signal.clone())),
     );
-    lab.work = Work::new(&lab.tapes);
+    lab.work = Work::new(query, &lab.tapes);
     found.cycle = silence::largest(lab, &starts)?;
     Ok(())
 }

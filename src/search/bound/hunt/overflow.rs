@@ -1,51 +1,48 @@
 //! Seeks the shortest signal on which anything overflows.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use super::climb::{Climber, climb};
-use super::lab::Work;
-use super::probes::probes;
-use super::{Query, SHORT, USUAL, unless_failed};
+use super::lab::{Work, unless_failed};
+use super::probes::{corners, probes};
 use crate::base::error::Result;
 use crate::exec::{self, Abort, Arithmetic, Interrupted, Job, Machine, Overflowed, Program};
 use crate::number::Value;
 use crate::search::Budget;
+use crate::search::bound::found::Overflow;
+use crate::search::bound::query::{Query, SHORT, USUAL};
 use crate::tape::{Action, Instruction, Tape};
 
 /// So many results are climbed: those that come nearest to the ends of their formats.
 const MOST_TARGETS: usize = 12;
 const PROBES: usize = 8;
+const CORNERS: usize = 32;
 /// Rounding may add so much to what doubles give.
 const NEARLY: f64 = 0.9;
 
-#[derive(Clone)]
-pub struct Overflow {
-    /// It overflows at its last step. It is empty if a constant does.
-    pub signal: Vec<f64>,
-    /// What overflows, in words.
-    pub what: String,
-}
-
+/// Shows `see` each overflow that counts, with its step from 1, for as long as that asks for more.
 struct Watch<'a> {
     query: &'a Query,
     signal: &'a [f64],
+    see: &'a mut dyn FnMut(usize, Overflowed) -> bool,
 }
 
 impl Job for Watch<'_> {
-    type Output = Result<Option<Overflow>, Interrupted>;
+    type Output = Result<(), Interrupted>;
 
     fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
-        let (tape, mut machine) = (program.tape, Machine::watching_overflow(program));
-        for (step, samples) in self.signal.chunks(tape.input.len).enumerate() {
+        let mut machine = Machine::watching_overflow(program);
+        for (samples, step) in self.signal.chunks(program.tape.input.len).zip(1..) {
             machine.feed(&samples.iter().copied().map(Value::Double).collect_vec())?;
             machine.readout()?;
             let counts = |overflowed: &Overflowed| overflowed.site.is_some() || self.query.samples_overflow;
-            if let Some(overflowed) = machine.take_overflows().find(counts) {
-                let signal = self.signal[..(step + 1) * tape.input.len].to_vec();
-                return Ok(Some(Overflow { signal, what: describe(tape, overflowed) }));
+            if !machine.take_overflows().filter(counts).all(|overflowed| (self.see)(step, overflowed)) {
+                break;
             }
         }
-        Ok(None)
+        Ok(())
     }
 }
 
@@ -67,11 +64,34 @@ pub fn try_for_sooner(
     budget: &Budget<'_>,
 ) -> Result<(), Abort> {
     let len = soonest.as_ref().map_or(signal.len(), |soonest| soonest.signal.len().saturating_sub(query.width()));
-    let watch = Watch { query, signal: &signal[..len.min(signal.len())] };
-    if !watch.signal.is_empty() {
-        *soonest = exec::run(&*query.search.own_tape()?, query.search.settings(budget), watch)?.or(soonest.take());
+    let (tape, signal) = (query.search.own_tape()?, &signal[..len.min(signal.len())]);
+    let see = &mut |step: usize, overflowed| {
+        *soonest =
+            Some(Overflow { signal: signal[..step * query.width()].to_vec(), what: describe(&tape, overflowed) });
+        false
+    };
+    if !signal.is_empty() {
+        exec::run(&tape, query.search.settings(budget), Watch { query, signal, see })?;
     }
     Ok(())
+}
+
+/// The elements of a vector or a matrix that overflow on `witness` or on some plain signals. The soonest overflow of a
+/// network is often in a sum of its input, and hides the counters that run away later.
+pub fn elements(query: &Query, variable: &str, witness: &[f64], budget: &Budget<'_>) -> Result<Vec<usize>, Abort> {
+    let (tape, mut elements) = (query.search.own_tape()?, BTreeSet::new());
+    let len = tape.runs[0].variable(variable).map_or(0, |variable| variable.span.len);
+    let see = &mut |_, Overflowed { site, element }| {
+        let is_own = |of: &Instruction| of.variable == variable && of.result.span.len == len;
+        elements.extend(site.filter(|site| is_own(&tape.instructions[*site])).map(|_| element));
+        true
+    };
+    let (steps, work) = (query.allowing(4 * SHORT), Work::new(query, std::slice::from_ref(&tape)));
+    let corners = corners(query, steps).take(work.steps(2.0, steps).clamp(1, CORNERS));
+    for signal in corners.chain([witness.to_vec()]).filter(|_| len > 1) {
+        exec::run(&tape, query.search.settings(budget), Watch { query, signal: &signal, see })?;
+    }
+    Ok(elements.into_iter().collect())
 }
 
 pub fn soonest_overflow(query: &Query, budget: &Budget<'_>) -> Result<Option<Overflow>> {
@@ -112,7 +132,7 @@ fn targets(tape: &Tape, climber: &mut Climber, signals: &[Vec<f64>]) -> Vec<Targ
 
 fn seek(query: &Query, soonest: &mut Option<Overflow>, budget: &Budget<'_>) -> Result<(), Abort> {
     let tape = query.search.own_tape()?;
-    let (work, mut climber) = (Work::new(std::slice::from_ref(&tape)), Climber::new(&tape)?);
+    let (work, mut climber) = (Work::new(query, std::slice::from_ref(&tape)), Climber::new(&tape)?);
     let signals = probes(query, PROBES, query.allowing(work.steps(0.5 / PROBES as f64, 1).min(4 * USUAL)));
     signals.iter().try_for_each(|signal| try_for_sooner(query, signal, soonest, budget))?;
 

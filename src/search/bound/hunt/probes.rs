@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::Query;
 use crate::number::Interval;
 use crate::number::random::{BITS, Stream};
+use crate::search::bound::query::Query;
 
 /// Random numbers that are the same in every run.
 #[derive(Default)]
@@ -89,4 +89,11 @@ pub fn probes(query: &Query, count: usize, steps: usize) -> Vec<Vec<f64>> {
         samples.map(sample).collect()
     };
     (0..count).map(probe).collect()
+}
+
+/// Signals that hold each sample at one end of its range, which is where gates stay open and counters run away.
+pub fn corners(query: &Query, steps: usize) -> impl Iterator<Item = Vec<f64>> {
+    let mut dice = Dice(1 << 41);
+    let mut corner = move || query.inputs.inner.iter().map(|range| end(*range, dice.share() < 0.5)).collect_vec();
+    std::iter::repeat_with(move || corner().repeat(steps))
 }

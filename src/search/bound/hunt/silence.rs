@@ -3,9 +3,10 @@
 use itertools::Itertools;
 
 use super::lab::{Lab, numbers};
-use super::{LONGEST, Witness};
 use crate::exec::{Batches, Interrupted, Output};
 use crate::number::Numbers;
+use crate::search::bound::found::Witness;
+use crate::search::bound::query::LONGEST;
 
 #[derive(Clone, Copy)]
 pub struct Cycle {

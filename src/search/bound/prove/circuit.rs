@@ -97,6 +97,14 @@ impl Circuit {
         Rounding { position, is_on_grid }
     }
 
+    /// Makes a prover that is wrong, which the tests must notice.
+    #[cfg(test)]
+    pub fn forget_rounding(&mut self, nth: usize) {
+        if let Some(node) = self.nodes.iter_mut().filter(|node| matches!(node, Node::Round(..))).nth(nth) {
+            *node = Node::Apply(Op::Copy, [node.operands()[0]; 2]);
+        }
+    }
+
     #[inline]
     pub fn grid(&self, rounding: Rounding) -> &IntervalRounding {
         &self.roundings[rounding.position as usize]

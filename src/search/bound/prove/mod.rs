@@ -20,7 +20,7 @@ use self::errors::Errors;
 use self::flatten::Flat;
 use self::ranges::Ranges;
 use self::split::End;
-use super::Query;
+use super::query::Query;
 use crate::exec::{Abort, Deadline};
 use crate::number::{Interval, Op, Precision, Role, Value};
 use crate::tape::{Action, Tape};

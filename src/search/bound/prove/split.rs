@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use super::circuit::{Circuit, Id, Node};
-use crate::number::Interval;
+use crate::number::{Interval, Op};
 
 /// How many values are weighed for splitting, and how many of those are then split.
 const MOST_WEIGHED: usize = 32;
@@ -121,6 +121,9 @@ impl<'a> Splitter<'a> {
                 return Ok(());
             }
             let forks = piece.forks(end, reach);
+            if forks.iter().any(|fork| piece.is_affine_within(*fork, end, limit)) {
+                return Ok(());
+            }
             piece.by_cases(end, limit, &forks, [0; MOST_SPLIT], 0)
         };
         match given {
@@ -143,6 +146,34 @@ impl<'a> Splitter<'a> {
         weighed.retain(|(left, _)| *left < reach);
         weighed.sort_by(|a, b| a.0.total_cmp(&b.0));
         weighed.into_iter().take(MOST_SPLIT).map(|fork| fork.1).collect()
+    }
+
+    /// Whether `end` is affine in `fork` and within `limit` at both its ends, and so all the way between them.
+    /// No run need get to those ends, so nothing that is known of the nodes after `fork` may be used.
+    fn is_affine_within(&mut self, fork: Id, end: End, limit: f64) -> bool {
+        [self.values[fork].low, self.values[fork].high].into_iter().all(|at| {
+            self.pass += 1;
+            self.marks[fork] = self.pass;
+            let mut old = vec![(fork, std::mem::replace(&mut self.values[fork], Interval::point(at)))];
+            let is_affine = self.cone[self.cone.partition_point(|earlier| *earlier <= fork)..].iter().all(|&node| {
+                let is_moved = |operand: &Id| self.marks[*operand] == self.pass;
+                let is_affine = match &self.circuit.nodes[node] {
+                    own if !own.operands().iter().any(is_moved) => return true,
+                    Node::Apply(Op::Copy | Op::Neg | Op::Add | Op::Sub, _) => true,
+                    Node::Apply(Op::Mul, operands) => !operands.iter().all(is_moved),
+                    Node::Apply(Op::Div, [_, divisor]) => !is_moved(divisor),
+                    _ => false,
+                };
+                let new = self.circuit.evaluate(node, &self.values).unwrap_or(Interval::BROKEN);
+                old.push((node, std::mem::replace(&mut self.values[node], new)));
+                self.marks[node] = self.pass;
+                is_affine
+            });
+            let holds = is_affine && end.of(self.values[end.node]) <= limit;
+            self.work += old.len() as u64;
+            old.into_iter().for_each(|(node, old)| self.values[node] = old);
+            holds
+        })
     }
 
     fn halves(&self, node: Id) -> [Interval; 2] {

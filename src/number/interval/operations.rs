@@ -1,4 +1,4 @@
-//! The ranges of the functions, from their correctly rounded values at the ends.
+//! The range of each operation. That of a function comes from its correctly rounded values at the ends.
 
 use std::sync::LazyLock;
 
@@ -28,7 +28,7 @@ fn at(op: Op, a: f64, b: f64) -> Interval {
     Interval::new(end(0, op, a, b).min(f64::MAX), end(1, op, a, b).max(f64::MIN))
 }
 
-pub fn apply(function: Function, a: Interval) -> Interval {
+fn of_function(function: Function, a: Interval) -> Interval {
     use Function::*;
     let op = Op::Function(function);
     let rising = || Interval::new(end(0, op, a.low, 0.0), end(1, op, a.high, 0.0));
@@ -41,7 +41,7 @@ pub fn apply(function: Function, a: Interval) -> Interval {
         Log1p if a.low > -1.0 => rising(),
         Rsqrt if a.low > 0.0 => at_ends(),
         Asin | Acos if a.magnitude() <= 1.0 => at_ends(),
-        Tan if is_short && !apply(Cos, a).contains(0.0) => rising(),
+        Tan if is_short && !of_function(Cos, a).contains(0.0) => rising(),
         Sqrt | Log | Log2 | Log1p | Rsqrt | Asin | Acos | Tan => Interval::BROKEN,
         Silu if a.low <= SILU_DIP[1] && a.high >= SILU_DIP[0] => at_ends().hull(Interval::point(SILU_DIP[2])),
         Silu => at_ends(),
@@ -58,7 +58,7 @@ pub fn apply(function: Function, a: Interval) -> Interval {
     }
 }
 
-pub fn power(base: Interval, exponent: Interval) -> Interval {
+fn power(base: Interval, exponent: Interval) -> Interval {
     let corners = || base.corners(exponent, |a, b| at(Op::Pow, a, b));
     let is_whole = exponent.is_point() && exponent.low.fract() == 0.0;
     match base.contains(0.0) {
@@ -69,10 +69,60 @@ pub fn power(base: Interval, exponent: Interval) -> Interval {
     }
 }
 
-pub fn remainder(a: Interval, b: Interval) -> Interval {
+fn remainder(a: Interval, b: Interval) -> Interval {
     if b.contains(0.0) {
         return Interval::BROKEN;
     }
     let (turns, any) = ((a / b).rising(f64::floor), b.hull(Interval::ZERO));
     if turns.is_point() { (a - turns * b).narrowed(any) } else { any }
+}
+
+impl Interval {
+    /// Of a function that never falls, and that doubles compute exactly.
+    fn rising(self, function: impl Fn(f64) -> f64) -> Self {
+        Self::new(function(self.low), function(self.high))
+    }
+
+    /// 1 where `always` holds, 0 where `never` does, and else either.
+    fn truth(always: bool, never: bool) -> Self {
+        Self::new(f64::from(always), f64::from(!never))
+    }
+
+    /// The true results of an operation on two members, or on one. `Fma` is a product and a sum.
+    #[inline]
+    pub fn apply(op: Op, a: Self, b: Self) -> Self {
+        if a.is_broken | b.is_broken {
+            return Self::BROKEN;
+        }
+        let (is_same, is_apart) = (a.is_point() && a == b, a.high < b.low || b.high < a.low);
+        match op {
+            Op::Copy => a,
+            Op::Neg => Self::new(-a.high, -a.low),
+            Op::Add => a + b,
+            Op::Sub => a - b,
+            Op::Mul => a * b,
+            Op::Div => a / b,
+            Op::Abs => a.abs(),
+            Op::Floor => a.rising(f64::floor),
+            Op::Ceil => a.rising(f64::ceil),
+            Op::Trunc => a.rising(f64::trunc),
+            Op::Round => a.rising(f64::round_ties_even),
+            Op::Sign => a.rising(crate::number::op::sign),
+            Op::Relu => a.rising(|x| x.max(0.0)),
+            Op::Satlin => a.rising(|x| x.clamp(0.0, 1.0)),
+            Op::Min => Self::new(a.low.min(b.low), a.high.min(b.high)),
+            Op::Max => Self::new(a.low.max(b.low), a.high.max(b.high)),
+            Op::Less => Self::truth(a.high < b.low, a.low >= b.high),
+            Op::LessEqual => Self::truth(a.high <= b.low, a.low > b.high),
+            Op::Greater => Self::truth(a.low > b.high, a.high <= b.low),
+            Op::GreaterEqual => Self::truth(a.low >= b.high, a.high < b.low),
+            Op::Equal => Self::truth(is_same, is_apart),
+            Op::NotEqual => Self::truth(is_apart, is_same),
+            Op::Mod => remainder(a, b),
+            Op::Pow => power(a, b),
+            Op::Atan2 => Self::within(std::f64::consts::PI.next_up()),
+            Op::Function(function) => of_function(function, a),
+            Op::Fma => unreachable!("it has three operands"),
+        }
+    }
 }
