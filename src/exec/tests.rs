@@ -9,7 +9,7 @@ use rand::prelude::*;
 use rayon::prelude::*;
 
 use super::domain::Number;
-use super::fast::{Arithmetic, Isa, Kernels, Schedule};
+use super::fast::{Arithmetic, Isa, Kernels, Plan, Schedule};
 use super::machine::{Deadline, Engine, Machine, Program, Settings};
 use super::replay::{Input, Job, Output, run_on, with_batches_on};
 use super::samples;
@@ -17,7 +17,7 @@ use crate::base::error::Place;
 use crate::graph;
 use crate::model::Model;
 use crate::number::samples::{self as numbers, MODES};
-use crate::number::{Flags, Format, Matrix, Numbers, Precision, Role, StandIn, Value, double};
+use crate::number::{Envelope, Flags, Format, Matrix, Numbers, Precision, Role, StandIn, Value, double};
 use crate::tape::{self, Constants, Tape};
 use crate::task::Word;
 
@@ -34,7 +34,7 @@ type Snapshots = Vec<Vec<(Vec<Value>, Flags)>>;
 impl Job for Record<'_> {
     type Output = Snapshots;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Snapshots {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Snapshots {
         let mut machine = Machine::new(program, if self.side_by_side { program.lanes() } else { 1 });
         let mut all = Vec::new();
         for starts in self.starts.chunks(machine.lanes()) {
@@ -405,7 +405,7 @@ struct HasLanes;
 impl Job for HasLanes {
     type Output = bool;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> bool {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> bool {
         program.lanes() > 1
     }
 }
@@ -495,7 +495,7 @@ struct Overflows<'a>(&'a [Value]);
 impl Job for Overflows<'_> {
     type Output = Vec<(Option<usize>, usize)>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let mut machine = Machine::watching_overflow(program);
         machine.load(0, &self.0.iter().map(A::Number::from_value).collect_vec(), 0);
         machine.step(0).unwrap();
@@ -539,6 +539,17 @@ fn rows_of(isa: Isa, tape: &Tape, engine: Engine, watched: &[tape::Span], sample
 
 /// Compares the variables of `watched` at each step of some recordings.
 fn assert_batches_agree(rng: &mut impl Rng, tape: &Tape, watched: &[&str], recordings: usize, context: &str) {
+    assert_blocks_agree(rng, tape, watched, (recordings, [3, 2]), context);
+}
+
+/// Each recording is read in two parts, of so many steps.
+fn assert_blocks_agree(
+    rng: &mut impl Rng,
+    tape: &Tape,
+    watched: &[&str],
+    (recordings, steps): (usize, [usize; 2]),
+    context: &str,
+) {
     let watched = watched.iter().map(|name| tape.runs[0].variable(name).unwrap().span).collect_vec();
     let mut block = |steps: usize| {
         let mut numbers = Numbers::default();
@@ -546,7 +557,7 @@ fn assert_batches_agree(rng: &mut impl Rng, tape: &Tape, watched: &[&str], recor
         numbers.extend((0..steps * tape.input.len).map(sample));
         numbers
     };
-    let samples = (0..recordings).map(|_| [block(3), block(2)]).collect_vec();
+    let samples = (0..recordings).map(|_| steps.map(&mut block)).collect_vec();
     let want = rows_of(Isa::best(), tape, Engine::Reference, &watched, &samples);
     let width: usize = watched.iter().map(|span| span.len).sum();
     for isa in Isa::available() {
@@ -557,7 +568,8 @@ fn assert_batches_agree(rng: &mut impl Rng, tape: &Tape, watched: &[&str], recor
                 "on {isa:?} in {context}"
             );
             // After a fault the rows are never looked at.
-            let sound = want.invalid_at.into_iter().chain(want.too_large_at).min().unwrap_or(6) as usize;
+            let sound = want.invalid_at.into_iter().chain(want.too_large_at).min();
+            let sound = sound.map_or(1 + steps[0] + steps[1], |step| step as usize);
             for at in 0..sound * width {
                 let (got, want) = (got.rows.get(at), want.rows.get(at));
                 assert!(got.identical(&want), "number {at} is {got}, not {want}, on {isa:?} in {context}");
@@ -591,6 +603,95 @@ fn random_cells_on_recordings() {
             &["y", "h", "c"],
             recordings,
             &format!("{precision}, seed {seed}:\n{file}"),
+        );
+    });
+}
+
+/// Layers before, between and after feedback loops, with delays of every kind.
+fn layered_model(rng: &mut impl Rng) -> String {
+    let layers = [
+        "state a@[2, 5]; m@ = concat(a@, v[:, None], axis=1); v = conv(K, m@, b, dilation=2)[:, -1]; a@ = m@[:, 1:]",
+        "state a@[2] = 0.25, d@[2]; t@ = v - 0.5 * d@; d@ = a@; a@ = v; v = t@",
+        "state a@[2] = 0.5, d@[2]; t@ = v + 0.5 * a@ - 0.25 * d@; d@ = a@; a@ = t@; v = t@ + d@",
+        "state a@[2] = 0.5, d@[2]; t@ = a@ * d@; a@ = v; d@ = v; v = v + t@",
+        "state a@[2]; a@ = tanh(U @ a@ + U @ v + b); v = a@ * sigmoid(v)",
+        "state a@[3]; t@ = 0.5 * a@[1:] + v; a@ = [v[0], t@[1], t@[0]]; v = t@",
+        "state a@[2] = 1; v = v * a@; a@ = [0.75, 0]",
+        "state a@[2, 2]; a@ = 0.5 * a@ + outer(v, b); v = a@ @ v + sum(a@, axis=0)",
+        "state a@[2] = 1; v = v + a@; a@ = a@[::-1]",
+        "v = (outer(v, x) @ U)[:, 0] + (U @ outer(x, v))[1] + (2 * U) @ v",
+        "v = outer(v, v) @ x",
+        "v = (v - sum(v) / 2) / sqrt(sum(v ** 2) + 0.001) - max(v)",
+        "v = where(v > 0, softplus(v), erf(v) / x) + fma(v, b, x)",
+        "v = where(x > 0, log(x), exp(-abs(v))) + b[floor(1.9 * satlin(v))] + v % 0.3",
+    ];
+    let layer = |position: usize| {
+        layers.choose(rng).unwrap().replace(" @ ", "#").replace('@', &position.to_string()).replace('#', " @ ")
+    };
+    let layers = (0..4).map(layer).join("\n").replace("; ", "\n");
+    format!(
+        "inputs = 2\nequations = '''\nstate h[2]\nv = x\n{layers}\nc = v + h\nh = v\n'''\nreadout = 'U @ h + x'\n[weights]\n\
+         U = [[0.3, -0.7], [0.45, 0.2]]\nb = [0.1, -0.6]\nK = [[[0.5, 0.1, -0.3], [0, 0.9, 0.2]], [[1, -0.4, 0.3], [0.7, 0, -1]]]"
+    )
+}
+
+/// The parts have whole blocks, short blocks, and steps that are left over.
+#[test]
+fn layers_a_block_of_steps_at_a_time() {
+    let has_plan = |seed: u64| {
+        let mut rng = numbers::rng(seed);
+        let file = match seed % 8 {
+            0 => reading_samples(&samples::model(&mut rng, 9)),
+            1 => reading_samples(&samples::matrix_model(&mut rng, 3)),
+            _ => layered_model(&mut rng),
+        };
+        let usual = ["fp32", "fp64", "fp16+acc=fp32", "bf16", "bf16:sr", "q7.8+acc=q15.16", "fp32+v=int8/scale=0.02"];
+        let precision = match seed % 7 {
+            0 => Precision::uniform("fp64", Format::standing_in(StandIn::ShakenDouble)),
+            1..=3 => {
+                samples::precision(&mut rng).replace("+g=", if seed % 8 < 2 { "+g=" } else { "+v=" }).parse().unwrap()
+            }
+            _ => usual[..6 + usize::from(seed % 8 >= 2)].choose(&mut rng).unwrap().parse().unwrap(),
+        };
+        let model =
+            Model::from_text(&file).and_then(|model| model.reading(true)).unwrap_or_else(|error| panic!("{error}"));
+        let tape = model.0.tape(&model.0.params, &[&precision]).unwrap();
+        if !tape.envelope.within(&Envelope::F64) {
+            return false;
+        }
+        let steps = [rng.random_range(13..80), rng.random_range(13..80)];
+        assert_blocks_agree(
+            &mut rng,
+            &tape,
+            &["y", "h", "c"],
+            (1, steps),
+            &format!("{precision}, seed {seed}:\n{file}"),
+        );
+        Plan::<f64>::new(&tape, (&[], true), &|_| Value::ZERO, &|_, _, _| None).is_some()
+    };
+    let planned = (0..400).into_par_iter().filter(|seed| has_plan(*seed)).count();
+    assert!(planned > 180, "{planned}");
+}
+
+/// The weights have several blocks, and rows that are left over.
+#[test]
+fn large_products_in_a_block() {
+    let rng = &mut numbers::rng(0);
+    let mut matrix = |rows: usize, columns: usize| {
+        let mut row =
+            || format!("[{}]", (0..columns).map(|_| format!("{:.3}", rng.random_range(-1.0..1.0))).join(", "));
+        (0..rows).map(|_| row()).join(", ")
+    };
+    let equations = "state h; c = W @ x; h = reshape(c, 10, 7) @ V";
+    let file =
+        format!("inputs = 5\nequations = '{equations}'\n[weights]\nW = [{}]\nV = [{}]", matrix(70, 5), matrix(7, 6));
+    ["fp32", "fp64", "fp64+weights=bf16", "bf16", "fp32+fma", "int8+acc=int32"].into_par_iter().for_each(|precision| {
+        assert_blocks_agree(
+            &mut numbers::rng(1),
+            &signal_tape(&file, precision),
+            &["h", "c"],
+            (1, [20, 14]),
+            precision,
         );
     });
 }
@@ -661,7 +762,7 @@ fn a_decay_joined_to_a_product() {
 #[test]
 fn a_delta_rule_takes_one_pass_for_each_product_and_writes_its_state_in_place() {
     let tape = signal_tape(include_str!("../../benches/delta128.toml"), "fp64");
-    let schedule = Schedule::<f64>::new(&tape, &[], Format::FP64, |_| true, |_| Vec::new()).unwrap();
+    let schedule = Schedule::<f64>::new(&tape, &[], Format::FP64, |_| true, |_| Vec::new());
     assert!(schedule.strips.iter().any(|pass| pass.outer.is_some()));
     assert!(schedule.strips.iter().any(|pass| pass.decay.is_some()));
     assert!(schedule.stores.iter().all(|store| store.1.len < 128 * 128));

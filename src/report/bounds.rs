@@ -61,7 +61,18 @@ pub fn row(search: &Search, bounds: &Bounds, paths: [String; 4]) -> Row {
         shape
             .zip(reached(0))
             .map(|(shape, witness)| format!("{LARGEST} {variable}{}", shape.subscript(witness.element))),
-        obstacle.as_ref().map(|obstacle| format!("nothing is proved, since {obstacle}")),
+        reached(0).filter(|witness| witness.value.is_infinite()).map(|witness| {
+            format!(
+                "a signal leaves {variable} infinite or with no value at step {}",
+                witness.signal.len() / graph.inputs
+            )
+        }),
+        obstacle.as_ref().map(|obstacle| {
+            format!(
+                "{} is proved, since {obstacle}",
+                if proved[0].is_finite() { "no bound on the error" } else { "no bound" }
+            )
+        }),
         found.is_cut_short.then(|| "the search ran out of time".to_owned()),
     ];
     let mut data = Vec::from([model, params, options, precision, variable.clone()].map(Datum::Text));

@@ -49,7 +49,7 @@ fn hash<N: Number>(track: &Track<N>, configuration: &Option<Configuration>) -> u
     FxBuildHasher.hash_one((configuration, track.fingerprint()))
 }
 
-impl<'a, A: Arithmetic + Sync> Closure<'a, A> {
+impl<'a, A: Arithmetic + Send + Sync> Closure<'a, A> {
     pub fn new(
         search: &'a Search,
         context: &'a WalkContext<'a, A>,

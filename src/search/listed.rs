@@ -12,7 +12,7 @@ use crate::task::{Listed, WordList};
 
 impl Search {
     /// The first word that fails, or with `take`, the tally of each length that has words.
-    pub(super) fn judge_list<'a, A: Arithmetic + Sync>(
+    pub(super) fn judge_list<'a, A: Arithmetic + Send + Sync>(
         &self,
         context: &'a WalkContext<'a, A>,
         list: &WordList,

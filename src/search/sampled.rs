@@ -73,7 +73,7 @@ struct Stretch {
     end: Option<End>,
 }
 
-impl<'a, A: Arithmetic + Sync> Sampled<'a, A> {
+impl<'a, A: Arithmetic + Send + Sync> Sampled<'a, A> {
     pub fn new(
         search: &'a Search,
         context: &'a WalkContext<'a, A>,

@@ -103,7 +103,7 @@ struct Run<'a, 't> {
 impl Job for Run<'_, '_> {
     type Output = Result<Reach>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Reach> {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Result<Reach> {
         let Self { search, budget, take } = self;
         let rule = search.rule(program.tape);
         let context = WalkContext { program, rule: &rule, budget, measures: take.is_some() };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::instruction::{Action, Instruction, Operand, Span, Tape};
+use super::instruction::{Action, Instruction, Operand, Run, Span, Tape};
 use crate::base::error::Place;
 use crate::graph::Shape;
 use crate::number::{Envelope, Format, Matrix, Op, Storage};
@@ -40,14 +40,25 @@ impl Site<'_> {
 }
 
 impl Tape {
-    pub(super) fn allocate(&mut self, len: usize, envelope: Envelope) -> Operand {
+    /// One with no registers yet, for a part of this.
+    pub fn blank(&self) -> Self {
+        Self { matrices: self.matrices.clone(), runs: vec![Run::default()], ..Self::empty(self.envelope) }
+    }
+
+    pub(super) fn empty(envelope: Envelope) -> Self {
+        let (none, (constants, matrices, instructions, stores, runs)) = (Span { start: 0, len: 0 }, Default::default());
+        let (state, input) = (none, none);
+        Self { registers: 0, constants, state, input, matrices, instructions, readout_from: 0, stores, envelope, runs }
+    }
+
+    pub fn allocate(&mut self, len: usize, envelope: Envelope) -> Operand {
         let start = self.registers;
         self.registers += len;
         self.envelope = self.envelope.union(envelope);
         Operand::new(Span { start, len }, envelope)
     }
 
-    pub(super) fn constant(&mut self, values: Arc<Matrix>) -> Operand {
+    pub fn constant(&mut self, values: Arc<Matrix>) -> Operand {
         let operand = self.allocate(values.len(), values.envelope);
         self.constants.push((operand.span, values));
         operand

@@ -129,6 +129,17 @@ impl Action {
         }
     }
 
+    pub fn operands_mut(&mut self) -> &mut [Operand] {
+        match self {
+            Self::Map(_, operands) | Self::Product { operands, .. } | Self::Lookup(operands) => operands,
+            Self::Fma(operands) | Self::Select(operands) => operands,
+            Self::Move { parts, .. } => parts,
+            Self::MatVec { vector: operand, .. } | Self::Fold(_, operand, _) | Self::Scale { operand, .. } => {
+                std::slice::from_mut(operand)
+            }
+        }
+    }
+
     /// Whether it only copies numbers, so that its format means nothing.
     pub fn only_moves(&self) -> bool {
         matches!(self, Self::Move { .. } | Self::Select(_) | Self::Lookup(_))

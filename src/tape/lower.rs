@@ -18,19 +18,7 @@ use crate::number::{Allowance, Envelope, Format, Matrix, Op, Precision, Role, St
 /// One tape that runs `graph` at each of `precisions`, side by side on the same input. The graph has admitted them.
 pub fn lower(graph: &Graph, constants: &Constants, precisions: &[&Precision]) -> Result<Tape> {
     require_memory(graph, precisions)?;
-    let none = Span { start: 0, len: 0 };
-    let mut tape = Tape {
-        registers: 0,
-        constants: Vec::new(),
-        state: none,
-        input: none,
-        matrices: Vec::new(),
-        instructions: Vec::new(),
-        readout_from: 0,
-        stores: Vec::new(),
-        envelope: Envelope::of_value(&Value::ONE),
-        runs: Vec::new(),
-    };
+    let mut tape = Tape::empty(Envelope::of_value(&Value::ONE));
     // Growing it step by step would leave its earlier copies behind.
     tape.instructions.reserve(precisions.len() * graph.nodes.len());
     let mut runs = Vec::new();
@@ -478,6 +466,10 @@ impl<'a> Lowering<'a> {
                 if let Some(reciprocal) = self.exact_reciprocal(nodes[1]).filter(|_| *op == Op::Div) {
                     let factor = tape.constant(scalar(&Value::Double(reciprocal))?);
                     return Ok(tape.emit(site, Action::Map(Op::Mul, [a, factor]), format));
+                }
+                // Likewise of a square, which has a kernel as a product.
+                if *op == Op::Pow && self.exact_reciprocal(nodes[1]) == Some(0.5) {
+                    return Ok(tape.emit(site, Action::Map(Op::Mul, [a, a]), format));
                 }
                 tape.emit(site, Action::Map(*op, [a, b]), format)
             }

@@ -13,5 +13,7 @@ pub mod slope;
 pub use constants::Constants;
 pub use doubles::Doubles;
 pub use idle::refuse_idle_options;
-pub use instruction::{Action, Halt, Instruction, Jump, Operand, Run, Slot, Span, Tape, Variable, table_position};
+pub use instruction::{
+    Action, Halt, Instruction, Jump, Lines, Operand, Run, Slot, Span, Tape, Variable, table_position,
+};
 pub use lower::lower;

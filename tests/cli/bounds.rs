@@ -93,6 +93,39 @@ fn a_counter_that_runs_away_is_named_though_a_sum_overflows_sooner() {
 }
 
 #[test]
+fn the_sign_of_a_zero_can_be_an_error() {
+    let row =
+        &Shell::new().rows("tarpit bound -e 'state s; s = atan2(0 * x, -1)' -p q4.8 --input-range=-1..1 --max 4")[0];
+    assert!((6.28..6.29).contains(&number(row, "error_bound")) && number(row, "error_reached") > 6.28, "{row:?}");
+}
+
+#[test]
+fn a_sample_overflows_unless_it_is_the_full_scale_of_a_fraction() {
+    let line = "tarpit bound -e 'state s; s = x' -p q15,uint8,uq0.8,q0.7:wrap --input-range=-1..1 --max 2";
+    assert_eq!(Shell::new().cells(line, &["overflow"]), ["never", "found", "found", "found"]);
+}
+
+#[test]
+fn no_finding_lies_outside_the_question() {
+    let cells = |rest: &str| Shell::new().cells(&format!("tarpit bound {rest}"), &["error_reached", "limit_cycle"]);
+    assert_eq!(cells("-e 'state s; s = 0.9 * s + x' -p exact --input-range=-1..1 --max 200"), ["0 "]);
+    for question in ["--input-range=0.5..1", "--input-range=0..1 --max 2"] {
+        assert!(cells(&format!("-e 'state s; s = 0.5 * s + 1 - x' -p q3.6 {question}"))[0].ends_with(' '));
+    }
+}
+
+#[test]
+fn a_missing_bound_has_its_reason() {
+    for (equation, words) in
+        [("0.5 * s + 0.01 / x", "with no value at step 1"), ("s + x", "on the error is proved, since no range")]
+    {
+        let row =
+            &Shell::new().rows(&format!("tarpit bound -e 'state s; s = {equation}' -p q3.6 --input-range=0..1"))[0];
+        assert!(row["detail"].contains(words) && row["detail"].contains("since"), "{row:?}");
+    }
+}
+
+#[test]
 fn a_bad_range_is_refused() {
     for (range, words) in [
         ("1..1", "is empty"),

@@ -285,7 +285,7 @@ struct Influence {
 impl Job for Attribution<'_> {
     type Output = Result<Blames, Interrupted>;
 
-    fn run<A: Arithmetic + Sync>(mut self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(mut self, program: &Program<'_, A>) -> Self::Output {
         let (sources, Departure { element, values: [own, reference], .. }) = (self.sources, self.departure);
         let (tape, mut machine) = (&sources.tape, Machine::new(program, 1));
         let Some(last) = self.steps.last() else { return Ok(Blames::default()) };

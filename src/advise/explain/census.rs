@@ -93,7 +93,7 @@ struct Count<'a> {
 impl Job for Count<'_> {
     type Output = Result<Census>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Census> {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Result<Census> {
         let Self { search, last, budget } = self;
         let (tape, width) = (program.tape, program.tape.state.len / 2);
 

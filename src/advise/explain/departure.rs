@@ -140,7 +140,7 @@ impl Watch<'_> {
 impl Job for Watch<'_> {
     type Output = Result<Option<(Departure, Vec<Step>)>, Abort>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let replay = self.replay;
         let mut driver = Driver::new(program).reading_out(true);
         let window = self.window();

@@ -113,7 +113,7 @@ struct Survey<'a, 'i> {
 impl Job for Survey<'_, '_> {
     type Output = Result<Ranges>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Ranges> {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Result<Ranges> {
         let Self { sources, precision, inputs, budget } = self;
         let tape = &sources.tape;
         let mut ideal = Ideal::new(sources)?;

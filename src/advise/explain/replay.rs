@@ -292,7 +292,7 @@ struct Follow<'a> {
 impl Job for Follow<'_> {
     type Output = Result<(), Abort>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let Self { replay, element, see } = self;
         let mut show = |number: &Integer, machine: &Machine<'_, A>| {
             let [own, reference] = replay.read(machine, element);

@@ -72,7 +72,7 @@ struct Survey<'a>(&'a Replay);
 impl Job for Survey<'_> {
     type Output = Result<Strides, Abort>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let (replay, width) = (self.0, self.0.width());
         let first = if replay.follows_reference() { width } else { 0 };
         let (mut moves, mut largest, mut peaks) = (BTreeMap::new(), vec![0f64; width], vec![0f64; width]);

@@ -1,11 +1,14 @@
 //! The shortcuts that a domain may offer the walker.
 
+use std::sync::Arc;
+
 use super::cruise::Cruise;
-use super::kernel::{Call, Outcome};
+use super::kernel::{Call, Outcome, Weigher};
 use super::schedule::Schedule;
 use crate::exec::domain::{Domain, Number, Symbolic, Unbounded};
 use crate::number::random::Stream;
-use crate::tape::{Span, Tape};
+use crate::number::{Envelope, Matrix};
+use crate::tape::{Instruction, Span, Tape};
 
 /// What a machine runs on: a domain, with its shortcuts.
 pub trait Arithmetic: Domain + Accelerator {}
@@ -13,7 +16,7 @@ pub trait Arithmetic: Domain + Accelerator {}
 impl<A: Accelerator> Arithmetic for A {}
 
 /// Each shortcut gives the bits that [`Domain::apply`] would. The defaults take none, which is right for any domain.
-pub trait Accelerator: Domain {
+pub trait Accelerator: Domain + Sized {
     /// Below this many operations a kernel is not worth its start.
     const KERNEL_FROM: usize = 4;
 
@@ -29,6 +32,24 @@ pub trait Accelerator: Domain {
 
     /// For a step of one recording, if it gains by one.
     fn schedule(&self, _tape: &Tape, _watched: &[Span]) -> Option<Schedule<Self::Number>> {
+        None
+    }
+
+    /// Whether one recording can run a block of steps at a time. Only then are the next two asked for.
+    const TAKES_BLOCKS: bool = false;
+
+    /// The same arithmetic, for a tape that is made of some instructions of its own.
+    fn for_part(&self, _tape: &Tape) -> Self {
+        unreachable!("only a block has parts")
+    }
+
+    /// The kernel of a product in a block, one side of which is `matrix`, and the other within `values`.
+    fn weigher(
+        &self,
+        _product: &Instruction,
+        _matrix: &Arc<Matrix>,
+        _values: Envelope,
+    ) -> Option<Weigher<Self::Number>> {
         None
     }
 

@@ -1,6 +1,7 @@
 //! All that only saves time. Nothing here changes a bit of a result.
 
 mod accelerator;
+mod block;
 mod cruise;
 mod in_pairs;
 mod kernel;
@@ -13,6 +14,7 @@ mod screen;
 mod wide_fixed;
 
 pub use accelerator::Arithmetic;
+pub use block::{Loops, Plan, Task};
 pub use cruise::Frame;
 pub use in_pairs::InPairs;
 pub use kernel::{Call, Carrier, Fallbacks, Isa, Kernels, LANES, Outcome, SliceRounder, Turn, round_slice};

@@ -1,13 +1,15 @@
 //! Formats that fit `f32` or `f64`.
 
+use std::sync::Arc;
+
 use super::accelerator::Accelerator;
 use super::cruise::Cruise;
-use super::kernel::{Call, Carrier, Fallbacks, Kernels, LANES, Outcome};
+use super::kernel::{Call, Carrier, Fallbacks, Kernels, LANES, Outcome, Weigher};
 use super::schedule::Schedule;
-use crate::exec::domain::{Domain, in_doubles};
+use crate::exec::domain::{Domain, formats, in_doubles};
 use crate::number::random::Stream;
-use crate::number::{Flags, Format, Op, Value, double};
-use crate::tape::{Span, Tape};
+use crate::number::{Envelope, Flags, Format, Matrix, Op, Value, double};
+use crate::tape::{Instruction, Span, Tape};
 
 pub struct Native<T> {
     grids: Vec<double::DoubleRounding>,
@@ -55,13 +57,25 @@ impl<T: Carrier> Accelerator for Native<T> {
     }
 
     fn schedule(&self, tape: &Tape, watched: &[Span]) -> Option<Schedule<T>> {
-        Schedule::new(
+        Some(Schedule::new(
             tape,
             watched,
             Format::of(T::FAMILY),
             |site| self.kernels.runs_rows(site),
             |sites| self.kernels.turns(tape, &self.grids, sites),
-        )
+        ))
+    }
+
+    const TAKES_BLOCKS: bool = true;
+
+    fn for_part(&self, tape: &Tape) -> Self {
+        let (grids, isa) = (double::DoubleRounding::for_each(formats(tape)), self.kernels.isa);
+        let (kernels, fallbacks) = (Kernels::plan(tape, &grids, isa), Fallbacks::plan(tape, &grids, isa));
+        Self { cruise: None, grids, kernels, fallbacks }
+    }
+
+    fn weigher(&self, product: &Instruction, matrix: &Arc<Matrix>, values: Envelope) -> Option<Weigher<T>> {
+        self.kernels.weigher(product, matrix, values, self.grids.iter().find(|grid| grid.format == product.format)?)
     }
 
     #[inline]

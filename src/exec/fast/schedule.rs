@@ -107,12 +107,8 @@ impl<N> Schedule<N> {
         own: Format,
         runs_rows: impl Fn(usize) -> bool,
         turns: impl Fn(&[usize]) -> Vec<Turn<N>>,
-    ) -> Option<Self> {
+    ) -> Self {
         let bytes = size_of::<N>();
-        // What is raised in a branch of `where` must be heard of in order, at every step.
-        if tape.instructions.iter().any(|instruction| instruction.is_guarded) {
-            return None;
-        }
         let matrices = tape.runs.iter().flat_map(|run| &run.states).map(|state| state.shape);
         let largest = matrices.filter(|shape| matches!(shape, Shape::Matrix(2.., 2..))).max_by_key(|shape| shape.len());
         let shape = largest.filter(|shape| shape.len() >= STRIPS_FROM).unwrap_or(Shape::Matrix(0, 1));
@@ -133,7 +129,7 @@ impl<N> Schedule<N> {
             schedule.join_outer(tape, own);
             schedule.join_decay(tape, own);
         }
-        Some(schedule)
+        schedule
     }
 
     /// Joins the last two passes if they are the update of rank one that most matrix states have.
@@ -229,8 +225,10 @@ impl<N> Schedule<N> {
 fn stages(tape: &Tape, rows: usize, runs_rows: impl Fn(usize) -> bool) -> Vec<Stage> {
     let mut stages: Vec<Stage> = Vec::new();
     for (site, instruction) in tape.instructions[..tape.readout_from].iter().enumerate() {
-        let by_row = operands_by_row(instruction, rows).filter(|_| runs_rows(site));
-        let mut stage = if instruction.format.is_stochastic() { Stage::Before } else { Stage::Once };
+        // What is raised in a branch of `where` may count at any step, and is traced through its registers.
+        let by_row = operands_by_row(instruction, rows).filter(|_| runs_rows(site) && !instruction.is_guarded);
+        let mut stage =
+            if instruction.format.is_stochastic() || instruction.is_guarded { Stage::Before } else { Stage::Once };
         for (position, operand) in instruction.operands().iter().enumerate() {
             let earlier = &tape.instructions[..site];
             let writer = earlier.partition_point(|other| other.result.span.range().end <= operand.span.start);

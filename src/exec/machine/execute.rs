@@ -54,7 +54,8 @@ impl<A: Arithmetic> Machine<'_, A> {
             self.draw_streams(instruction.stream);
         }
         let (registers, rest) = self.registers.split_at_mut(result.start * lanes);
-        let call = Call { registers, result: &mut rest[..result.len * lanes], lanes, streams: &self.streams };
+        let (result, later) = rest.split_at_mut(result.len * lanes);
+        let call = Call { registers, result, later, lanes, streams: &self.streams };
         let is_watched = self.watch.is_some() && instruction.run == 0;
         match self.program.arithmetic.kernel(site, call) {
             None => self.execute_each(site, instruction, Elements::All),

@@ -42,8 +42,15 @@ impl<A: Arithmetic> Machine<'_, A> {
     }
 
     /// Once `sites` have run, records the flags of those elements in a branch of `where` that went into what it took.
-    #[cold]
+    #[inline(always)]
     pub(super) fn raise_deferred(&mut self, sites: Range<usize>) {
+        if !self.deferred.is_empty() {
+            self.raise_taken(sites);
+        }
+    }
+
+    #[cold]
+    fn raise_taken(&mut self, sites: Range<usize>) {
         let mut deferred = std::mem::take(&mut self.deferred);
         deferred.sort_by_key(|flags| flags.lane);
         for of_lane in deferred.chunk_by(|a, b| a.lane == b.lane) {

@@ -7,25 +7,41 @@ use crate::number::random::Stream;
 use crate::tape::Span;
 
 impl<A: Arithmetic> Machine<'_, A> {
-    /// As [`Self::advance`] and then the readout if it is wanted, in a machine of one lane that has made both before.
-    /// Afterwards only the state and what the schedule watches are up to date.
+    /// As [`Self::advance`] on new samples, and then the readout if it is wanted.
     #[inline]
-    pub(in crate::exec) fn advance_by(
+    pub(in crate::exec) fn step_by(
         &mut self,
-        schedule: &Schedule<A::Number>,
+        schedule: Option<&Schedule<A::Number>>,
         reads_out: bool,
     ) -> Result<(), Interrupted> {
+        if let Some(schedule) = schedule.filter(|_| self.lanes == 1 && self.has_stepped()) {
+            return self.advance_by(schedule, reads_out);
+        }
+        self.mark_input();
+        self.advance()?;
+        if reads_out { self.readout() } else { Ok(()) }
+    }
+
+    /// Afterwards only the state and what the schedule watches are up to date.
+    #[inline]
+    fn advance_by(&mut self, schedule: &Schedule<A::Number>, reads_out: bool) -> Result<(), Interrupted> {
         self.count_step()?;
         self.execute_in_turn(&schedule.before)?;
         if !schedule.strips.is_empty() {
             self.run_strips(schedule);
             self.execute_in_turn(&schedule.after)?;
         }
+        let tape = self.program.tape;
+        self.raise_deferred(0..tape.readout_from);
         for (new, old) in &schedule.stores {
             let (states, rest) = self.registers.split_at_mut(new.start);
             states[old.range()].clone_from_slice(&rest[..new.len]);
         }
-        if reads_out { self.execute_in_turn(&schedule.readout) } else { Ok(()) }
+        if reads_out {
+            self.execute_in_turn(&schedule.readout)?;
+            self.raise_deferred(tape.readout_from..tape.instructions.len());
+        }
+        Ok(())
     }
 
     #[inline(always)]

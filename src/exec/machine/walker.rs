@@ -396,9 +396,7 @@ impl<'p, A: Arithmetic> Machine<'p, A> {
                 }
             }
         }
-        if !self.deferred.is_empty() {
-            self.raise_deferred(sites);
-        }
+        self.raise_deferred(sites);
         Ok(())
     }
 }

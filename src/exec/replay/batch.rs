@@ -3,15 +3,19 @@
 //! Its users see no arithmetic, so a run and its reference can each have the one that suits it.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use itertools::Itertools;
 
 use super::engine::{Job, run_on};
 use crate::exec::domain::Number;
-use crate::exec::fast::{Arithmetic, Isa, Schedule, SliceRounder};
-use crate::exec::machine::{Engine, Interrupted, Machine, Program, SIDE_BY_SIDE_FROM, Settings};
+use crate::exec::fast::{Arithmetic, Isa, LANES, Plan, Schedule, SliceRounder};
+use crate::exec::machine::{BlockProgram, Blocked, Engine, Interrupted, Machine, Program, SIDE_BY_SIDE_FROM, Settings};
 use crate::number::{Flags, Numbers};
 use crate::tape::{Span, Tape};
+
+/// Fewer steps than this are not worth a block, which takes as long however few it has.
+const BLOCKS_FROM: usize = 12;
 
 /// What one recording has put out.
 #[derive(Clone, Default)]
@@ -25,7 +29,7 @@ pub struct Output {
 }
 
 /// Some recordings on their way through a tape.
-pub trait Batch {
+pub trait Batch: Send {
     /// Gives each output the one row of the start state.
     fn start(&mut self, outputs: &mut [Output]) -> Result<(), Interrupted>;
 
@@ -83,11 +87,14 @@ struct Lend<'a> {
 impl Job for Lend<'_> {
     type Output = ();
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) {
         let (watched, formats) = (self.watched, program.samples.iter().map(|samples| &samples.rounding));
         let distinct = formats.clone().unique_by(|grid| grid.format).collect_vec();
+        let plan = OnceLock::new();
         (self.work)(&Ready {
             program,
+            plan: &plan,
+            blocks: OnceLock::new(),
             watched,
             reads_out: self.reads_out,
             schedule: program.arithmetic.schedule(program.tape, watched),
@@ -104,23 +111,27 @@ struct Ready<'a, A: Arithmetic> {
     watched: &'a [Span],
     reads_out: bool,
     schedule: Option<Schedule<A::Number>>,
+    /// These are made once a recording is long enough for a block.
+    plan: &'a OnceLock<Option<Plan<A::Number>>>,
+    blocks: OnceLock<Option<BlockProgram<'a, A>>>,
     /// One for each format that some input has, and which of them that is.
     rounders: Vec<SliceRounder>,
     rounder_of_input: Vec<usize>,
 }
 
-impl<A: Arithmetic + Sync> Batches for Ready<'_, A> {
+impl<A: Arithmetic + Send + Sync> Batches for Ready<'_, A> {
     fn batch(&self, recordings: usize) -> Box<dyn Batch + '_> {
         let lanes = if recordings >= SIDE_BY_SIDE_FROM { self.program.lanes() } else { 1 };
         let machine = |first: usize| (Machine::new(self.program, lanes), first..recordings.min(first + lanes));
         let machines = (0..recordings).step_by(lanes).map(machine).collect();
         let rounded = vec![Rounded { is_known: false, by_format: vec![Vec::new(); self.rounders.len()] }; recordings];
-        Box::new(Machines { ready: self, machines, rounded })
+        Box::new(Machines { ready: self, machines, blocked: None, rounded })
     }
 }
 
-struct Machines<'a, A: Arithmetic> {
-    ready: &'a Ready<'a, A>,
+struct Machines<'a, 'r, A: Arithmetic> {
+    ready: &'a Ready<'r, A>,
+    blocked: Option<Blocked<'a, A>>,
     /// Each with the recordings in its lanes.
     machines: Vec<(Machine<'a, A>, Range<usize>)>,
     /// The samples of each recording in this block.
@@ -142,6 +153,18 @@ impl<A: Arithmetic> Ready<'_, A> {
         };
         let may_round = samples.are_doubles() && self.program.engine != Engine::Reference;
         rounded.is_known = may_round && self.rounders.iter().zip(&mut rounded.by_format).all(round);
+    }
+
+    /// `machine` has one lane, and has taken a step.
+    fn blocks(&self, machine: &Machine<'_, A>) -> Option<&BlockProgram<'_, A>> {
+        let plan = self.plan.get_or_init(|| machine.plan_blocks(self.watched, self.reads_out));
+        self.blocks.get_or_init(|| Some(BlockProgram::new(self.program, plan.as_ref()?))).as_ref()
+    }
+
+    /// The rounded samples of a block, from one column of a step on.
+    fn column<'s>(&self, rounded: &'s Rounded, step: usize, column: usize) -> &'s [f64] {
+        let input = self.program.samples.partition_point(|input| input.first_column <= column) - 1;
+        &rounded.by_format[self.rounder_of_input[input]][step * self.program.tape.input.len + column..]
     }
 
     /// Adds a row to the output of each lane that `is_running`.
@@ -173,7 +196,7 @@ fn append<A: Arithmetic>(machine: &Machine<'_, A>, span: Span, lane: usize, numb
     }
 }
 
-impl<A: Arithmetic> Batch for Machines<'_, A> {
+impl<A: Arithmetic + Send + Sync> Batch for Machines<'_, '_, A> {
     fn start(&mut self, outputs: &mut [Output]) -> Result<(), Interrupted> {
         for (machine, recordings) in &mut self.machines {
             if self.ready.reads_out {
@@ -189,8 +212,23 @@ impl<A: Arithmetic> Batch for Machines<'_, A> {
         samples.iter().zip(&mut self.rounded).for_each(|(samples, rounded)| ready.round(samples, rounded));
         for (machine, recordings) in &mut self.machines {
             let (samples, outputs) = (&samples[recordings.clone()], &mut outputs[recordings.clone()]);
-            let longest = samples.iter().map(Numbers::len).max().unwrap_or(0);
-            for first in (0..longest).step_by(width) {
+            let (steps, mut step) = (samples.iter().map(Numbers::len).max().unwrap_or(0) / width, 0);
+            let rounded = &self.rounded[recordings.start];
+            let mut may_block = A::TAKES_BLOCKS && machine.lanes() == 1 && rounded.is_known;
+            while step < steps {
+                if may_block && machine.has_stepped() && steps - step >= BLOCKS_FROM && outputs[0].rows.are_doubles() {
+                    may_block = false;
+                    if let Some(blocks) = ready.blocks(machine) {
+                        let left = steps - step;
+                        let whole = if left % LANES < BLOCKS_FROM { left - left % LANES } else { left };
+                        let samples = (whole, |column| ready.column(rounded, step, column));
+                        let blocked = self.blocked.get_or_insert_with(|| Blocked::new(blocks));
+                        step += blocked.read(machine, samples, &mut outputs[0].rows)?;
+                        continue;
+                    }
+                }
+                let first = step * width;
+                step += 1;
                 let is_running = |lane: usize| first < samples[lane].len();
                 for lane in (0..samples.len()).filter(|lane| is_running(*lane)) {
                     match &self.rounded[recordings.start + lane] {
@@ -199,18 +237,7 @@ impl<A: Arithmetic> Batch for Machines<'_, A> {
                         _ => machine.set_samples(lane, |column| samples[lane].get(first + column)),
                     }
                 }
-                match &ready.schedule {
-                    Some(schedule) if machine.lanes() == 1 && machine.has_stepped() => {
-                        machine.advance_by(schedule, ready.reads_out)?
-                    }
-                    _ => {
-                        machine.mark_input();
-                        machine.advance()?;
-                        if ready.reads_out {
-                            machine.readout()?;
-                        }
-                    }
-                }
+                machine.step_by(ready.schedule.as_ref(), ready.reads_out)?;
                 ready.put_out(machine, outputs, is_running);
             }
         }

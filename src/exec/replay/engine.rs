@@ -10,7 +10,7 @@ use crate::tape::Tape;
 pub trait Job {
     type Output;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output;
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output;
 }
 
 /// Does `job` in the narrowest type that holds every value of `tape`.

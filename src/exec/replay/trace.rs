@@ -47,7 +47,7 @@ pub fn trace<'a>(
 impl<F: FnMut(Sample<'_>) -> Result<()>> Job for Trace<'_, F> {
     type Output = Result<Option<Invalid>>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let Self { input, watch, mut show } = self;
         let run = &program.tape.runs[0];
         let is_readout = |variable: &&Variable| run.readout.iter().any(|readout| readout.span == variable.span);

@@ -52,7 +52,13 @@ impl DoubleRounding {
             Function::Sqrt | Function::Exp | Function::Log => return None,
             Function::Sigmoid | Function::Tanh | Function::Softplus | Function::Silu => return None,
         };
-        self.round_nearest_double(nearest(x))
+        let nearest = nearest(x);
+        // The caller shakes it.
+        if self.format.stand_in.is_some() {
+            Some(nearest).filter(|y| y.is_normal())
+        } else {
+            self.round_nearest_double(nearest)
+        }
     }
 
     /// `atan2(a, b)`.
@@ -80,10 +86,7 @@ impl DoubleRounding {
         if !is_in_range || (a < 0.0 && b.fract() != 0.0) {
             return None;
         }
-        // One step of Newton's method brings the logarithm within 2^-66.
-        let ratio = Pair::from(a.abs()).div(exp(&EXP_TABLE, rough_log, false));
-        let log = Pair::sum(rough_log, (ratio.high - 1.0) + ratio.low);
-        let exponent = log.mul(b.into());
+        let exponent = log(a.abs(), rough_log).mul(b.into());
         let magnitude = exp(&EXP_TABLE, exponent.high, false).mul(Pair::sum(1.0, exponent.low));
         let sign = if a < 0.0 && b % 2.0 != 0.0 { -1.0 } else { 1.0 };
         self.round_within(magnitude.scale(sign), magnitude.high * FINE * (1.0 + 2.0 * b.abs()), random)
@@ -175,6 +178,19 @@ fn beside(limit: f64, gap: Pair, relative: f64) -> (Pair, f64) {
     (near, gap.high.abs() * relative + near.low.abs() * f64::EPSILON)
 }
 
+/// Within 2^-66, by one step of Newton's method from the nearest double, which is within [`EXP_RANGE`].
+fn log(x: f64, rough: f64) -> Pair {
+    let ratio = Pair::from(x).div(exp(&EXP_TABLE, rough, false));
+    Pair::sum(rough, (ratio.high - 1.0) + ratio.low)
+}
+
+/// `log(1 + x)` for `x` from -1/2 to 1, within a relative 2^-65, in the same way.
+fn log1p(x: Pair) -> Pair {
+    let rough = pxfm::f_log1p(x.high);
+    let near = exp(&EXP_TABLE, rough, true);
+    Pair::sum(rough, x.add(near.scale(-1.0)).high / (1.0 + near.high))
+}
+
 /// The value, and a bound on its error.
 fn approximate(function: Function, x: f64) -> Option<(Pair, f64)> {
     // `sigmoid` and `tanh` come from `exp` or `exp - 1` of a negative argument, with no cancellation.
@@ -186,8 +202,10 @@ fn approximate(function: Function, x: f64) -> Option<(Pair, f64)> {
     Some(match function {
         Function::Sqrt => return None,
         Function::Exp => beside(0.0, exp(&EXP_TABLE, x, false), FINE),
+        Function::Log if (0.5..=2.0).contains(&x) => beside(0.0, log1p((x - 1.0).into()), 4.0 * FINE),
+        Function::Log if (1e-260..1e260).contains(&x) => beside(0.0, log(x, pxfm::f_log(x)), 4.0 * FINE),
         Function::Log => beside(0.0, pxfm::f_log(x).into(), ROUGH),
-        Function::Softplus => beside(x.max(0.0), pxfm::f_log1p(pxfm::f_exp((-x.abs()).max(-EXP_RANGE))).into(), ROUGH),
+        Function::Softplus => beside(x.max(0.0), log1p(exp(&EXP_TABLE, (-x.abs()).max(-EXP_RANGE), false)), 4.0 * FINE),
         Function::Expm1 if x < -1.0 => beside(-1.0, exp(&EXP_TABLE, x, false), FINE),
         Function::Log2 => beside(0.0, pxfm::f_log2(x).into(), ROUGH),
         Function::Acos => beside(0.0, pxfm::f_acos(x).into(), ROUGH),

@@ -34,7 +34,7 @@ pub struct Bounds {
     pub variable: String,
     pub proved: [f64; 2],
     pub never_overflows: bool,
-    /// Why nothing was proved, if that is so.
+    /// Why a bound is missing, if one is.
     pub obstacle: Option<String>,
     pub found: Found,
 }
@@ -43,6 +43,18 @@ impl Bounds {
     pub(super) fn unproved(variable: &str, obstacle: Option<String>) -> Self {
         let (variable, proved) = (variable.to_owned(), [f64::INFINITY; 2]);
         Self { variable, proved, never_overflows: false, obstacle, found: Found::default() }
+    }
+
+    /// A signal outweighs a proof.
+    pub(super) fn with(self, mut found: Found) -> Self {
+        // The reference that measures an error has roundings of its own.
+        let ([size, error], [most, most_error]) = (found.reached.each_ref().map(|witness| witness.value), self.proved);
+        if size > most || error > most_error + size * 1e-12 {
+            let obstacle = "a signal gets past what was proved, which is a fault in tarpit".to_owned();
+            return Self { found, ..Self::unproved(&self.variable, Some(obstacle)) };
+        }
+        found.reached[1].value = error.min(most_error);
+        Self { found, ..self }
     }
 
     /// Those that reach the magnitude, the error, the overflow and the cycle. Each is empty if there is none.

@@ -29,11 +29,11 @@ impl Query {
             proof => proof.map_err(Abort::into_error)?,
         };
         let bounds = |(position, variable): (usize, &String)| match &proof {
-            Ok(proof) => Bounds {
-                proved: proof.bounds(variable, position),
-                never_overflows: proof.never_overflows,
-                ..Bounds::unproved(variable, None)
-            },
+            Ok(proof) => {
+                let (proved, never_overflows) = (proof.bounds(variable, position), proof.never_overflows);
+                let obstacle = proved.contains(&f64::INFINITY).then(|| proof.lack(variable).to_owned());
+                Bounds { proved, never_overflows, ..Bounds::unproved(variable, obstacle) }
+            }
             Err(obstacle) => Bounds::unproved(variable, Some(obstacle.clone())),
         };
         Ok(self.variables.par_iter().enumerate().map(bounds).collect())
@@ -46,8 +46,10 @@ impl Query {
 
     pub fn with_found(&self, proved: Vec<Bounds>, budget: &Budget<'_>) -> Result<Vec<Bounds>> {
         let overflow = if proved[0].never_overflows { None } else { hunt::soonest_overflow(self, budget)? };
-        let with_found =
-            |bounds: Bounds| Ok(Bounds { found: hunt::hunt(self, &bounds, overflow.clone(), budget)?, ..bounds });
+        let with_found = |bounds: Bounds| {
+            let found = hunt::hunt(self, &bounds, overflow.clone(), budget)?;
+            Ok(bounds.with(found))
+        };
         proved.into_par_iter().with_max_len(1).map(with_found).collect()
     }
 

@@ -45,9 +45,15 @@ impl Query {
         let tape = search.own_tape()?;
         let overflows = |(input, register): (&Variable, usize)| {
             let (grid, range) = (IntervalRounding::new(&input.format), inputs.outer[register - tape.input.start]);
-            let saturates = matches!(input.format.overflow, number::Overflow::Saturate | number::Overflow::Symmetric);
-            let last_place = number::Storage::from(input.format).step().filter(|_| saturates);
-            grid.round(range).1 && !last_place.is_some_and(|place| (grid.range + Interval::within(place)).covers(range))
+            // A full-scale +1 saturates in a fraction such as `q15`, and so does -1 if that is symmetric.
+            let scale = match input.format.overflow {
+                number::Overflow::Saturate => Interval::ONE,
+                number::Overflow::Symmetric if grid.range.low < 0.0 => Interval::within(1.0),
+                _ => grid.range,
+            };
+            let last_place = number::Storage::from(input.format).step();
+            let is_fraction = last_place.is_some_and(|place| place < 1.0 && grid.range.high + place == 1.0);
+            grid.round(range).1 && !(is_fraction && grid.range.hull(scale).covers(range))
         };
         let samples = tape.runs[0].samples.iter().flat_map(|input| input.span.range().map(move |at| (input, at)));
         let (samples_overflow, variables) =

@@ -86,7 +86,7 @@ struct Listing<'a>(&'a Query);
 impl Job for Listing<'_> {
     type Output = (Vec<f64>, bool);
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let (query, run, mut machine) = (self.0, &program.tape.runs[0], Machine::watching_overflow(program));
         let Interval { low, high, .. } = query.inputs.inner[0];
         let samples = all_values(&run.samples[0].format).into_iter().filter(|sample| (low..high).contains(sample));

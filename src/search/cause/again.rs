@@ -95,7 +95,7 @@ struct StepThrough<'a> {
 impl Job for StepThrough<'_> {
     type Output = (std::result::Result<Verdict, Stop>, Option<Departed>);
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let context = WalkContext { program, rule: self.rule, budget: self.budget, measures: false };
         let mut walker = Walker::new(&context, 1);
         (walker.judge_word(self.blocks.into_iter()), walker.departure)

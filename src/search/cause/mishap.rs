@@ -201,7 +201,7 @@ struct Inspect<'a> {
 impl Job for Inspect<'_> {
     type Output = Result<Mishaps>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Result<Mishaps> {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Result<Mishaps> {
         let mut driver = Driver::watching_overflow(program).reading_out(self.readouts == Readouts::AtEveryStep);
         let mut inspector = Inspector { log: Log::default(), steps_left: self.steps };
         let end = driver.read(self.input, &mut inspector).and_then(|flow| {

@@ -296,7 +296,7 @@ struct Describe<'a> {
 impl Job for Describe<'_> {
     type Output = Result<Option<Cycle>, Stop>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         Orbits { program, members: self.members, budget: self.budget }.cycle(self.member, self.size)
     }
 }

@@ -63,7 +63,7 @@ impl<A: Arithmetic> Observer<A> for Measure<'_> {
 impl Job for Measure<'_> {
     type Output = Measured;
 
-    fn run<A: Arithmetic + Sync>(mut self, program: &Program<'_, A>) -> Measured {
+    fn run<A: Arithmetic + Send + Sync>(mut self, program: &Program<'_, A>) -> Measured {
         for member in self.members {
             let mut driver = Driver::new(program).reading_out(self.comparison.needs_readout);
             if driver.read(Input::Word(member), &mut self).map_err(Stop::of_word)?.is_break() {

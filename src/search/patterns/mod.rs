@@ -52,7 +52,7 @@ impl Search {
         self.the_task().language().map(|language| Words::new(language, self.criterion))
     }
 
-    pub(crate) fn first_failure<'a, A: Arithmetic + Sync>(
+    pub(crate) fn first_failure<'a, A: Arithmetic + Send + Sync>(
         &self,
         context: &'a WalkContext<'a, A>,
         words: Words<'a>,
@@ -72,7 +72,7 @@ impl Search {
     }
 
     /// A proof runs on the tape of `proving`, if there may be one.
-    fn scan_and_prove<'a, A: Arithmetic + Sync>(
+    fn scan_and_prove<'a, A: Arithmetic + Send + Sync>(
         &self,
         context: &'a WalkContext<'a, A>,
         words: Words<'a>,
@@ -172,7 +172,7 @@ impl Search {
         finder(last)
     }
 
-    pub(crate) fn tally<'a, A: Arithmetic + Sync>(
+    pub(crate) fn tally<'a, A: Arithmetic + Send + Sync>(
         &self,
         context: &'a WalkContext<'a, A>,
         words: Words<'a>,
@@ -196,7 +196,7 @@ impl Search {
     }
 
     /// Visits every size from `first`, unless they start to repeat and nothing is being measured.
-    fn visit<'a, A: Arithmetic + Sync>(
+    fn visit<'a, A: Arithmetic + Send + Sync>(
         &self,
         context: &'a WalkContext<'a, A>,
         words: Words<'a>,

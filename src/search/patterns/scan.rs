@@ -37,7 +37,7 @@ type Tracks<A> = Vec<Track<<A as Domain>::Number>>;
 
 /// Visits the sizes from `first` to `last`. With `may_skip`, it may leave out sizes that pass, and it ends
 /// early if they start to repeat.
-pub fn scan<'a, A: Arithmetic + Sync>(
+pub fn scan<'a, A: Arithmetic + Send + Sync>(
     context: &'a WalkContext<'a, A>,
     words: Words<'a>,
     (first, last): (u64, u64),
@@ -171,7 +171,7 @@ impl<A: Arithmetic> Default for Progress<A> {
     }
 }
 
-impl<A: Arithmetic + Sync> Progress<A> {
+impl<A: Arithmetic + Send + Sync> Progress<A> {
     /// Keeps only the first `len` sizes of the batch that starts at `from`.
     fn cut(&mut self, from: u64, len: usize) {
         if len < self.ends.len() {

@@ -19,7 +19,7 @@ struct Scout<'a> {
 impl Job for Scout<'_> {
     type Output = Result<(), GaveUp>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let mut driver = Driver::new(program);
         // The shadow of a reference is left out: a proof has one of its own.
         let states = program.tape.runs.iter().take(2).flat_map(|run| &run.states);

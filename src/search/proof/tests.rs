@@ -293,7 +293,7 @@ struct Plain<'a>(&'a Rule, &'a Word);
 impl Job for Plain<'_> {
     type Output = (Vec<Value>, Status);
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let context = WalkContext { program, rule: self.0, budget: Budget::endless(), measures: false };
         let mut walker = Walker::new(&context, 1);
         let verdict =

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use crate::base::error::Result;
-use crate::exec::{self, Abort, Batches, Engine, Isa, Output};
+use crate::exec::{self, Abort, Batches, Engine, Isa, LANES, Output};
 use crate::judge::Watched;
-use crate::number::{Numbers, Precision};
+use crate::number::{Envelope, Numbers, Precision};
 use crate::search::effort::step_work;
 use crate::search::spool::{RunName, SharedBatch, Widths};
 use crate::search::{Budget, Search, Yardstick};
@@ -17,6 +18,10 @@ use crate::task::{Samples, Signal};
 /// A block has at most so many numbers, which stay in the cache, and so much work, which may be in vain.
 const MOST_NUMBERS: usize = 1 << 14;
 const MOST_WORK: u64 = 4_000_000;
+/// A model whose steps are dear takes so many singly, before its blocks fill the lanes.
+const FIRST_STEPS: u64 = 3;
+/// With less work in a block than this, handing some to another thread gains nothing.
+const WORK_TO_SPREAD: u64 = 500_000;
 /// A reference's rows are shared if they are this short, or if each number takes more work to make than to keep.
 const SHORT_ROW: usize = 64;
 const WORK_TO_KEEP: u64 = 128;
@@ -28,6 +33,7 @@ pub struct Source<'a> {
     pub watched: Watched,
     pub width: usize,
     pub step_work: u64,
+    is_in_doubles: bool,
 }
 
 enum Origin<'a> {
@@ -54,9 +60,10 @@ impl Search {
             network: format!("{} {}", self.model.0.digest, self.params),
             rest: format!("{} {precision} {:?} {registers:?}", self.reference_name(), precision.format.stand_in),
         });
+        let is_in_doubles = tape.envelope.within(&Envelope::F64);
         let widths = Widths { samples: tape.input.len, row: width, state: tape.state.len };
         exec::with_batches(tape, self.settings(budget), &registers, watched.needs_readout, |run| {
-            work(&Source { origin: Origin::Run(run, name, widths), watched, width, step_work })
+            work(&Source { origin: Origin::Run(run, name, widths), watched, width, step_work, is_in_doubles })
         })
     }
 
@@ -74,7 +81,13 @@ impl Search {
             Some(recorded) => {
                 let recorded = recorded.recorded().expect("it is no model");
                 let (watched, width) = (own.watched.recorded(), recorded.typical().columns.len());
-                return work(&[&Source { origin: Origin::Recorded(recorded), watched, width, step_work: 0 }]);
+                return work(&[&Source {
+                    origin: Origin::Recorded(recorded),
+                    watched,
+                    width,
+                    step_work: 0,
+                    is_in_doubles: true,
+                }]);
             }
         };
         let stand_in = self.stand_in();
@@ -112,6 +125,11 @@ pub struct Blocks<'a> {
     steps: u64,
     done: u64,
     longest_block: u64,
+    step_work: u64,
+    /// Whether a block has a step for each lane even if that is more than it otherwise would.
+    fills_lanes: bool,
+    /// Whether its runs are shared among threads.
+    is_spread: bool,
 }
 
 impl<'a> Blocks<'a> {
@@ -143,7 +161,12 @@ impl<'a> Blocks<'a> {
         }
         let numbers = search.model.0.graph.inputs + sources.iter().map(|source| source.width).sum::<usize>();
         let step_work = sources.iter().fold(1, |work, source| source.step_work.saturating_add(work));
+        let is_in_doubles = sources.iter().all(|source| source.is_in_doubles) && search.engine != Engine::Reference;
         Ok(Self {
+            fills_lanes: is_in_doubles && count == 1 && numbers <= MOST_NUMBERS,
+            // A thread that waits for another would take up a whole other row.
+            is_spread: search.spool.is_none() && search.recordings().len() == 1 && rayon::current_num_threads() > 1,
+            step_work,
             steps: sample_readers.iter().map(|reader| reader.steps).max().unwrap_or(0),
             sample_readers,
             readers,
@@ -157,7 +180,11 @@ impl<'a> Blocks<'a> {
     /// Reads on, but not past step `last`, and tells how many steps that was. Blocks start short, since most failures
     /// come early.
     pub fn read(&mut self, last: u64) -> Result<u64, Abort> {
-        let steps = self.steps.min(last).saturating_sub(self.done).min(1 + self.done / 4).min(self.longest_block);
+        let (usual, lanes) = ((1 + self.done / 4).min(self.longest_block), LANES as u64);
+        let is_dear = self.longest_block < lanes && self.done >= FIRST_STEPS;
+        let block =
+            if self.fills_lanes && (is_dear || usual >= lanes) { lanes.max(usual - usual % lanes) } else { usual };
+        let steps = self.steps.min(last).saturating_sub(self.done).min(block);
         for (reader, samples) in self.sample_readers.iter_mut().zip(&mut self.samples) {
             samples.clear();
             let mut read = Ok(());
@@ -168,10 +195,11 @@ impl<'a> Blocks<'a> {
             );
             read?;
         }
+        let mut runs = Vec::new();
         for (reader, outputs) in self.readers.iter_mut().zip(&mut self.outputs) {
             outputs.iter_mut().for_each(|output| output.rows.clear());
             match reader {
-                Reader::Run(batch) => batch.read(&self.samples, outputs)?,
+                Reader::Run(batch) => runs.push((batch, outputs)),
                 Reader::Recorded(readers) => {
                     for (reader, output) in readers.iter_mut().zip(outputs) {
                         reader.append(steps, &mut output.rows)?;
@@ -180,6 +208,14 @@ impl<'a> Blocks<'a> {
                 }
             }
         }
+        let (samples, is_spread) =
+            (&self.samples, self.is_spread && steps.saturating_mul(self.step_work) >= WORK_TO_SPREAD);
+        let read = |(batch, outputs): (&mut SharedBatch<'_>, &mut Vec<Output>)| batch.read(samples, outputs);
+        if is_spread {
+            runs.into_par_iter().with_max_len(1).try_for_each(read)
+        } else {
+            runs.into_iter().try_for_each(read)
+        }?;
         self.done += steps;
         Ok(steps)
     }

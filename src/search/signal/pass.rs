@@ -90,9 +90,16 @@ impl Search {
         let mut groups = Vec::new();
         let mut first = recordings.start;
         while first < recordings.end {
-            let left = recordings.end - first;
-            let shares_lanes = are_short && !multiplies_values && left >= exec::SIDE_BY_SIDE_FROM;
-            let count = if shares_lanes { left.min(LANES) } else { 1 };
+            // The lanes all go on to the end of the longest.
+            let lengths =
+                (first..recordings.end).take(LANES).map(|recording| u128::from(self.steps_of(recording, u64::MAX)));
+            let sums = lengths.scan((0, 0), |sums, steps| {
+                *sums = (sums.0 + steps, steps.max(sums.1));
+                Some(*sums)
+            });
+            let is_busy = sums.map(|(all, longest)| all >= exec::SIDE_BY_SIDE_FROM as u128 * longest.max(1));
+            let last = is_busy.positions(|is_busy| is_busy).last().filter(|_| are_short && !multiplies_values);
+            let count = last.map_or(1, |last| last + 1);
             groups.push(first..first + count);
             first += count;
         }

@@ -20,7 +20,7 @@ pub struct WalkerPool<'a, A: Arithmetic> {
     step_work: u64,
 }
 
-impl<'a, A: Arithmetic + Sync> WalkerPool<'a, A> {
+impl<'a, A: Arithmetic + Send + Sync> WalkerPool<'a, A> {
     pub fn new(context: &'a WalkContext<'a, A>) -> Self {
         Self { context, idle: Mutex::default(), step_work: step_work(context.program.tape) }
     }

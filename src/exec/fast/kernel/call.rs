@@ -7,6 +7,8 @@ pub struct Call<'a, N> {
     /// All those before the result, with the lanes of each together.
     pub registers: &'a [N],
     pub result: &'a mut [N],
+    /// And those after it, which only a block reads.
+    pub later: &'a [N],
     pub lanes: usize,
     /// Under `sr`, one for each lane.
     pub streams: &'a [Stream],
@@ -15,7 +17,11 @@ pub struct Call<'a, N> {
 impl<'a, N> Call<'a, N> {
     #[inline(always)]
     pub fn numbers(&self, span: Span) -> &'a [N] {
-        &self.registers[span.start * self.lanes..][..span.len * self.lanes]
+        let (start, len) = (span.start * self.lanes, span.len * self.lanes);
+        match start.checked_sub(self.registers.len() + self.result.len()) {
+            Some(start) => &self.later[start..][..len],
+            None => &self.registers[start..][..len],
+        }
     }
 }
 

@@ -35,6 +35,7 @@ pub trait Carrier:
     /// Lends `work` at least `len` numbers that this thread keeps for the purpose.
     fn with_scratch(len: usize, work: impl FnOnce(&mut [Self]));
 
+    fn sqrt(self) -> Self;
     fn trunc(self) -> Self;
     fn abs(self) -> Self;
     fn floor(self) -> Self;
@@ -124,6 +125,11 @@ macro_rules! carrier {
                     }
                     work(scratch);
                 });
+            }
+
+            #[inline(always)]
+            fn sqrt(self) -> Self {
+                self.sqrt()
             }
 
             #[inline(always)]

@@ -69,6 +69,10 @@ pub fn shaken<T: Carrier>(isa: Isa, op: Op) -> Option<Map<T>> {
         Op::Add => each!(isa, T, |a, b| shaken_result(Op::Add, a, b, a + b)),
         Op::Sub => each!(isa, T, |a, b| shaken_result(Op::Sub, a, b, a - b)),
         Op::Mul => each!(isa, T, |a, b| shaken_result(Op::Mul, a, b, a * b)),
+        Op::Div => each!(isa, T, |a, b| shaken_result(Op::Div, a, b, a / b)),
+        Op::Function(Function::Sqrt) => {
+            each!(isa, T, |a, b| shaken_result(Op::Function(Function::Sqrt), a, b, a.sqrt()))
+        }
         _ => return None,
     })
 }
@@ -166,6 +170,7 @@ fn rounded<T: Carrier>(isa: Isa, op: Op, round: impl Round<T>) -> Map<T> {
         Op::Mul => map!(|a, b| a * b),
         Op::Copy => map!(|a, _| a),
         Op::Div => map!(|a, b| a / b),
+        Op::Function(Function::Sqrt) => map!(|a, _| a.sqrt()),
         Op::Min => map!(|a, b| -max(-a, -b)),
         Op::Max => map!(|a, b| max(a, b)),
         Op::Neg => map!(|a, _| -a),

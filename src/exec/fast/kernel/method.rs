@@ -3,7 +3,7 @@
 use super::Carrier;
 use super::rounder::Rounder;
 use crate::number::double::DoubleRounding;
-use crate::number::{Envelope, Family, Float, Format, Op, Rounding};
+use crate::number::{Envelope, Family, Float, Format, Function, Op, Rounding};
 
 #[derive(Clone, Copy)]
 pub struct Method<T> {
@@ -17,7 +17,8 @@ pub struct Method<T> {
 
 impl<T: Carrier> Method<T> {
     pub fn for_map(op: Op, a: Envelope, b: Envelope, grid: &DoubleRounding) -> Option<Self> {
-        if matches!(op, Op::Fma | Op::Mod | Op::Pow | Op::Atan2 | Op::Function(_)) {
+        if matches!(op, Op::Fma | Op::Mod | Op::Pow | Op::Atan2 | Op::Function(_)) && op != Op::Function(Function::Sqrt)
+        {
             return None;
         }
         let rounder = Rounder::new(grid, &Envelope::of_result(op, a, b))?;
@@ -74,10 +75,15 @@ fn is_direct<T: Carrier>(op: Op, a: Envelope, b: Envelope, format: &Format) -> b
         }
         // The product is exact unless it underflows, and then it is under half the format's least value.
         Op::Mul => result.bits <= carrier.bits && carrier.unit + result.bits <= target.unit,
+        // A quotient or a root is on a midpoint, or further from it than the carrier's rounding can move it (Figueroa, 1995).
+        Op::Div | Op::Function(Function::Sqrt) => {
+            let bits = a.bits.max(b.bits).max(target.bits);
+            target.bits + bits + 2 <= carrier.bits && carrier.unit + bits + 2 <= target.unit
+        }
         Op::Copy | Op::Neg | Op::Abs | Op::Floor | Op::Relu | Op::Satlin | Op::Min | Op::Max => false,
         Op::Ceil | Op::Trunc | Op::Round | Op::Sign => false,
         Op::Less | Op::LessEqual | Op::Greater | Op::GreaterEqual | Op::Equal | Op::NotEqual => false,
-        Op::Div | Op::Mod | Op::Pow | Op::Atan2 | Op::Fma | Op::Function(_) => false,
+        Op::Mod | Op::Pow | Op::Atan2 | Op::Fma | Op::Function(_) => false,
     }
 }
 

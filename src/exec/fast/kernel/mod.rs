@@ -11,6 +11,7 @@ mod chain;
 mod dot;
 mod estimate;
 mod fallback;
+mod fold;
 mod infinities;
 mod links;
 mod loops;
@@ -31,6 +32,7 @@ mod slice;
 mod squash;
 mod stochastic;
 mod table;
+mod weigh;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -42,3 +44,4 @@ pub use links::Turn;
 pub use quick::Kernels;
 pub use simd::{Isa, LANES};
 pub use slice::{SliceRounder, round_slice};
+pub use weigh::{Columns, Weigher};

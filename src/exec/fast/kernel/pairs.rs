@@ -118,11 +118,11 @@ impl PairKernel {
 
     pub fn run<N: Number>(&self, isa: Isa, call: Call<'_, N>) -> Outcome {
         thread_local!(static SCRATCH: RefCell<([Parts; 3], [Pairs; 5])> = RefCell::new((Default::default(), [Pairs::ONES; 5])));
-        let Call { registers, result, lanes, streams } = call;
+        let (lanes, streams) = (call.lanes, call.streams);
         SCRATCH.with_borrow_mut(|(parts, blocks)| {
             let mut doubts_nan = self.can_be_invalid;
             for (Parts { highs, lows, held }, operand) in parts.iter_mut().zip(self.action.operands()) {
-                let numbers = &registers[operand.span.start * lanes..][..operand.span.len * lanes];
+                let numbers = call.numbers(operand.span);
                 if highs.len() < numbers.len() {
                     [*highs, *lows] = [(); 2].map(|()| Aligned::new(vec![0.0; numbers.len()]));
                 }
@@ -137,7 +137,7 @@ impl PairKernel {
             if lanes < LANES {
                 blocks.iter_mut().for_each(|block| *block = Pairs::ONES);
             }
-            for (position, result) in result.chunks_mut(LANES).enumerate() {
+            for (position, result) in call.result.chunks_mut(LANES).enumerate() {
                 let elements = if lanes == LANES {
                     position..position + 1
                 } else {

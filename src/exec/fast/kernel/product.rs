@@ -20,7 +20,7 @@ pub struct Product<T> {
     matrix: Arc<Matrix>,
     vector: Envelope,
     grid: DoubleRounding,
-    method: Method<T>,
+    pub method: Method<T>,
     // Each of these is made when it is first needed, since most tapes are planned for two carriers and run on one.
     shortcut: OnceLock<Option<Shortcut<T>>>,
     by_row: OnceLock<Vec<T>>,

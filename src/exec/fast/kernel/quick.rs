@@ -15,12 +15,13 @@ use super::simd::Isa;
 use super::squash::Squash;
 use super::stochastic::Stochastic;
 use super::table::Table;
-use super::{loops, matrices};
+use super::weigh::{Weigher, weigher};
+use super::{fold, loops, matrices};
 use crate::exec::domain::in_doubles;
 use crate::number::double::DoubleRounding;
 use crate::number::random::Stream;
-use crate::number::{Envelope, Family, Fixed, Format, Op, Overflow, Quantizer, StandIn};
-use crate::tape::{Action, Instruction, Span, Tape};
+use crate::number::{Envelope, Family, Fixed, Format, Function, Matrix, Op, Overflow, Quantizer, StandIn};
+use crate::tape::{Action, Instruction, Lines, Operand, Span, Tape};
 
 /// How many times as long as a quick kernel in `f32` an operation takes in pairs of doubles, and without a kernel.
 const IN_PAIRS: usize = 16;
@@ -37,6 +38,8 @@ enum Kernel<T> {
     /// In plain fp64, and then shaken.
     ShakenSquash(Op, Box<(Squash, DoubleRounding)>),
     MatVec(Box<Product<T>>),
+    Fold(loops::Map<T>, Lines),
+    Select(Box<[Operand; 3]>),
     Stochastic(Box<Stochastic>),
     Scale(Box<Scale>),
 }
@@ -52,7 +55,7 @@ struct Site<T> {
 /// The quick kernel, if any, for each instruction of a tape.
 pub struct Kernels<T> {
     kernels: Vec<Option<Site<T>>>,
-    pub(super) isa: Isa,
+    pub isa: Isa,
 }
 
 /// An accumulator in fixed point that holds every product and every sum, as int32 does of int8, need not round.
@@ -77,15 +80,25 @@ impl<T: Carrier> Kernels<T> {
                 let suits = !instruction.can_be_invalid && a.span.len == instruction.result.span.len;
                 Some(Kernel::Stochastic(Box::new(Stochastic::new(grid).filter(|_| suits)?)))
             }
+            Action::Select(operands) => Some(Kernel::Select(Box::new(operands))),
             _ if instruction.format.is_stochastic() => None,
+            Action::Fold(op, _, lines) if instruction.format.stand_in == Some(StandIn::ShakenDouble) => {
+                Some(Kernel::Fold(loops::shaken(isa, op)?, lines))
+            }
             Action::Map(op, operands) if instruction.format.stand_in == Some(StandIn::ShakenDouble) => match op {
-                Op::Function(function) => {
+                Op::Function(function) if function != Function::Sqrt => {
                     let plain = DoubleRounding::new(&Format::FP64);
                     Some(Kernel::ShakenSquash(op, Box::new((Squash::new(function, &plain)?, plain))))
                 }
                 _ => Some(Kernel::Map(Broadcast::new(loops::shaken(isa, op)?, &operands, instruction.shape))),
             },
             _ if instruction.format.stand_in.is_some() => None,
+            Action::Map(op @ Op::Function(Function::Sqrt), operands @ [a, _])
+                if !instruction.can_be_invalid
+                    && let Some(method) = Method::for_map(op, a.envelope, a.envelope, grid) =>
+            {
+                Some(Kernel::Map(Broadcast::new(loops::map(isa, op, &method), &operands, instruction.shape)))
+            }
             // A wrapped exponential can be too large to compute, which a table cannot report.
             Action::Map(Op::Function(function), _)
                 if function.is_exponential() && instruction.format.overflow == Overflow::Wrap =>
@@ -122,8 +135,11 @@ impl<T: Carrier> Kernels<T> {
                 let method = Method::for_dot(a.envelope, b.envelope, instruction.result.envelope, fma, &grid)?;
                 Some(Kernel::Product(terms, Box::new(method)))
             }
-            Action::Fma(_) | Action::Fold(..) => None,
-            Action::Move { .. } | Action::Select(_) | Action::Lookup(_) => None,
+            Action::Fold(op, terms, lines) => {
+                let totals = instruction.result.envelope.union(terms.envelope);
+                Some(Kernel::Fold(loops::map(isa, op, &Method::for_map(op, totals, terms.envelope, grid)?), lines))
+            }
+            Action::Fma(_) | Action::Move { .. } | Action::Lookup(_) => None,
         };
         let with_operands = |(instruction, grid): (&Instruction, &DoubleRounding)| {
             let operands = instruction.operands();
@@ -134,6 +150,17 @@ impl<T: Carrier> Kernels<T> {
             })
         };
         Self { kernels: tape.instructions.iter().zip(grids).map(with_operands).collect(), isa }
+    }
+
+    /// For a product in a block, one side of which is `matrix`, and the other within `values`.
+    pub fn weigher(
+        &self,
+        product: &Instruction,
+        matrix: &Arc<Matrix>,
+        values: Envelope,
+        grid: &DoubleRounding,
+    ) -> Option<Weigher<T>> {
+        weigher(self.isa, product, matrix, values, &grid_of_sums([matrix.envelope, values], matrix.columns, grid))
     }
 
     pub fn has(&self, site: usize) -> bool {
@@ -182,6 +209,8 @@ impl<T: Carrier> Kernels<T> {
                 loops::shake_squashes(self.isa, *op, a, result);
             }
             Kernel::MatVec(product) => product.run(self.isa, a, result, lanes),
+            Kernel::Fold(map, lines) => fold::fold(map, *lines, a, lanes, result),
+            Kernel::Select(operands) => fold::select(self.isa, operands, call),
             Kernel::Stochastic(rounder) => rounder.run(self.isa, a, call.streams, result),
             Kernel::Scale(scale) => scale.run(self.isa, a, lanes, call.streams, result),
         }

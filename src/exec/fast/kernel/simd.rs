@@ -18,6 +18,9 @@ impl<T: Copy> Tiled for T {}
 /// How many words run side by side, or for one word, how many rows of a matrix.
 pub const LANES: usize = 64;
 
+/// The most rows of a matrix that [`Isa::weigh`] takes.
+pub const ROWS_AT_ONCE: usize = 4;
+
 /// An instruction set that this processor has. Each gives the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Isa(Level);
@@ -121,6 +124,33 @@ impl Isa {
             Level::Portable => {
                 _ = (rows, decay, vector, result);
                 0
+            }
+        }
+    }
+
+    pub fn weighs(self) -> bool {
+        self.0 != Level::Portable
+    }
+
+    /// As [`Tiled::weigh_in_avx2`], if it [`Self::weighs`].
+    #[inline(always)]
+    pub fn weigh<T: Tiled, W: Copy + Into<f64>>(
+        self,
+        weights: (&[W], usize),
+        terms: (&[u32], &[T]),
+        zero: T,
+        results: &mut [[T; LANES]],
+    ) {
+        match self.0 {
+            // SAFETY: this level has AVX-512F.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { T::weigh_in_avx512(weights, terms, zero, results) },
+            // SAFETY: this level has AVX2.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { T::weigh_in_avx2(weights, terms, zero, results) },
+            Level::Portable => {
+                _ = (weights, terms, zero, results);
+                unreachable!("it does not weigh")
             }
         }
     }

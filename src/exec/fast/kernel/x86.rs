@@ -1,4 +1,4 @@
-//! What the compiler does not find by itself on x86-64: conversions to fp16, masks of bits, and transposing in registers.
+//! What the compiler does not find by itself on x86-64: conversions to fp16, masks of bits, and tiles that stay in registers.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -85,6 +85,27 @@ pub trait Tiled: Copy {
     /// # Safety
     /// The processor must have AVX-512F.
     unsafe fn product_in_avx512(rows: &[Self], decay: Decay<'_, Self>, vector: &[Self], result: &mut [Self]) -> usize;
+
+    /// For each of up to four rows of weights, `zero` plus their products with the 64 numbers at each of some places, in
+    /// order. The weights of one term lie together, a stride after those of the last.
+    ///
+    /// # Safety
+    /// The processor must have AVX2.
+    unsafe fn weigh_in_avx2<W: Copy + Into<f64>>(
+        weights: (&[W], usize),
+        terms: (&[u32], &[Self]),
+        zero: Self,
+        results: &mut [[Self; 64]],
+    );
+
+    /// # Safety
+    /// The processor must have AVX-512F.
+    unsafe fn weigh_in_avx512<W: Copy + Into<f64>>(
+        weights: (&[W], usize),
+        terms: (&[u32], &[Self]),
+        zero: Self,
+        results: &mut [[Self; 64]],
+    );
 }
 
 macro_rules! transpose {
@@ -125,8 +146,8 @@ macro_rules! nans {
     };
 }
 
-macro_rules! product {
-    ($name:ident, $features:literal, $float:ty, $width:literal, $all:ident, $load:ident, $store:ident, $add:ident, $mul:ident, $tile:ident) => {
+macro_rules! products {
+    ($name:ident, $weigh:ident, $vectors:literal, $features:literal, $float:ty, $width:literal, $all:ident, $load:ident, $store:ident, $add:ident, $mul:ident, $tile:ident) => {
         #[target_feature(enable = $features)]
         unsafe fn $name(rows: &[$float], decay: Decay<'_, $float>, vector: &[$float], result: &mut [$float]) -> usize {
             /// Takes `TILES` tiles down at a time, and tells how many rows that made.
@@ -181,14 +202,64 @@ macro_rules! product {
             let done = by::<2, false>(rows, (1.0, &mut []), vector, result);
             done + by::<1, false>(&rows[done * vector.len()..], (1.0, &mut []), vector, &mut result[done..])
         }
+
+        #[inline]
+        #[target_feature(enable = $features)]
+        unsafe fn $weigh<W: Copy + Into<f64>>(
+            (weights, stride): (&[W], usize),
+            terms: (&[u32], &[$float]),
+            zero: $float,
+            results: &mut [[$float; 64]],
+        ) {
+            #[inline]
+            #[target_feature(enable = $features)]
+            fn by<W: Copy + Into<f64>, const ROWS: usize>(
+                (weights, stride): (&[W], usize),
+                (places, numbers): (&[u32], &[$float]),
+                zero: $float,
+                results: &mut [[$float; 64]; ROWS],
+            ) {
+                for first in (0..64).step_by($vectors * $width) {
+                    let mut totals = [[$all(zero); $vectors]; ROWS];
+                    for (term, place) in places.iter().enumerate() {
+                        let (numbers, weights) = (
+                            &numbers[*place as usize + first..][..$vectors * $width],
+                            &weights[term * stride..][..ROWS],
+                        );
+                        // SAFETY: there are so many vectors of numbers.
+                        let vectors: [_; $vectors] = from_fn(|at| unsafe { $load(numbers.as_ptr().add(at * $width)) });
+                        for row in 0..ROWS {
+                            let weight = $all(weights[row].into() as $float);
+                            for at in 0..$vectors {
+                                totals[row][at] = $add(totals[row][at], $mul(weight, vectors[at]));
+                            }
+                        }
+                    }
+                    for row in 0..ROWS {
+                        for at in 0..$vectors {
+                            // SAFETY: the vectors of all turns make 64 numbers.
+                            unsafe { $store(results[row].as_mut_ptr().add(first + at * $width), totals[row][at]) };
+                        }
+                    }
+                }
+            }
+            if let Ok(results) = results.try_into() {
+                return by::<W, 4>((weights, stride), terms, zero, results);
+            }
+            for (row, result) in results.iter_mut().enumerate() {
+                by::<W, 1>((&weights[row..], stride), terms, zero, std::array::from_mut(result));
+            }
+        }
     };
 }
 
 impl Tiled for f32 {
     nans!(f32, 8, _mm256_loadu_ps, _mm256_cmp_ps, _mm256_movemask_ps);
     transpose!(f32, 8, _mm256_loadu_ps, _mm256_storeu_ps, singles_by_8);
-    product!(
+    products!(
         product_in_avx2,
+        weigh_in_avx2,
+        2,
         "avx2",
         f32,
         8,
@@ -199,8 +270,10 @@ impl Tiled for f32 {
         _mm256_mul_ps,
         singles_by_8
     );
-    product!(
+    products!(
         product_in_avx512,
+        weigh_in_avx512,
+        4,
         "avx512f",
         f32,
         16,
@@ -216,8 +289,10 @@ impl Tiled for f32 {
 impl Tiled for f64 {
     nans!(f64, 4, _mm256_loadu_pd, _mm256_cmp_pd, _mm256_movemask_pd);
     transpose!(f64, 4, _mm256_loadu_pd, _mm256_storeu_pd, doubles_by_4);
-    product!(
+    products!(
         product_in_avx2,
+        weigh_in_avx2,
+        2,
         "avx2",
         f64,
         4,
@@ -228,8 +303,10 @@ impl Tiled for f64 {
         _mm256_mul_pd,
         doubles_by_4
     );
-    product!(
+    products!(
         product_in_avx512,
+        weigh_in_avx512,
+        4,
         "avx512f",
         f64,
         8,

@@ -32,7 +32,7 @@ struct Watch<'a> {
 impl Job for Watch<'_> {
     type Output = Result<(), Interrupted>;
 
-    fn run<A: Arithmetic + Sync>(self, program: &Program<'_, A>) -> Self::Output {
+    fn run<A: Arithmetic + Send + Sync>(self, program: &Program<'_, A>) -> Self::Output {
         let mut machine = Machine::watching_overflow(program);
         for (samples, step) in self.signal.chunks(program.tape.input.len).zip(1..) {
             machine.feed(&samples.iter().copied().map(Value::Double).collect_vec())?;

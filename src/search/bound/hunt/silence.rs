@@ -57,7 +57,7 @@ pub fn cycles(
 pub fn largest(lab: &mut Lab<'_>, signals: &[Vec<f64>]) -> Result<Option<(Witness, u64)>, Interrupted> {
     let longest = signals.iter().map(Vec::len).max().unwrap_or(0) / lab.query.width();
     let signals = &signals[signals.len() - lab.work.steps(0.25, longest).clamp(1, signals.len())..];
-    if lab.tapes[0].is_stochastic() {
+    if lab.tapes[0].is_stochastic() || !lab.query.inputs.inner.iter().all(|range| range.contains(0.0)) {
         return Ok(None);
     }
     let mut states = Numbers::default();
@@ -74,6 +74,9 @@ pub fn largest(lab: &mut Lab<'_>, signals: &[Vec<f64>]) -> Result<Option<(Witnes
     let largest = found
         .into_iter()
         .filter(|found| found.0.peak.0 != 0.0)
+        .filter(|(cycle, signal)| {
+            lab.query.steps.is_none_or(|most| (signal.len() / width) as u64 + cycle.steps <= most)
+        })
         .min_by(|a, b| b.0.peak.0.abs().total_cmp(&a.0.peak.0.abs()));
     Ok(largest.map(|(Cycle { steps, period, peak: (value, element) }, signal)| {
         let signal = signal.iter().copied().chain(std::iter::repeat_n(0.0, steps as usize * width)).collect();

@@ -96,6 +96,10 @@ impl<'a> Errors<'a> {
             let added = self.circuit.add(Node::Error(operand, rounding));
             return self.plus(self.of(operand)[0], added);
         }
+        // It can tell 0 from -0, between which there is no error.
+        if matches!(own, Node::Apply(Op::Atan2, _)) {
+            return self.difference(node);
+        }
         if own.operands().iter().all(|operand| self.of(*operand)[0] == self.zero) {
             return self.zero;
         }

@@ -110,6 +110,15 @@ impl Proof {
         Ok(Ok(Self { circuit, ranges, runs, errors, differences, never_overflows }))
     }
 
+    /// Why a variable lacks a bound on its size or its error.
+    pub fn lack(&self, name: &str) -> &'static str {
+        let mut nodes = self.runs.iter().flat_map(|(tape, flat)| flat.variable(tape, name));
+        match nodes.any(|node| self.ranges.known[node].is_broken) {
+            true => "an infinity, or an operation with no value, cannot be ruled out",
+            false => "no range was found that the states are sure to keep to",
+        }
+    }
+
     /// The largest magnitude and the largest error of the variable at a position among those in question.
     pub fn bounds(&self, name: &str, position: usize) -> [f64; 2] {
         let [own, truth] = self.runs.each_ref().map(|(tape, flat)| flat.variable(tape, name));
