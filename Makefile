@@ -51,7 +51,7 @@ bench: setup venv
 	@scripts/venv $(FRAMEWORKS_VENV) python/tests/frameworks/requirements.txt
 	cargo build --release --locked --workspace
 	@scripts/stage-package target/release
-	@$(VENV)/bin/python -B -m benches --tarpit $(TARPIT) $(ISA:%=--%) $(ONLY)
+	@$(VENV)/bin/python -B -m benches --tarpit $(TARPIT) $(ISA:%=--%) $(NETWORKS:%=--network %) $(ONLY)
 
 lint: venv
 	$(VENV)/bin/ruff check .

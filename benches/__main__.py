@@ -20,6 +20,13 @@ def main() -> int:
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)} (default: all)")
     parser.add_argument("--tarpit", type=Path, default=ROOT / "target/release/tarpit", help="the binary to measure")
     parser.add_argument("--avx2", action="store_true", help="keep tarpit, delta.c and PyTorch from AVX-512")
+    parser.add_argument(
+        "--network",
+        type=Path,
+        action="append",
+        default=[],
+        help="one more ONNX step graph, with FILE.input.npy beside it",
+    )
     args = parser.parse_args()
     if args.avx2:
         hold_to_avx2()
@@ -31,7 +38,7 @@ def main() -> int:
 
     differs = False
     try:
-        bench = Bench(Tarpit(args.tarpit.resolve()))
+        bench = Bench(Tarpit(args.tarpit.resolve()), args.network)
         print(f"{describe()}\n\n{HEADER}", flush=True)
         for name in args.groups or GROUPS:
             for row in GROUPS[name](bench):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from . import bounds, cliffs, host, integer, matrix, model, package, signals
+from . import bounds, cliffs, host, integer, matrix, model, networks, package, signals
 from .model import LSTM10, A, B, Lstm, steps_to
 from .peers import arrays, jit, narrow, wide, yardstick
 from .peers.narrow import Narrow, Singles
@@ -17,17 +17,19 @@ from .timing import best_of, turns
 
 SIZE = 5000
 FORMAT_TARGETS = {
-    "fp16": 1,
-    "bf16": 0.8,
-    "q5.10": 0.8,
-    "e6m9": 0.45,
-    "e6m9:rtz": 0.25,
+    "fp16": 2,
+    "bf16": 2,
+    "q5.10": 2,
+    "e6m9": 0.8,
+    "e6m9:rtz": 0.8,
     "fp32": 0.6,
     "fp64": 0.2,
-    "fp16:ftz": 0.5,
+    "fp16:ftz": 0.8,
+    "bf16:ftz": 0.8,
     "fp32:ftz": 0.4,
-    "ap_fixed<16,6>": 0.5,
-    "ap_fixed<16,6>+fused": 0.5,
+    "ap_fixed<16,6>": 0.8,
+    "ap_fixed<16,6,AP_RND>": 0.8,
+    "ap_fixed<16,6>+fused": 0.8,
     "ap_fixed<32,16>+fused": 0.05,
     "q31.32": 0.03,
     "fp32+store=bf16:sr": 0.4,
@@ -56,9 +58,10 @@ def converts_fp16() -> bool:
 
 @dataclass
 class Bench:
-    """The binary, and the figure that more than one group needs."""
+    """The binary, any networks besides those of the tests, and the figure that more than one group needs."""
 
     tarpit: Tarpit
+    networks: list[Path]
 
     @cached_property
     def fp16_rate(self) -> float:
@@ -77,15 +80,15 @@ def formats(bench: Bench) -> Iterator[Row]:
             found, ends = yardstick.side_by_side(net, SIZE, rounds)
             kernel = max(kernel, found)
         for precision, target in FORMAT_TARGETS.items():
-            size = round(SIZE * target**0.5)
+            size = round(SIZE * min(target, 1) ** 0.5)
             ours[precision] = max(ours[precision], steps_to(size) / bench.tarpit.once(sweep_to(size, precision)).cpu)
     if kernel:
         yield Row("`kernel.c`, fp16", rate(kernel), states=compare(bench.tarpit, LSTM10, "fp16", ends))
     else:
         yield Row("`kernel.c`, fp16", "skipped: needs AVX2 and F16C")
     for precision, target in FORMAT_TARGETS.items():
-        ratio = ours[precision] / kernel if kernel else None
-        verdict = (f"{figure(ratio)} × kernel", at_least(ratio, target)) if ratio else ("", "")
+        ratio, least = ours[precision] / kernel if kernel else None, min(target, 1 if host.is_held_to_avx2() else 2)
+        verdict = (f"{figure(ratio)} × kernel", at_least(ratio, least)) if ratio else ("", "")
         yield Row(f"tarpit, `{precision}`", rate(ours[precision]), *verdict)
 
 
@@ -216,3 +219,5 @@ GROUPS["matrix"] = lambda bench: matrix.rows(bench.tarpit)
 GROUPS["cliffs"] = lambda bench: cliffs.rows(bench.tarpit)
 GROUPS["integer"] = lambda bench: integer.rows(bench.tarpit)
 GROUPS["bounds"] = lambda bench: bounds.rows(bench.tarpit)
+GROUPS["networks"] = lambda bench: networks.rows(bench.tarpit, bench.networks)
+GROUPS["networks-scale"] = lambda bench: networks.growth(bench.tarpit, bench.networks)

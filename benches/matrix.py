@@ -8,7 +8,7 @@ from .tarpit import Sweep, Tarpit
 from .timing import turns
 
 STEPS = 40_000
-TARGETS = {"bf16": 0.5, "int8/row": 0.3, "fp16:sr": 0.25}
+TARGETS = dict.fromkeys(("bf16", "int8/row", "fp16:sr"), 0.7)
 
 
 def sweep_of(steps: int, store: str) -> Sweep:

@@ -23,7 +23,7 @@ def rates(tarpit: Tarpit) -> Iterator[Row]:
         yield Row("`gru8.c`", "skipped: needs AVX2 and F16C")
         return
     program = compile_c("gru8", "-O3", "-mavx2", "-mf16c", "-ffp-contract=off")
-    cases = {"fp16": (4 * STEPS, ["fp16"], 0.4), "each of 16 formats": (STEPS, FORMATS, 1)}
+    cases = {"fp16": (4 * STEPS, ["fp16"], 1), "each of 16 formats": (STEPS, FORMATS, 1)}
     theirs, ours = 0.0, dict.fromkeys(cases, 0.0)
     for _ in turns(patience=30):
         theirs = max(theirs, reported_rate(program))

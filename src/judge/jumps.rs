@@ -3,14 +3,21 @@
 use super::reference::DOUBT;
 use super::row::Row;
 use crate::number::{Op, Value, reference};
-use crate::tape::Jump;
+use crate::tape::{Jump, Span};
 
 /// For one jump, as the reference and its shadow each keep it.
 #[inline]
 pub fn is_sure<R: Row>(jumps: [&Jump; 2], rows: [&R; 2]) -> bool {
     (0..jumps[0].len).all(|element| {
-        let operands = |run: usize| jumps[run].operands.map(|operand| rows[run].value(operand.at(element)));
-        is_sure_at(jumps[0].op, [operands(0), operands(1)])
+        let places = |run: usize| jumps[run].operands.each_ref().map(|operand| operand.at(element));
+        let double = |run: usize, start: usize| rows[run].doubles(Span { start, len: 1 }).next().unwrap_or(f64::NAN);
+        let (op, [a, b], [c, d]) = (jumps[0].op, places(0), places(1));
+        let doubles = [[double(0, a), double(0, b)], [double(1, c), double(1, d)]];
+        let are_same =
+            || doubles[0].map(f64::to_bits) == doubles[1].map(f64::to_bits) && rows.iter().all(|row| row.are_doubles());
+        are_same()
+            || (op != Op::Atan2 && is_far(op, doubles))
+            || is_sure_at(op, [[a, b].map(|at| rows[0].value(at)), [c, d].map(|at| rows[1].value(at))])
     })
 }
 
@@ -24,7 +31,13 @@ pub fn is_sure_at(op: Op, operands: [[Value; 2]; 2]) -> bool {
     if op == Op::Atan2 {
         return is_sure_of_angle([a, other_a], [b, other_b]);
     }
-    let [[a, b], other] = operands.each_ref().map(|operands| operands.each_ref().map(Value::approximate));
+    is_far(op, operands.each_ref().map(|operands| operands.each_ref().map(Value::approximate)))
+        || is_sure_exactly(op, &operands) == Some(true)
+}
+
+/// Whether the nearest doubles show that the reference is further from a jump than its doubt.
+#[inline(always)]
+fn is_far(op: Op, [[a, b], other]: [[f64; 2]; 2]) -> bool {
     let rough_position = |[a, b]: [f64; 2]| match op {
         Op::Mod => a / b,
         Op::Round => a - 0.5,
@@ -35,7 +48,6 @@ pub fn is_sure_at(op: Op, operands: [[Value; 2]; 2]) -> bool {
     let margin = if jumps_at_zero_alone(op) { position } else { position - position.round() };
     let slack = 1e-14 * (position.abs() + if op == Op::Mod { 0.0 } else { a.abs() + b.abs() }) + 1e-290;
     margin.abs() > DOUBT * (rough_position(other) - position).abs() + slack
-        || is_sure_exactly(op, &operands) == Some(true)
 }
 
 /// `atan2(a, b)` leaps where `a` changes sign and `b` is not positive, and where `a` is 0 and `b` changes sign.

@@ -143,7 +143,7 @@ fn a_counter_in_a_signal_is_found_past_the_failure() {
         "Blame the store",
         "Over all 1000 steps",
         "t -256 to -1 -1000 to -1 744",
-        "t grows without bound: in the reference it counts by -1 a step, and reaches -1000.",
+        "t keeps growing: in the reference it counts by -1 a step, and reaches -1000.",
         "estimate: in bf16 it would stall at -256 near step 257 measured: it stalls, and from step 257 on never passes -256",
     ];
     let text = says(&shell, &format!("{row} -p fp32+store=bf16"), &phrases);
@@ -164,7 +164,7 @@ fn only_what_grows_is_named() {
         for bounded in ["s + x", "0.9 * s + x", "0.999 * s + x + 1", "0.9999 * s + 1", "tanh(s + x + 1)"] {
             on_noise(bounded, seed, "No state element is seen to grow");
         }
-        on_noise("s + x + 0.1", seed, "s grows without bound: in the reference it counts by +0.");
+        on_noise("s + x + 0.1", seed, "s keeps growing: in the reference it counts by +0.");
         on_noise("1.01 * s + x", seed, "it gains 1% a step");
     }
 }

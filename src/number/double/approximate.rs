@@ -52,13 +52,7 @@ impl DoubleRounding {
             Function::Sqrt | Function::Exp | Function::Log => return None,
             Function::Sigmoid | Function::Tanh | Function::Softplus | Function::Silu => return None,
         };
-        let nearest = nearest(x);
-        // The caller shakes it.
-        if self.format.stand_in.is_some() {
-            Some(nearest).filter(|y| y.is_normal())
-        } else {
-            self.round_nearest_double(nearest)
-        }
+        self.round_nearest_double(nearest(x))
     }
 
     /// `atan2(a, b)`.

@@ -12,7 +12,9 @@ pub use pair::{Pair, power_of_two};
 pub use rounding::DoubleRounding;
 pub use squash::nearest_squashes;
 
-use super::{Flags, Op, Rounding, StandIn, op, shake};
+use std::sync::LazyLock;
+
+use super::{Flags, Format, Op, Rounding, StandIn, op, shake};
 
 /// From here up, the error of a product or quotient is itself a double.
 const SAFE: f64 = power_of_two(-900);
@@ -69,12 +71,13 @@ impl DoubleRounding {
         if self.format.stand_in != Some(StandIn::ShakenDouble) {
             return self.round_result(op, a, b, c, random);
         }
+        static PLAIN: LazyLock<DoubleRounding> = LazyLock::new(|| DoubleRounding::new(&Format::FP64));
         let shaken = |op, nearest| Some((shake::double(op, [a, b, c], nearest), Flags::empty()));
         match op {
             Op::Add => shaken(Op::Add, a + b),
             Op::Sub => shaken(Op::Sub, a - b),
             Op::Mul => shaken(Op::Mul, a * b),
-            _ => shaken(op, self.round_result(op, a, b, c, random)?.0),
+            _ => shaken(op, PLAIN.round_result(op, a, b, c, random)?.0),
         }
     }
 

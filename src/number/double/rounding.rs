@@ -143,6 +143,10 @@ impl DoubleRounding {
     pub(super) fn round_within(&self, x: Pair, error: f64, random: u32) -> Option<(f64, Flags)> {
         // The second term covers the rounding of `x.low + error`.
         let error = error + x.low.abs() * f64::EPSILON;
+        let [below, above] = [x.low - error, x.low + error].map(|low| self.round_nearest_double(x.high + low));
+        if below.is_some() && below == above {
+            return below.map(|rounded| (rounded, Flags::empty()));
+        }
         let below = self.snap(Pair::sum(x.high, x.low - error), random)?;
         let above = self.snap(Pair::sum(x.high, x.low + error), random)?;
         (below.to_bits() == above.to_bits()).then(|| self.fit(below))?

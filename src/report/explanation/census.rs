@@ -83,6 +83,6 @@ fn describe(search: &Search, Growth { element, recording, pace, reaches, estimat
         None => "it has not stalled or overflowed by the end".to_owned(),
     };
     let on = recording.as_ref().map(|recording| format!(" on {recording}")).unwrap_or_default();
-    let opening = format!("{name} grows without bound{on}: in the reference {pace}, and reaches {reaches}.");
+    let opening = format!("{name} keeps growing{on}: in the reference {pace}, and reaches {reaches}.");
     [opening].into_iter().chain(estimate).chain([format!("  measured: {met}")]).collect()
 }

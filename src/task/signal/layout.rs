@@ -4,12 +4,17 @@ use std::ops::Range;
 
 use super::source::Source;
 use crate::base::error::Result;
-use crate::number::Value;
+use crate::number::{Numbers, Value};
 
 /// The rows of a file, from its first.
 pub trait Rows {
     /// Appends the samples of the chosen columns, unless the file has ended.
     fn next(&mut self, samples: &mut Vec<Value>) -> Result<bool>;
+
+    /// As [`Self::next`] for a whole row of floats, which is far quicker. `None` if the file has anything else.
+    fn next_doubles(&mut self, _samples: &mut Numbers) -> Option<Result<bool>> {
+        None
+    }
 }
 
 /// A kind of file, whose header has been read.

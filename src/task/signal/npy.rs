@@ -5,8 +5,9 @@ use std::io::Read;
 use super::layout::{Layout, Rows};
 use super::source::Source;
 use super::view::{Axis, View};
+use crate::base::array::Element;
 use crate::base::error::{Result, bail};
-use crate::number::Value;
+use crate::number::{Numbers, Value};
 
 /// About how many samples are read at a time.
 const BLOCK: usize = 1 << 13;
@@ -66,6 +67,8 @@ struct NpyRows<'a> {
     npy: &'a Npy,
     source: &'a Source,
     columns: &'a [usize],
+    /// Whether the samples of a step are one run of machine floats.
+    is_plain: bool,
     step: u64,
     /// The samples of some steps, in the file's own order.
     block: Vec<u8>,
@@ -81,7 +84,9 @@ impl Layout for Npy {
     }
 
     fn rows<'a>(&'a self, source: &'a Source, columns: &'a [usize]) -> Result<Box<dyn Rows + 'a>> {
-        Ok(Box::new(NpyRows { npy: self, source, columns, step: 0, block: Vec::new() }))
+        let is_float = matches!(self.view.element, Element::F32 | Element::F64) && !self.view.is_big_endian;
+        let is_plain = is_float && !self.is_by_column() && columns.iter().copied().eq(0..self.width());
+        Ok(Box::new(NpyRows { npy: self, source, columns, is_plain, step: 0, block: Vec::new() }))
     }
 }
 
@@ -102,11 +107,12 @@ fn read_spaced(source: &Source, start: u64, stride: u64, len: usize, pieces: &mu
     Ok(())
 }
 
-impl Rows for NpyRows<'_> {
-    fn next(&mut self, samples: &mut Vec<Value>) -> Result<bool> {
+impl NpyRows<'_> {
+    /// Moves on a step, and tells its row in the block.
+    fn advance(&mut self) -> Result<Option<usize>> {
         let Npy { view, steps, .. } = self.npy;
         if self.step == *steps {
-            return Ok(false);
+            return Ok(None);
         }
         let (bytes, width) = (view.element.bytes(), self.npy.width());
         let per_block = BLOCK.div_ceil(width).max(LEAST_ROWS);
@@ -116,11 +122,32 @@ impl Rows for NpyRows<'_> {
             self.block.resize(rows * width * bytes, 0);
             self.npy.read(self.source, self.step, &mut self.block).map_err(|cause| self.source.failed(&cause))?;
         }
+        self.step += 1;
+        Ok(Some(row))
+    }
+}
+
+impl Rows for NpyRows<'_> {
+    fn next_doubles(&mut self, samples: &mut Numbers) -> Option<Result<bool>> {
+        let (element, len) = (self.npy.view.element, self.npy.width() * self.npy.view.element.bytes());
+        let row = self.is_plain.then(|| self.advance())?;
+        let read = |row: usize| match &self.block[row * len..][..len] {
+            bytes if element == Element::F32 => {
+                samples.extend(bytes.as_chunks().0.iter().map(|of| f32::from_le_bytes(*of).into()))
+            }
+            bytes => samples.extend(bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes)),
+        };
+        Some(row.map(|row| row.map(read).is_some()))
+    }
+
+    fn next(&mut self, samples: &mut Vec<Value>) -> Result<bool> {
+        let Some(row) = self.advance()? else { return Ok(false) };
+        let (view, width) = (&self.npy.view, self.npy.width());
+        let bytes = view.element.bytes();
         let (rows, is_by_column) = (self.block.len() / (width * bytes), self.npy.is_by_column());
         let place = |column: &usize| if is_by_column { column * rows + row } else { row * width + column };
         let sample = |column| Value::from(view.element.read(&self.block[place(column) * bytes..], view.is_big_endian));
         samples.extend(self.columns.iter().map(sample));
-        self.step += 1;
         Ok(true)
     }
 }

@@ -315,6 +315,10 @@ impl Recording {
         Err(Error::new(format!("`{}` gives {width}, but the model has {inputs}; {hint}", self.name)))
     }
 
+    fn has_changed(&self) -> Error {
+        Error::new(format!("`{}` changed while it was being read; run the command again", self.name))
+    }
+
     /// The first `steps` steps for a model of `inputs` inputs, starting over at the signal's end. Noise may depend on `seed`.
     pub fn samples(&self, steps: u64, inputs: usize, seed: u64) -> Samples<'_> {
         Samples { recording: self, rows: None, row: Vec::new(), doubles: Vec::new(), done: 0, steps, inputs, seed }
@@ -380,11 +384,25 @@ impl Samples<'_> {
                     None => self.rows.insert(layout.rows(source, &recording.columns)?),
                 };
                 if !rows.next(&mut self.row)? || (*is_finite && !self.row.iter().all(Value::is_finite)) {
-                    bail!("`{}` changed while it was being read; run the command again", recording.name);
+                    return Err(recording.has_changed());
                 }
             }
         }
         Ok(Some(&self.row))
+    }
+
+    /// Tells whether the next step could be read without exact values.
+    #[inline(always)]
+    fn append_doubles(&mut self, numbers: &mut Numbers) -> Result<bool> {
+        let (recording, start) = (self.recording, numbers.len());
+        let Content::File { kept: None, is_finite, .. } = &recording.content else { return Ok(false) };
+        let rows = self.rows.as_mut().filter(|_| self.done < self.steps && !self.done.is_multiple_of(recording.steps));
+        let Some(is_read) = rows.and_then(|rows| rows.next_doubles(numbers)) else { return Ok(false) };
+        if !is_read? || (*is_finite && !numbers.doubles()[start..].iter().fold(true, |all, of| all & of.is_finite())) {
+            return Err(recording.has_changed());
+        }
+        self.done += 1;
+        Ok(true)
     }
 
     /// Appends the samples of the next `steps` steps, or of as many as are left.
@@ -401,6 +419,9 @@ impl Samples<'_> {
             return Ok(());
         }
         for _ in 0..steps {
+            if self.append_doubles(numbers)? {
+                continue;
+            }
             let Some(row) = self.step()? else { break };
             row.iter().for_each(|sample| numbers.push(sample.clone()));
         }

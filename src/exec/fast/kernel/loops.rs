@@ -120,6 +120,7 @@ fn in_one_pass<T: Carrier>(isa: Isa, op: Op, method: &Method<T>) -> Option<Map<T
         Rounder::Float(round) => with(isa, op, round),
         Rounder::Exact(round) => with(isa, op, round),
         Rounder::OwnFlushed(round) => with(isa, op, round),
+        Rounder::EncodingFlushed(round) => with(isa, op, round),
         Rounder::FloatFlushed(round) => with(isa, op, round),
         Rounder::Saturating(round) => with(isa, op, round),
         Rounder::Mirrored(round) => with(isa, op, round),

@@ -50,6 +50,7 @@ pub enum Rounder<T> {
     Fixed(NearestFixed<T>),
     Exact(Exact),
     OwnFlushed(Flushed<Keep, T>),
+    EncodingFlushed(Flushed<Encoding, T>),
     FloatFlushed(Flushed<NearestFloat<T>, T>),
     Saturating(AnyFixed<T, false>),
     Mirrored(Mirrored<T>),
@@ -69,6 +70,7 @@ macro_rules! with_rounder {
             Rounder::Fixed($round) => $body,
             Rounder::Exact($round) => $body,
             Rounder::OwnFlushed($round) => $body,
+            Rounder::EncodingFlushed($round) => $body,
             Rounder::FloatFlushed($round) => $body,
             Rounder::Saturating($round) => $body,
             Rounder::Mirrored($round) => $body,
@@ -429,12 +431,17 @@ impl<T: Carrier> Rounder<T> {
             Family::Unrounded { minus_zero: true } => return is_plain.then_some(Self::Keep(Keep)),
             Family::Unrounded { .. } | Family::Exact => return Some(Self::Exact(Exact)),
             Family::Float(float)
-                if is_plain
+                if (Format { flush: false, ..*format }) == Format::of(format.family)
                     && float.specials == Specials::Ieee
                     && spare > 0
                     && (target.top, target.unit - spare) == (carrier.top, carrier.unit) =>
             {
-                return Some(Self::Encoding(Encoding { dropped: spare as u32 }));
+                let (rounder, least_normal) = (Encoding { dropped: spare as u32 }, T::narrow(grid.flush_below));
+                return Some(if is_plain {
+                    Self::Encoding(rounder)
+                } else {
+                    Self::EncodingFlushed(Flushed { rounder, least_normal })
+                });
             }
             _ => {}
         }

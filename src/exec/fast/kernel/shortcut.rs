@@ -117,7 +117,7 @@ impl<T: Carrier> Shortcut<T> {
         let dropped = carrier.bits - bits;
         // Products must be exact, and the second rounding of a sum harmless (Figueroa, 1995).
         let is_narrow = Envelope::of_result(Op::Mul, weights, vector).bits <= carrier.bits && dropped >= bits + 2;
-        if !is_narrow || format.flush || !format.has_minus_zero() || weights.not_finite {
+        if !is_narrow || !format.has_minus_zero() || weights.not_finite {
             return None;
         }
         let (sums, least) = matrix.norms();
@@ -126,11 +126,16 @@ impl<T: Carrier> Shortcut<T> {
         // A rounding at most doubles a product, or what a sum adds to its total. The rest is margin.
         let ceiling = grid.ends[0].min(power(carrier.top - dropped - 1)) / heaviest / 8.0;
         let exact_from = carrier.unit + 2 * carrier.bits;
-        let floor = power(float.min_exp.max(exact_from)) / lightest * 2.0;
+        // Nor is any sum to be flushed, if each product is a multiple of the least normal number.
+        let floor = power((float.min_exp + if format.flush { bits } else { 0 }).max(exact_from)) / lightest * 2.0;
 
         let split = Split { k: T::narrow(power(dropped)) };
         let (least_normal, scale) = (T::narrow(power(float.min_exp)), T::narrow(1.5 * power(dropped)));
-        let magic = (float.least_unit() >= exact_from).then_some(Way::Subnormal(Magic { split, least_normal, scale }));
+        let magic = (float.least_unit() >= exact_from && !format.flush).then_some(Way::Subnormal(Magic {
+            split,
+            least_normal,
+            scale,
+        }));
         let (above_floor, below_floor) = match format.rounding {
             Rounding::NearestEven => (Way::Normal(split), magic),
             _ => match Rounder::new(grid, &Envelope::ZERO)? {
