@@ -7,7 +7,7 @@ FRAMEWORKS_VENV := target/venv-frameworks
 export PYO3_NO_PYTHON := 1
 export PYO3_BUILD_EXTENSION_MODULE := 1
 
-.PHONY: reports retrain test test-python test-frameworks test-install fuzz bench lint build extension setup venv
+.PHONY: reports retrain test test-python test-frameworks test-install test-wheel fuzz bench lint build extension setup venv
 
 reports: build
 	$(TARPIT) reproduce -o reports
@@ -15,8 +15,8 @@ reports: build
 # Trains the networks of the reports again, and builds them in.
 retrain: build
 	$(TARPIT) reproduce --retrain -o target/retrained
-	cp target/retrained/learned/* data/models/learned/
-	cp target/retrained/learning.csv data/
+	cp target/retrained/learned/*[a-z]-[0-9].* data/models/learned/
+	cp target/retrained/learning.csv target/retrained/progress.csv data/
 	$(MAKE) reports
 
 # With `--workspace` everywhere, the tests and the extension share one build of the library.
@@ -35,6 +35,9 @@ test-frameworks: extension
 
 test-install: setup
 	scripts/test-install
+
+test-wheel: setup
+	scripts/test-install quick
 
 extension: setup
 	cargo build --locked --workspace --lib --bins --tests

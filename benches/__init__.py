@@ -1,1 +1,1 @@
-"""Measures tarpit beside a hand-written kernel and Python peers. docs/performance.md gives the method."""
+"""Measures tarpit beside a hand-written kernel and Python peers. README.md gives the method."""

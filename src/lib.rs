@@ -12,12 +12,11 @@
 //! # Ok::<(), tarpit::Error>(())
 //! ```
 //!
-//! Each command is a struct of its flags, such as [`Sweep`], which tells a [`Monitor`] of its [`Row`]s. The manual's page
-//! `docs/library.md` has them all.
+#![doc = include_str!("library.md")]
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
-// The stages. `docs/architecture.md` gives their order; each knows only those before it.
+// The stages. `ARCHITECTURE.md` gives their order; each knows only those before it.
 mod advise;
 mod api;
 mod base;
@@ -40,10 +39,6 @@ pub mod fuzz;
 // The command line names the library as any other client does. `tests/stages.rs` keeps it to what is exported below.
 extern crate self as tarpit;
 pub mod cli;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/library.md")]
-struct LibraryPage;
 
 pub use advise::minimize::Family;
 pub use api::{

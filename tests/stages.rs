@@ -1,4 +1,4 @@
-//! Each folder of `src/` imports only from those above it in the table of `docs/architecture.md`.
+//! Each folder of `src/` imports only from those above it in the table of `ARCHITECTURE.md`.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,7 +11,7 @@ fn root() -> &'static Path {
 }
 
 fn stages() -> Vec<String> {
-    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(root().join("ARCHITECTURE.md")).unwrap();
     let table = page.lines().skip_while(|line| !line.starts_with("| `")).take_while(|line| line.starts_with('|'));
     table.map(|row| row.split('`').nth(1).unwrap().to_owned()).collect()
 }
@@ -63,7 +63,7 @@ fn no_import_points_to_a_later_stage() {
     for file in sources(&src) {
         let parts = file.strip_prefix(&src).unwrap().iter().map(|part| part.to_str().unwrap()).collect_vec();
         let own = rank(parts[0]);
-        assert!(parts.len() == 1 || own.is_some(), "docs/architecture.md has no stage `{}`", parts[0]);
+        assert!(parts.len() == 1 || own.is_some(), "ARCHITECTURE.md has no stage `{}`", parts[0]);
         let code = fs::read_to_string(&file).unwrap();
         // Tests are free to use any stage.
         if parts.iter().any(|part| part.starts_with("tests")) {
@@ -180,7 +180,7 @@ fn no_files_import_each_other() {
 
 #[test]
 fn no_import_points_to_a_later_folder_of_exec() {
-    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(root().join("ARCHITECTURE.md")).unwrap();
     let folders = page.lines().filter_map(|row| words(row.strip_prefix("| `exec/")?).next()).collect_vec();
     assert!(!folders.is_empty());
     let rank = |module: &[String]| match module {

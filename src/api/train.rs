@@ -7,7 +7,7 @@ use super::output::{ModelOutput, ModelWithWeights, claim_csv, named_file};
 use super::results::Results;
 use crate::base::error::{Error, Result, bail};
 use crate::exec::Deadline;
-use crate::make::train::{Corpus, Equations, Round, Settings, Trainer};
+use crate::make::train::{Corpus, Equations, ROUND, Round, Settings, Trainer};
 use crate::report::{CsvFile, Datum, Row, rows};
 use crate::task::Task;
 
@@ -50,6 +50,12 @@ pub struct Train {
     /// If it does not converge, keep the weights that made the fewest mistakes, and not the last
     #[arg(long)]
     pub keep_best: bool,
+    /// Make all the updates, even after it has converged
+    #[arg(long, conflicts_with = "keep_best")]
+    pub keep_going: bool,
+    /// Also write the model after every so many updates, a multiple of 100: that of `net.toml` to `net-500.toml`
+    #[arg(long, value_name = "UPDATES")]
+    pub snapshots: Option<u64>,
     /// Put the weights beside the model, as safetensors
     #[arg(long)]
     pub weights_file: bool,
@@ -75,6 +81,8 @@ impl Default for Train {
             batch: 1,
             grow: 0,
             keep_best: false,
+            keep_going: false,
+            snapshots: None,
             weights_file: false,
             output: None,
             log: None,
@@ -98,10 +106,17 @@ impl Train {
         let log = self.log.as_deref().map(|path| claim_csv(path, inputs.clone().chain(self.output.as_deref())));
         let mut log = log.transpose()?.map(|log| CsvFile::new(rows::LOSS, log));
 
+        let paths = corpus.files.iter().map(|file| output.refer_to(file));
+        let task = if corpus.files.is_empty() { self.task.clone() } else { Task::with_paths(&self.task, paths) };
+
         let deadline = Deadline::new(None, monitor.cancel_flag());
         let mut progress = Progress::new(Some(self.updates), "updates");
         monitor.progress(&progress);
-        let last = trainer.run(|round| {
+        let last = trainer.run(|trainer, round| {
+            if let Some(path) = self.snapshot_after(round.updates) {
+                let text = trainer.file(&self.description(&task, round), &task, None);
+                ModelOutput::claim(Some(&path), inputs.clone())?.write(&text, monitor)?;
+            }
             progress.done = round.updates;
             progress.message = format!("loss {:.4}", round.loss);
             monitor.progress(&progress);
@@ -113,8 +128,6 @@ impl Train {
         })?;
         log.map_or(Ok(()), CsvFile::finish)?;
 
-        let paths = corpus.files.iter().map(|file| output.refer_to(file));
-        let task = if corpus.files.is_empty() { self.task.clone() } else { Task::with_paths(&self.task, paths) };
         let weights_name = beside.as_ref().map(|files| files.weights_name.as_str());
         let text = trainer.file(&self.description(&task, last), &task, weights_name);
         match beside {
@@ -131,6 +144,14 @@ impl Train {
             return Ok(());
         }
         Results::give(rows::TRAIN, vec![self.row(last)], None, monitor)
+    }
+
+    fn snapshot_after(&self, updates: u64) -> Option<PathBuf> {
+        let path =
+            self.output.as_deref().filter(|_| self.snapshots.is_some_and(|every| updates.is_multiple_of(every)))?;
+        let mut name = path.file_stem()?.to_owned();
+        name.push(format!("-{updates}.toml"));
+        Some(path.with_file_name(name))
     }
 
     fn settings(&self) -> Result<Settings> {
@@ -153,8 +174,25 @@ impl Train {
         if grow > updates {
             bail!("`--grow {grow}` ends after the last of {updates} updates; lower it, or raise `--updates`");
         }
-        let keeps_best = self.keep_best;
-        Ok(Settings { hidden: hidden.into(), max, seed, updates, batch, rate, final_rate, grow, keeps_best })
+        if self.snapshots.is_some_and(|every| every == 0 || !every.is_multiple_of(ROUND)) {
+            bail!("`--snapshots` must be a multiple of {ROUND}, such as 5000");
+        }
+        if self.snapshots.is_some() && named_file(self.output.as_deref()).is_none() {
+            bail!("snapshots go beside the model, so `-o` must name a file, such as `model.toml`");
+        }
+        let (keeps_best, keeps_going) = (self.keep_best, self.keep_going);
+        Ok(Settings {
+            hidden: hidden.into(),
+            max,
+            seed,
+            updates,
+            batch,
+            rate,
+            final_rate,
+            grow,
+            keeps_best,
+            keeps_going,
+        })
     }
 
     fn description(&self, task: &str, last: Round) -> String {

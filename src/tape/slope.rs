@@ -18,15 +18,6 @@ pub fn add_scaled(totals: &mut [f64], factor: f64, terms: &[f64]) {
 }
 
 pub fn run(instructions: &[Instruction], matrices: &[Vec<f64>], frame: &mut [f64]) {
-    run_with(value, instructions, matrices, frame);
-}
-
-pub fn run_with(
-    value: impl Fn(Op, f64, f64) -> f64,
-    instructions: &[Instruction],
-    matrices: &[Vec<f64>],
-    frame: &mut [f64],
-) {
     for instruction in instructions {
         let (read, written) = frame.split_at_mut(instruction.result.span.start);
         let results = written[..instruction.result.span.len].iter_mut().enumerate();

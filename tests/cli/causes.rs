@@ -93,7 +93,7 @@ fn a_counter_may_start_anywhere() {
     let shell = Shell::new();
     let weight = "-e 'state w = 1; w = w + 0.001' -p bf16";
     says(&shell, &format!("{weight} --max 100"), &["w (+0.001 on `a`) acts as a counter"]);
-    says(&shell, &format!("{weight} --signal noise:64"), &["w grows without bound"]);
+    says(&shell, &format!("{weight} --signal noise:64"), &["w keeps growing"]);
 }
 
 #[test]

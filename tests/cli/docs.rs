@@ -52,8 +52,11 @@ fn run_page(page: &str) -> usize {
 }
 
 fn pages() -> Vec<String> {
-    let names = std::fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|entry| entry.unwrap().file_name());
-    names.map(|name| format!("docs/{}", name.display())).chain(["README.md".to_owned()]).sorted().collect()
+    let within = |folder: &'static str| {
+        let names = std::fs::read_dir(format!("{ROOT}/{folder}")).unwrap().map(|entry| entry.unwrap().file_name());
+        names.map(move |name| format!("{folder}/{}", name.display())).filter(|page| page.ends_with(".md"))
+    };
+    [".", "docs", "docs/guides", "docs/reference", "benches", "reports"].into_iter().flat_map(within).sorted().collect()
 }
 
 #[test]
@@ -62,11 +65,20 @@ fn the_manual_is_true() {
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        let kept = heading.chars().filter(|c| c.is_alphanumeric() || " -".contains(*c)).collect::<String>();
+        kept.trim().to_lowercase().replace(' ', "-")
+    };
     for page in pages() {
-        let folder = std::path::Path::new(ROOT).join(&page).with_file_name("");
-        for target in source(&page).split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
-            assert!(target.contains("://") || folder.join(target).exists(), "{page} links to {target}");
+        let path = std::path::Path::new(ROOT).join(&page);
+        for target in source(&page).split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
+            let (file, heading) = target.split_once('#').unwrap_or((target, ""));
+            let file = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let headings = std::fs::read_to_string(&file).unwrap_or_default();
+            let mut headings = headings.lines().filter(|line| line.starts_with('#')).map(anchor);
+            let is_there = file.exists() && (heading.is_empty() || headings.contains(heading));
+            assert!(target.contains("://") || is_there, "{page} links to {target}");
         }
     }
 }

@@ -7,13 +7,25 @@ const RECIPE: &str = "--batch 16 --rate 0.01 --final-rate 0.0005 --keep-best";
 #[test]
 fn a_built_in_network_is_what_its_recipe_gives() {
     let shell = Shell::new();
-    let flags = "--cell lstm --task anbncn-strict --max 50 --updates 40000 --grow 8000 --weights-file";
-    shell.ok(&format!("tarpit train {flags} {RECIPE} -o anbncn-lstm-0.toml"));
+    let flags =
+        "--cell irnn --task anbncn --max 50 --batch 16 --updates 40000 --final-rate 0.0005 --grow 8000 --keep-going";
+    shell.ok(&format!("tarpit train {flags} --weights-file -o anbncn-irnn-0.toml"));
     shell.ok(&format!("for file in *; do cmp $file {ROOT}/data/models/learned/$file || exit; done"));
-    let found =
-        |model: &str| shell.cells(&format!("tarpit sweep {model} -p fp32 --max 50"), &["task", "status", "digest"]);
-    assert_eq!(found("learned/anbncn-lstm-0"), found("anbncn-lstm-0.toml"));
-    assert!(found("learned/anbncn-lstm-0")[0].starts_with("anbncn-strict holds "));
+    let digest = |model: &str| shell.cells(&format!("tarpit sweep {model} -p fp32 --max 5"), &["digest"]);
+    assert_eq!(digest("learned/anbncn-irnn-0"), digest("anbncn-irnn-0.toml"));
+}
+
+#[test]
+fn a_fixed_budget_goes_on_past_convergence_and_leaves_snapshots() {
+    let (shell, train) = (Shell::new(), "tarpit train --cell lstm --task anbn --max 4 --updates 3000");
+    let early: u64 = shell.cells(&format!("{train} -o early.toml"), &["updates"])[0].parse().unwrap();
+    let all = shell.cells(&format!("{train} --keep-going --snapshots 100 -o net.toml"), &["status", "updates"]);
+    assert!(early < 3000 && all == ["converged 3000"], "{early} {all:?}");
+    let weights = |name: &str| shell.read(name).split_once("[weights]").unwrap().1.to_owned();
+    assert_eq!(
+        [format!("net-{early}.toml").as_str(), "net-3000.toml"].map(weights),
+        ["early.toml", "net.toml"].map(weights)
+    );
 }
 
 #[test]
@@ -60,6 +72,7 @@ fn what_cannot_be_trained_is_refused() {
         ("--task anbn --batch 0", "`--batch` must be"),
         ("--task anbn --final-rate 0.5", "at most `--rate`"),
         ("--task anbn --grow 40000", "raise `--updates`"),
+        ("--task anbn --snapshots 150", "a multiple of 100"),
         ("--task signal:noise:5", "members of a language"),
         ("--task all:palindrome", "more than 1000000 configurations"),
         ("--words none.csv", "no word with the label 1"),

@@ -6,14 +6,9 @@ use pxfm::{f_exp, f_log};
 use smallvec::SmallVec;
 
 use super::shapes::Shapes;
-use crate::number::{Function, Op, Value};
-use crate::tape::slope::{self, add_scaled, run_back, run_with, slopes};
+use crate::number::Value;
+use crate::tape::slope::{self, add_scaled, run_back, slopes};
 use crate::tape::{Instruction, Slot, Span, Tape};
-
-/// This `tanh` loses digits near 0, which training does not need. The weights of a seed depend on its every bit.
-fn value(op: Op, a: f64, b: f64) -> f64 {
-    if op == Op::Function(Function::Tanh) { 1.0 - 2.0 / (1.0 + f_exp(2.0 * a)) } else { slope::value(op, a, b) }
-}
 
 #[derive(Default)]
 pub struct Network {
@@ -77,12 +72,12 @@ impl Network {
         self.frames.clone_from(&self.start);
         for position in 0..=word.len() {
             let from = position * self.start.len();
-            run_with(value, readout, &self.matrices, &mut self.frames[from..]);
+            slope::run(readout, &self.matrices, &mut self.frames[from..]);
             let Some(symbol) = word.get(position) else { break };
             let frame = &mut self.frames[from..];
             frame[self.input.clone()].fill(0.0);
             frame[self.input.start + symbol] = 1.0;
-            run_with(value, step, &self.matrices, frame);
+            slope::run(step, &self.matrices, frame);
             self.frames.extend_from_within(from..);
             let next = &mut self.frames[from + self.start.len()..];
             self.stores.iter().for_each(|(new, old)| next.copy_within(new.range(), old.start));

@@ -41,7 +41,7 @@ const MAX_WEIGHTS: usize = 1_000_000;
 /// The most numbers kept for the backward pass of one word, or of the words that run side by side.
 const MAX_RECORD: u64 = 1 << 26;
 /// How many updates lie between two tests for convergence.
-const ROUND: u64 = 100;
+pub const ROUND: u64 = 100;
 /// The largest size of the first updates, if sizes grow.
 const FIRST_SIZES: u64 = 5;
 
@@ -59,6 +59,8 @@ pub struct Settings {
     /// The update from which all sizes are trained on.
     pub grow: u64,
     pub keeps_best: bool,
+    /// Whether it makes all its updates, and so tests only the last weights.
+    pub keeps_going: bool,
 }
 
 impl Settings {
@@ -147,7 +149,7 @@ impl<'a> Trainer<'a> {
     }
 
     /// Makes updates on random members, until convergence or the end of the budget.
-    pub fn run(&mut self, mut report: impl FnMut(Round) -> Result<()>) -> Result<Round> {
+    pub fn run(&mut self, mut report: impl FnMut(&Self, Round) -> Result<()>) -> Result<Round> {
         let settings = self.settings;
         let (mut adam, mut gradient) = (Adam::new(self.weights.len()), vec![0.0; self.weights.len()]);
         let mut round = Round { updates: 0, loss: f64::NAN, converged: false, kept: None };
@@ -166,12 +168,13 @@ impl<'a> Trainer<'a> {
                     symbols += words.iter().map(|word| word.len() + 1).sum::<usize>();
                 }
             }
-            let mistakes = self.mistakes(best.as_ref().filter(|_| settings.keeps_best).map(|best| best.0));
+            let fewest = best.as_ref().filter(|_| settings.keeps_best).map(|best| best.0);
+            let mistakes = if settings.keeps_going && until < settings.updates { None } else { self.mistakes(fewest) };
             if let Some(mistakes) = mistakes.filter(|_| settings.keeps_best) {
                 best = Some((mistakes, until, self.weights.clone()));
             }
             round = Round { updates: until, loss: loss / symbols as f64, converged: mistakes == Some(0), kept: None };
-            report(round)?;
+            report(self, round)?;
         }
         if let Some((_, updates, weights)) = best.filter(|best| best.1 < round.updates) {
             self.weights = weights;

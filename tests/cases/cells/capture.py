@@ -1,4 +1,4 @@
-"""Runs the code of docs/states.md on small untrained layers, which writes the npz files of this folder.
+"""Runs the code of the manual on small untrained layers, which writes the npz files of this folder.
 
 Run it in this folder, with numpy, torch, triton, flash-linear-attention 0.6.2, mamba-ssm 2.3.2 and xlstm 2.0.6
 installed. It needs no GPU, since Triton interprets the kernels.
@@ -22,8 +22,9 @@ sys.modules["selective_scan_cuda"] = MagicMock()
 Autotuner._bench = lambda *args, **keywords: [1.0]
 
 WIDTH = 64
-PAGE = Path(__file__).resolve().parents[3] / "docs/states.md"
-BLOCKS = [block.split("```")[0] for block in PAGE.read_text().split("```python\n")[1:]]
+DOCS = Path(__file__).resolve().parents[3] / "docs"
+PAGES = (DOCS / "guides/state-cache.md").read_text() + (DOCS / "reference/cells.md").read_text()
+BLOCKS = [block.split("```")[0] for block in PAGES.split("```python\n")[1:]]
 
 
 class Counter(int):
