@@ -673,6 +673,17 @@ fn layers_a_block_of_steps_at_a_time() {
     assert!(planned > 180, "{planned}");
 }
 
+#[test]
+fn no_plan_has_far_more_state_than_its_model() {
+    let has_plan = |equations: &str| {
+        let tape = signal_tape(&format!("inputs = 1\nequations = '{equations}'"), "fp16");
+        Plan::<f32>::new(&tape, (&[], true), &|_| Value::ZERO, &|_, _, _| None).is_some()
+    };
+    assert!(has_plan("state d[2000]; y = tanh(x + d[0]); d = concat(d[1:], [x])"));
+    assert!(!has_plan("state d[2000]; y = tanh(x + d[0]); d = concat(d[1:], [y])"));
+    assert!(!has_plan("state d[40], h[300]; h = 0.5 * h + d[0]; d = concat(d[1:], [h[0]]); y = sin(h) * cos(h) + x"));
+}
+
 /// The weights have several blocks, and rows that are left over.
 #[test]
 fn large_products_in_a_block() {

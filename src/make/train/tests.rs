@@ -15,7 +15,8 @@ const SETTINGS: Settings = Settings {
     rate: 0.01,
     final_rate: 0.01,
     grow: 0,
-    keeps_best: false, keeps_going: false,
+    keeps_best: false,
+    keeps_going: false,
 };
 const WORD: [usize; 5] = [0, 0, 1, 0, 1];
 

@@ -11,6 +11,9 @@ use crate::graph::Shape;
 use crate::number::{Format, Matrix};
 use crate::tape::{Action, Instruction, Operand, Span, Tape, Variable};
 
+/// What it takes to start a store, in numbers stored.
+const STORE: usize = 16;
+
 pub struct Narrow {
     pub tape: Tape,
     /// That of each element of its state, and of its input.
@@ -22,7 +25,7 @@ pub struct Narrow {
 }
 
 impl Narrow {
-    /// `None` if there is no memory for it.
+    /// `None` if there is no memory for it, or if its states would be far more work than the whole tape's.
     pub fn new(flow: &Flow<'_>, sites: &[usize]) -> Option<Self> {
         let (tape, (states, inputs, results, input_registers)) = (flow.tape.blank(), Default::default());
         let mut narrow = Self { tape, states, inputs, results, input_registers };
@@ -37,6 +40,10 @@ impl Narrow {
                     continue;
                 }
             };
+        }
+        let kept = delays.iter().map(|(site, most)| most * (flow.tape.instructions[*site].result.span.len + STORE));
+        if kept.sum::<usize>() > 4 * (flow.tape.state.len + STORE * flow.tape.stores.len()) {
+            return None;
         }
         // The oldest comes first, so that each is stored before it is overwritten.
         let states = delays.iter().flat_map(|(site, most)| (1..=*most).rev().map(|delay| (*site, delay))).collect_vec();

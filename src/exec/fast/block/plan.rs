@@ -95,12 +95,24 @@ impl<N> Plan<N> {
         constant: &dyn Fn(usize) -> Value,
         weighers: Weighers<'_, N>,
     ) -> Option<Self> {
+        // To plan takes as long as a few hundred steps, so what cannot gain is told as soon as may be.
+        let fits = |rows: usize| rows * LANES * size_of::<N>() <= MOST_BYTES;
+        let time = |instruction: &Instruction| instruction.cost() + START;
+        let gains = |of_loops: usize| 10 * of_loops <= 9 * tape.instructions.iter().map(time).sum::<usize>();
+        if !tape.instructions.iter().all(|of| of.action.only_moves() || fits(4 * of.result.span.len)) {
+            return None;
+        }
         let flow = &Flow::new(tape, reads_out, constant)?;
         let mut weighers: FxHashMap<usize, _> =
             flow.sites.iter().filter_map(|&site| Some((site, weigher(flow, site, weighers)?))).collect();
         let is_product = |site: usize| matches!(tape.instructions[site].action, Action::Product { .. });
         let (parts, watched) =
             (parts(flow, |site| !is_product(site) || weighers.contains_key(&site)), flow.watched(watched));
+
+        let in_loops = parts.iter().filter(|part| matches!(part, Part::Narrow(_))).flat_map(Part::sites);
+        if !gains(in_loops.map(|site| time(&tape.instructions[*site])).sum()) {
+            return None;
+        }
 
         // The last part that reads each instruction's own rows.
         let mut last_reads = FxHashMap::default();
@@ -128,10 +140,10 @@ impl<N> Plan<N> {
         }
         let (states, watched) = (layout.places(&flow.states)?, layout.places(&watched)?);
         let plan = Self { states, watched, ..layout.plan };
-        let time = |tape: &Tape| tape.cost() as usize + START * tape.instructions.len();
-        let of_loops = |loops: &Loops| time(&loops.tape) + HANDING_OVER * (loops.inputs.len() + loops.outputs.len());
-        let gains = 10 * plan.loops.iter().map(of_loops).sum::<usize>() <= 9 * time(tape);
-        (gains && plan.wide.registers * LANES * size_of::<N>() <= MOST_BYTES).then_some(plan)
+        let of_loops = |Loops { tape, inputs, outputs, .. }: &Loops| {
+            tape.instructions.iter().map(time).sum::<usize>() + START + HANDING_OVER * (inputs.len() + outputs.len())
+        };
+        (gains(plan.loops.iter().map(of_loops).sum()) && fits(plan.wide.registers)).then_some(plan)
     }
 }
 
