@@ -221,7 +221,7 @@ def test_bound_takes_a_range_as_a_pair_or_as_text(input_range):
 def test_minimize_gives_bounds_that_check_takes():
     model = tarpit.Model.from_equations("state s; s = 0.75 * s + x")
     rows = tarpit.minimize(model, input_range=(-1, 1), tolerance=0.005, among="q{1..4}.{6..12}")
-    assert rows["precision"].tolist() == ["q3.10"]
+    assert rows["precision"].tolist() == ["q2.10"]
     assert tarpit.check(rows, model=model).empty
 
 

@@ -76,11 +76,8 @@ pub fn row(search: &Search, bounds: &Bounds, paths: [String; 4]) -> Row {
         found.is_cut_short.then(|| "the search ran out of time".to_owned()),
     ];
     let mut data = Vec::from([model, params, options, precision, variable.clone()].map(Datum::Text));
-    for measure in 0..2 {
-        data.extend([
-            Datum::double(proved[measure]),
-            reached(measure).map(|witness| Datum::double(witness.value)).into(),
-        ]);
+    for (measure, bound) in proved.iter().enumerate() {
+        data.extend([Datum::double(*bound), reached(measure).map(|witness| Datum::double(witness.value)).into()]);
     }
     data.extend([
         Datum::text(if found.overflow.is_some() {

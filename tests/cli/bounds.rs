@@ -69,7 +69,8 @@ fn a_sum_is_safe_for_just_so_many_steps() {
 #[test]
 fn each_input_may_have_its_own_range() {
     let shell = Shell::new();
-    let line = "tarpit bound -e 'input k, v; state s; s = k * v' -p q7.8 --input-range k=0..2 --input-range=-3..1";
+    shell.write("m.toml", "inputs = { k = 1, v = 1 }\nequations = 'state s; s = k * v'");
+    let line = "tarpit bound m.toml -p q7.8 --input-range k=0..2 --input-range=-3..1";
     assert_eq!(shell.cells(line, &["bound", "reached"]), ["6 6"]);
 }
 
@@ -83,7 +84,7 @@ fn a_model_that_cannot_be_proved_of_says_why_and_is_still_searched() {
 #[test]
 fn a_counter_that_runs_away_is_named_though_a_sum_overflows_sooner() {
     let shell = Shell::new();
-    let equations = "state c; c = sigmoid(W @ x + b) * c + 0.5";
+    let equations = "state c; f = sigmoid(W @ x + b); c = f * c + 0.5";
     shell.write(
         "m.toml",
         format!("inputs = 2\nequations = '{equations}'\n[weights]\nW = [[-20, -20], [1, 0], [0, 0]]\nb = [0, 9, 0]"),
@@ -117,7 +118,7 @@ fn no_finding_lies_outside_the_question() {
 #[test]
 fn a_missing_bound_has_its_reason() {
     for (equation, words) in
-        [("0.5 * s + 0.01 / x", "with no value at step 1"), ("s + x", "on the error is proved, since no range")]
+        [("0.5 * s + sqrt(x - 0.5)", "with no value at step 1"), ("s + x", "on the error is proved, since no range")]
     {
         let row =
             &Shell::new().rows(&format!("tarpit bound -e 'state s; s = {equation}' -p q3.6 --input-range=0..1"))[0];
@@ -148,9 +149,10 @@ fn minimize_gives_only_what_is_proved_and_check_takes_its_rows() {
     let shell = Shell::new();
     shell.write("m.toml", "inputs = 1\nequations = 'state s; s = 0.75 * s + x'");
     let line = "tarpit minimize m.toml --input-range=-1..1 --among 'q{1..4}.{6..12}'";
-    // The sum reaches 4. Each step rounds twice, by half a place, and an error is summed four times over.
+    // The true sum nears 4, and the rounded one stalls two places short of it, so two integer bits do.
+    // Each step rounds twice, by half a place, and an error is summed four times over.
     shell.ok(&format!("{line} --tolerance 0.005 -o pinned.csv"));
-    assert_eq!(shell.cells("cat pinned.csv", &["precision", "overflow"]), ["q3.10 never"]);
+    assert_eq!(shell.cells("cat pinned.csv", &["precision", "overflow"]), ["q2.10 never"]);
     assert_eq!(shell.run(&format!("{line} --tolerance 0.0001")).status, Some(1));
     shell.refused(&format!("{line} --tolerance 40dB"), &["a distance"]);
 

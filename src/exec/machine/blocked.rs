@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::deadline::Interrupted;
 use super::program::{Program, Settings};
 use super::walker::Machine;
-use crate::exec::domain::Number;
+use crate::exec::domain::{Domain, Number};
 use crate::exec::fast::{Arithmetic, Isa, LANES, Loops, Plan, Schedule, Task};
 use crate::number::Numbers;
 use crate::tape::Span;
@@ -17,8 +17,10 @@ const TILE: usize = 16;
 pub struct BlockProgram<'p, A: Arithmetic> {
     plan: &'p Plan<A::Number>,
     wide: Program<'p, A>,
-    loops: Vec<(Program<'p, A>, Option<Schedule<A::Number>>)>,
+    loops: Vec<Scheduled<'p, A>>,
 }
+
+type Scheduled<'p, A> = (Program<'p, A>, Option<Schedule<<A as Domain>::Number>>);
 
 pub struct Blocked<'p, A: Arithmetic> {
     program: &'p BlockProgram<'p, A>,
@@ -84,6 +86,8 @@ impl<'p, A: Arithmetic> Blocked<'p, A> {
                     *slot = A::Number::from_double(samples[lane.min(count - 1) * width]);
                 }
             }
+            // It looks at the clock as often as the walker would.
+            (0..count).try_for_each(|_| machine.count_step())?;
             if !self.run(count)? {
                 break;
             }
@@ -103,7 +107,6 @@ impl<'p, A: Arithmetic> Blocked<'p, A> {
     /// Tells whether its first `count` steps had no fault.
     fn run(&mut self, count: usize) -> Result<bool, Interrupted> {
         let (plan, mut has_faults) = (self.program.plan, false);
-        self.program.wide.deadline.check()?;
         (0..LANES).for_each(|lane| self.wide.load(lane, &[], self.steps + 1 + lane as u64));
         for task in &plan.tasks {
             match task {

@@ -105,15 +105,16 @@ impl Scope<'_, '_> {
         let (form, beta) = (vec![x.value.len() / width, width], f64::from(operator.options(9)?.float(0)?));
         let ratio = beta * f64::from(recipe.operand("x", &x, &form)?);
         recipe.number("beta", beta);
-        if recipe.is_integer {
-            if self.output(operator)?.affine()? != (1.0 / 256.0, -128) || !(1e-7..16.0).contains(&ratio) || width > 511
-            {
-                bail!(
-                    "its recipe is for up to 511 classes, an output of scale 1/256 and zero point -128, and beta times the \
+        if recipe.is_integer
+            && (self.output(operator)?.affine()? != (1.0 / 256.0, -128)
+                || !(1e-7..16.0).contains(&ratio)
+                || width > 511)
+        {
+            bail!(
+                "its recipe is for up to 511 classes, an output of scale 1/256 and zero point -128, and beta times the \
                      input's scale from 1e-7 to 16; end the network before it, with `--head` and {}",
-                    quoted(&x.declared.name)
-                );
-            }
+                quoted(&x.declared.name)
+            );
         }
         Ok(self.write(recipe, form)?.reshaped(x.value.dims().to_vec()))
     }

@@ -168,7 +168,7 @@ macro_rules! operator {
             #[inline]
             fn $method(self, $b: Self) -> Self {
                 let $a = self;
-                if $a.is_broken | $b.is_broken { Self::BROKEN } else { $result }
+                if $a.is_broken || $b.is_broken { Self::BROKEN } else { $result }
             }
         }
     };

@@ -125,7 +125,7 @@ fn listed(seed: u64) -> Option<(Query, Vec<f64>, bool)> {
     precision += ["", "", "", "+fused"].choose(rng).unwrap();
     let range = ["-1..1", "0..1", "-0.3..0.7", "0.25..1.5"].choose(rng).unwrap();
     let query = query(&model, &precision, range, rng.random_bool(0.2).then(|| rng.random_range(1..6)))?;
-    let (tape, settings) = (query.search.own_tape().unwrap(), query.search.settings(&Budget::endless()));
+    let (tape, settings) = (query.search.own_tape().unwrap(), query.search.settings(Budget::endless()));
     let (peaks, overflows) = exec::run(&tape, settings, Listing(&query));
     Some((query, peaks, overflows))
 }
@@ -159,7 +159,7 @@ fn the_list_of_states_catches_a_prover_that_forgets_one_rounding() {
 /// The largest magnitude and the largest error that signals reach, random ones among them.
 fn hunted(query: &Query) -> (Vec<[f64; 2]>, bool) {
     let unproved = |variable: &String| Bounds::unproved(variable, None);
-    let all = query.with_found(query.variables.iter().map(unproved).collect(), &Budget::endless()).unwrap();
+    let all = query.with_found(query.variables.iter().map(unproved).collect(), Budget::endless()).unwrap();
     let reached = all.iter().map(|bounds| bounds.found.reached.each_ref().map(|witness| witness.value));
     (reached.collect(), all.iter().any(|bounds| bounds.found.overflow.is_some()))
 }

@@ -251,7 +251,8 @@ impl Lab<'_> {
         if generations == 0 {
             return Ok(());
         }
-        let (from, mut idle) = (self.checkpoint(&signal[..kept].to_vec())?, 0);
+        let start = signal[..kept].to_vec();
+        let (from, mut idle) = (self.checkpoint(&start)?, 0);
         for _ in 0..generations {
             let Witness { signal, value, .. } = self.best[measure as usize].clone();
             let Some(end) = signal.strip_prefix(from.signal.as_slice()).filter(|_| idle < PATIENCE) else { break };

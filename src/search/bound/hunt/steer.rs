@@ -63,7 +63,7 @@ fn steer(
     let mut batches =
         runs.map(|run| (run.batch(lanes), vec![Output::default(); lanes], Numbers::default())).collect_vec();
     // For each step, each state that goes on: the one that it came from, and its sample. And their lanes.
-    let (mut history, mut beam): (Vec<Vec<(usize, Vec<f64>)>>, _) = (Vec::new(), vec![0]);
+    let (mut history, mut beam) = (Vec::<Vec<(usize, Vec<f64>)>>::new(), vec![0]);
     let mut best = (f64::NEG_INFINITY, 0, (0, Vec::new()));
     let middle = lab.query.inputs.inner.iter().map(|range| range.middle()).collect_vec();
     for step in 0..steps {
