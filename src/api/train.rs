@@ -12,6 +12,8 @@ use crate::report::{CsvFile, Datum, Row, rows};
 use crate::task::Task;
 
 const MAX_BATCH: usize = 4096;
+/// So many snapshots have their names checked beforehand.
+const MOST_CHECKED: u64 = 1000;
 
 /// Trains a next-symbol predictor on a task's members.
 #[derive(Clone, Debug, clap::Args)]
@@ -50,7 +52,7 @@ pub struct Train {
     /// If it does not converge, keep the weights that made the fewest mistakes, and not the last
     #[arg(long)]
     pub keep_best: bool,
-    /// Make all the updates, even after it has converged
+    /// Make all the updates, even after it has converged, and keep the last weights
     #[arg(long, conflicts_with = "keep_best")]
     pub keep_going: bool,
     /// Also write the model after every so many updates, a multiple of 100: that of `net.toml` to `net-500.toml`
@@ -103,6 +105,13 @@ impl Train {
         let beside = self.weights_file.then(|| self.output.as_deref().unwrap_or(Path::new("-")));
         let beside = beside.map(|path| ModelWithWeights::at(path, Path::new(&self.cell))).transpose()?;
         let output = ModelOutput::claim(self.output.as_deref(), inputs.clone())?;
+        // A name that cannot be written should not end the training midway.
+        for updates in
+            self.snapshots.iter().flat_map(|every| (1..=MOST_CHECKED).map(move |nth| every.saturating_mul(nth)))
+        {
+            let path = self.snapshot_after(updates).filter(|_| updates <= self.updates);
+            path.map(|path| ModelOutput::claim(Some(&path), inputs.clone())).transpose()?;
+        }
         let log = self.log.as_deref().map(|path| claim_csv(path, inputs.clone().chain(self.output.as_deref())));
         let mut log = log.transpose()?.map(|log| CsvFile::new(rows::LOSS, log));
 
@@ -174,8 +183,8 @@ impl Train {
         if grow > updates {
             bail!("`--grow {grow}` ends after the last of {updates} updates; lower it, or raise `--updates`");
         }
-        if self.snapshots.is_some_and(|every| every == 0 || !every.is_multiple_of(ROUND)) {
-            bail!("`--snapshots` must be a multiple of {ROUND}, such as 5000");
+        if self.snapshots.is_some_and(|every| !(1..=updates).contains(&every) || !every.is_multiple_of(ROUND)) {
+            bail!("`--snapshots` must be a multiple of {ROUND}, and at most `--updates`, which is {updates}");
         }
         if self.snapshots.is_some() && named_file(self.output.as_deref()).is_none() {
             bail!("snapshots go beside the model, so `-o` must name a file, such as `model.toml`");

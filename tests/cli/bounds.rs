@@ -97,7 +97,12 @@ fn a_counter_that_runs_away_is_named_though_a_sum_overflows_sooner() {
 fn the_sign_of_a_zero_can_be_an_error() {
     let row =
         &Shell::new().rows("tarpit bound -e 'state s; s = atan2(0 * x, -1)' -p q4.8 --input-range=-1..1 --max 4")[0];
-    assert!((6.28..6.29).contains(&number(row, "error_bound")) && number(row, "error_reached") > 6.28, "{row:?}");
+    assert!(
+        ["error_bound", "error_reached"]
+            .iter()
+            .all(|column| (number(row, column) - std::f64::consts::TAU).abs() < 0.01),
+        "{row:?}"
+    );
 }
 
 #[test]

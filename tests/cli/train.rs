@@ -73,6 +73,7 @@ fn what_cannot_be_trained_is_refused() {
         ("--task anbn --final-rate 0.5", "at most `--rate`"),
         ("--task anbn --grow 40000", "raise `--updates`"),
         ("--task anbn --snapshots 150", "a multiple of 100"),
+        ("--task anbn --snapshots 1000 --updates 200", "at most `--updates`"),
         ("--task signal:noise:5", "members of a language"),
         ("--task all:palindrome", "more than 1000000 configurations"),
         ("--words none.csv", "no word with the label 1"),

@@ -112,7 +112,7 @@ impl Scope<'_, '_> {
         {
             bail!(
                 "its recipe is for up to 511 classes, an output of scale 1/256 and zero point -128, and beta times the \
-                     input's scale from 1e-7 to 16; end the network before it, with `--head` and {}",
+                 input's scale from 1e-7 to 16; end the network before it, with `--head` and {}",
                 quoted(&x.declared.name)
             );
         }
