@@ -18,7 +18,7 @@ use crate::tape::{Action, Instruction, Tape};
 /// So many results are climbed: those that come nearest to the ends of their formats.
 const MOST_TARGETS: usize = 12;
 const PROBES: usize = 8;
-const CORNERS: usize = 32;
+const CORNERS: usize = 64;
 /// Rounding may add so much to what doubles give.
 const NEARLY: f64 = 0.9;
 
@@ -86,8 +86,8 @@ pub fn elements(query: &Query, variable: &str, witness: &[f64], budget: &Budget<
         elements.extend(site.filter(|site| is_own(&tape.instructions[*site])).map(|_| element));
         true
     };
-    let (steps, work) = (query.allowing(4 * SHORT), Work::new(query, std::slice::from_ref(&tape)));
-    let corners = corners(query, steps).take(work.steps(2.0, steps).clamp(1, CORNERS));
+    let (steps, work) = (query.allowing(USUAL / 2), Work::new(query, std::slice::from_ref(&tape)));
+    let corners = corners(query, steps).take(work.steps(4.0, steps).clamp(1, CORNERS));
     for signal in corners.chain([witness.to_vec()]).filter(|_| len > 1) {
         exec::run(&tape, query.search.settings(budget), Watch { query, signal: &signal, see })?;
     }

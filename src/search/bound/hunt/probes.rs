@@ -92,8 +92,13 @@ pub fn probes(query: &Query, count: usize, steps: usize) -> Vec<Vec<f64>> {
 }
 
 /// Signals that hold each sample at one end of its range, which is where gates stay open and counters run away.
+/// Which gates those are depends on the loudness, so each is also turned down by up to 2^7.
 pub fn corners(query: &Query, steps: usize) -> impl Iterator<Item = Vec<f64>> {
     let mut dice = Dice(1 << 41);
-    let mut corner = move || query.inputs.inner.iter().map(|range| end(*range, dice.share() < 0.5)).collect_vec();
-    std::iter::repeat_with(move || corner().repeat(steps))
+    (0..8).cycle().map(move |halvings| {
+        let sample = |range: &Interval| {
+            (end(*range, dice.share() < 0.5) / f64::from(1 << halvings)).clamp(range.low, range.high)
+        };
+        query.inputs.inner.iter().map(sample).collect_vec().repeat(steps)
+    })
 }
