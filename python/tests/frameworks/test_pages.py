@@ -11,7 +11,7 @@ def test_the_manual_is_true(root):
     page = (root / "docs/reference/python.md").read_text().replace("```", "")
     test = doctest.DocTestParser().get_doctest(page, {}, "python.md", "python.md", 0)
     failed, tried = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
-    assert (failed, tried > 12) == (0, True)
+    assert (failed, tried > 20) == (0, True)
 
 
 def test_the_notebook_runs_and_shows_its_explanation(root, monkeypatch, tmp_path):
